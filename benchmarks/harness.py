@@ -1,0 +1,69 @@
+"""What every benchmark shares: the data folder, a stopwatch, and the row that it prints."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+def data_folder() -> Path:
+    """The folder of real data sets."""
+    if "ATTRILENS_DATA" not in os.environ:
+        raise SystemExit("Set ATTRILENS_DATA to the folder of real data sets.")
+    return Path(os.environ["ATTRILENS_DATA"])
+
+
+@dataclass(frozen=True)
+class Run:
+    """A call's best time, the most resident memory that it added, and what it returned."""
+
+    seconds: float
+    megabytes: float
+    result: Any
+
+
+def measure(call: Callable[[], Any], repeats: int = 1) -> Run:
+    """Time `call`, sampling the resident memory of this process and its children."""
+    process, done = psutil.Process(), threading.Event()
+    start = peak = process.memory_info().rss
+
+    def watch() -> None:
+        nonlocal peak
+        family, ticks = [process], 0
+        while not done.wait(0.01):
+            if ticks % 20 == 0:
+                family = [process, *process.children(recursive=True)]
+            ticks += 1
+            try:
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            except psutil.NoSuchProcess:
+                ticks = 0
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    times = []
+    try:
+        for _ in range(repeats):
+            began = time.perf_counter()
+            result = call()
+            times.append(time.perf_counter() - began)
+    finally:
+        done.set()
+        watcher.join()
+    return Run(min(times), (peak - start) / 2**20, result)
+
+
+def versus(job: str, ours: Run, peer_name: str, peer: Run, accuracy: str = "") -> dict[str, str]:
+    """One row of the speed table. `accuracy` gives ours, then the peer's."""
+    return {
+        "job": job,
+        "attrilens": f"{ours.seconds:.3g} s, {ours.megabytes:.0f} MB",
+        "peer": f"{peer_name}: {peer.seconds:.3g} s, {peer.megabytes:.0f} MB",
+        "ratio": f"{peer.seconds / ours.seconds:.1f}x",
+        "accuracy (ours, peer)": accuracy,
+    }

@@ -1,0 +1,3 @@
+"""Recognise images by named attributes."""
+
+__version__ = "0.1.0"

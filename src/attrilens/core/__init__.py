@@ -1,0 +1,1 @@
+"""Maths on arrays. Nothing here prints, and only `rows` reads files."""

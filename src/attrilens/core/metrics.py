@@ -1,0 +1,44 @@
+"""Scores of attribute and class predictions. NaN in `Y` is an unknown label and is left out."""
+
+import numpy as np
+
+
+def ranking_scores(Y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Area under the ROC curve and average precision of each column, each of shape (m,).
+
+    Both equal scikit-learn's, from one sort a column; its input checks cost more than the sort,
+    and model selection asks for thousands of columns. A label above 0.5 is a positive. A column
+    without both a positive and a negative gets NaN.
+    """
+    auc, ap = np.full((2, Y.shape[1]), np.nan)
+    for j in range(Y.shape[1]):
+        _, hits, misses = ranked_counts(Y[:, j], scores[:, j])
+        if len(hits) and hits[-1] and misses[-1]:
+            area = np.trapezoid(np.r_[0, hits], np.r_[0, misses])
+            auc[j] = area / (hits[-1] * misses[-1])
+            ap[j] = np.diff(hits, prepend=0) @ (hits / (hits + misses)) / hits[-1]
+    return auc, ap
+
+
+def ranked_counts(y: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each distinct score, falling, with the positives and the negatives at or above it."""
+    known = ~np.isnan(y)
+    y, score = y[known], score[known]
+    order = np.argsort(-score)
+    score = score[order]
+    last = np.flatnonzero(np.diff(score, append=-np.inf))
+    hits = np.cumsum(y[order] > 0.5)[last]
+    return score[last], hits, last + 1 - hits
+
+
+def mean_known(values: np.ndarray) -> float:
+    """The mean of the values that are not NaN; NaN if there are none."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else float("nan")
+
+
+def class_accuracy(y: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
+    """Overall accuracy, and the mean of each true class's own accuracy."""
+    _, inverse = np.unique(y, return_inverse=True)
+    right = y == predicted
+    return float(right.mean()), float(np.mean(np.bincount(inverse, right) / np.bincount(inverse)))

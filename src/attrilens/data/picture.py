@@ -1,0 +1,15 @@
+"""What names one picture, or one object in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+Box = tuple[int, int, int, int]
+"""``xmin, ymin, xmax, ymax`` in pixels of the upright picture: 0-based, the maxima exclusive."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image file, or its bytes, and the part of it to look at."""
+
+    source: Path | bytes
+    box: Box | None = None

@@ -1,0 +1,77 @@
+"""The attributes of a model, and the columns of ``Y`` that they take."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from attrilens.errors import InputError, suggestion
+
+
+def fold(text: str) -> str:
+    """The form in which names are compared: without case, stray spaces or composed accents."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """One column of a labels table.
+
+    A ``flag`` is yes or no and takes one column of ``Y``. A ``choice`` has exactly one of its
+    `values` and ``tags`` has any number of them; both take a column for each value.
+    """
+
+    name: str
+    kind: Literal["flag", "choice", "tags"] = "flag"
+    values: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.name] if self.kind == "flag" else [f"{self.name}={v}" for v in self.values]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Attributes in order, in the user's own spelling."""
+
+    attributes: tuple[Attribute, ...]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The name of each column of ``Y``: ``name`` or ``name=value``."""
+        return [column for attribute in self.attributes for column in attribute.columns]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The columns of ``Y`` that each attribute takes."""
+        spans, start = [], 0
+        for attribute in self.attributes:
+            spans.append(slice(start, start + len(attribute.columns)))
+            start = spans[-1].stop
+        return spans
+
+    @cached_property
+    def choices(self) -> list[slice]:
+        """The runs of columns in which exactly one is true."""
+        return [s for a, s in zip(self.attributes, self.spans, strict=True) if a.kind == "choice"]
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {_key(column): j for j, column in enumerate(self.columns)}
+
+    def get(self, name: str) -> int | None:
+        """The column of ``Y`` called `name`, whatever its case and spacing, or None."""
+        return self._index.get(_key(name))
+
+    def find(self, name: str) -> int:
+        """The column of ``Y`` called `name`, or an error that suggests what was meant."""
+        if (column := self.get(name)) is not None:
+            return column
+        for attribute in self.attributes:
+            if fold(attribute.name) == fold(name):
+                raise InputError(f"{name!r} needs a value, such as {attribute.columns[0]!r}.")
+        raise InputError(f"There is no attribute {name!r}.{suggestion(name, self.columns)}")
+
+
+def _key(name: str) -> str:
+    return "=".join(fold(part) for part in name.split("="))

@@ -1,0 +1,1 @@
+"""Pictures to features: decoding, backbones and the feature cache."""
