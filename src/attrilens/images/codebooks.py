@@ -1,0 +1,55 @@
+"""The codebooks of the classic features, learned once for each set of training pictures."""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from attrilens.core.work import Progress
+from attrilens.data.picture import Picture
+from attrilens.errors import InputError
+from attrilens.images import classic
+from attrilens.images.cache import cache_folder, keep_file
+from attrilens.images.decode import read_source, refuse_mostly_missing, square_crops
+from attrilens.images.recipes import Recipe
+
+
+def codebooks_for(
+    pictures: Sequence[Picture], recipe: Recipe, progress: Progress
+) -> dict[str, np.ndarray]:
+    """Learn from a seeded sample of `pictures`, or recall what the same sample gave before.
+
+    Clustering can differ in its last bits from run to run, which would make a new backbone and
+    embed every picture again.
+    """
+    refuse_mostly_missing({picture.source: None for picture in pictures})
+    crops = []
+    for row in np.random.default_rng(0).permutation(len(pictures)):
+        with suppress(InputError):
+            picture = pictures[row]
+            (crop,) = square_crops(read_source(picture.source), [picture.box], classic.SIZE)
+            crops += [] if isinstance(crop, str) else [crop]
+        if len(crops) == classic.SAMPLE:
+            break
+    if not crops:
+        raise InputError(
+            "The classic backbone learns its codebooks from pictures, and none could be read. "
+            "Give it the training pictures."
+        )
+    sample = np.stack(crops)
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode())
+    digest.update(sample.data)
+    path = cache_folder() / "backbones" / f"{digest.hexdigest()[:32]}.npz"
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as kept:
+        return dict(kept)
+    progress("Learning codebooks", 0, 1)
+    codebooks = classic.learn_codebooks(sample)
+    progress("Learning codebooks", 1, 1)
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **codebooks)
+    keep_file(path, content.getvalue(), progress)
+    return codebooks
