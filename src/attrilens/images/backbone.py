@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from attrilens.errors import InputError, listing, suggestion
 from attrilens.images.recipes import (
     DEFAULT,
     PRESETS,
+    Encoder,
     Recipe,
     check_recipe,
     new_recipe,
@@ -25,7 +26,7 @@ from attrilens.images.recipes import (
 )
 
 _KEPT_STARTED = 3
-_started: dict[str, Callable[[np.ndarray], np.ndarray]] = {}
+_started: dict[str, Encoder] = {}
 _starting = threading.Lock()
 
 
@@ -76,7 +77,7 @@ class Backbone:
     def __hash__(self) -> int:
         return hash(self.key)
 
-    def start(self, progress: Progress = silent) -> Callable[[np.ndarray], np.ndarray]:
+    def start(self, progress: Progress = silent) -> Encoder:
         """The thread-safe function from uint8 (n, size, size, 3) to float32 (n, width).
 
         The first call in a process loads the weights, and downloads them if need be.
@@ -87,7 +88,7 @@ class Backbone:
                 del _started[next(iter(_started))]
             return _started[self.key]
 
-    def _load(self, progress: Progress) -> Callable[[np.ndarray], np.ndarray]:
+    def _load(self, progress: Progress) -> Encoder:
         if self.recipe["kind"] == "classic":
             from attrilens.images import classic
 

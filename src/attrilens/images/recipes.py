@@ -10,9 +10,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from attrilens.errors import InputError
 
 Recipe = dict[str, Any]
+Encoder = Callable[[np.ndarray], np.ndarray]
+"""A started backbone: from uint8 (n, size, size, 3) to float32 (n, width)."""
 
 # Raise this, and keep the old path, when decoding or a graph changes the features.
 VERSION = 1

@@ -1,8 +1,7 @@
 """Backbones that run on ONNX Runtime: the presets, and a user's own ``.onnx`` file."""
 
 import hashlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,18 @@ import onnxruntime
 from attrilens.core.work import Progress
 from attrilens.errors import InputError
 from attrilens.images.cache import cache_folder, keep_file
-from attrilens.images.recipes import IMAGENET_MEAN, IMAGENET_STD, MAX_SIZE, Recipe, new_recipe
-from attrilens.images.tensors import normalised, pooled
+from attrilens.images.networks import explained, normalised, pooled
+from attrilens.images.recipes import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    MAX_SIZE,
+    Encoder,
+    Recipe,
+    new_recipe,
+)
 from attrilens.images.weights import published_weights
 
-Encoder = Callable[[np.ndarray], np.ndarray]
-
+_NEEDS = "It must be one self-contained ONNX file whose only input is a batch of RGB pictures."
 _INPUT_TYPES = {"tensor(float)": "f4", "tensor(float16)": "f2", "tensor(uint8)": "u1"}
 _MAX_GRAPH_BYTES = 2**31  # Protocol buffers hold no more.
 
@@ -24,7 +29,7 @@ _MAX_GRAPH_BYTES = 2**31  # Protocol buffers hold no more.
 def dinov2_encoder(recipe: Recipe, key: str, progress: Progress) -> Encoder:
     """Start a preset's graph, building it from the published weights if it is not in the cache."""
     path, session = cache_folder() / "backbones" / f"{key}.onnx", None
-    with suppress(InputError), _running(path):
+    with suppress(InputError), explained(path, _NEEDS):
         session = _session(path, optimise=False)
     if session is None:
         from attrilens.images.dinov2 import build_graph
@@ -41,7 +46,7 @@ def onnx_recipe(path: Path, progress: Progress) -> Recipe:
     graph = _read_graph(path)
     if graph is None:
         raise InputError(f"There is no ONNX file under 2 GB at {path}. Check the path.")
-    with _running(path):
+    with explained(path, _NEEDS):
         session = _session(graph)
         _, sides = _layout(session)
         notes = session.get_modelmeta().custom_metadata_map
@@ -71,11 +76,11 @@ def onnx_encoder(recipe: Recipe) -> Encoder:
             f"The backbone {recipe['source']} is missing or has changed. Put the original file "
             "there, or pass it once to `attrilens embed --backbone`, which keeps a copy."
         )
-    with _running(path):
+    with explained(path, _NEEDS):
         session = _session(graph)
 
     def encode(crops: np.ndarray) -> np.ndarray:
-        with _running(path):
+        with explained(path, _NEEDS):
             return np.stack([_describe(session, crop, recipe) for crop in crops])
 
     return encode
@@ -124,15 +129,3 @@ def _describe(
         x = x.repeat(max(batch, 1), axis=0)
     (output,) = session.run([session.get_outputs()[0].name], {first.name: np.ascontiguousarray(x)})
     return np.asarray(pooled(output)[0])
-
-
-@contextmanager
-def _running(path: Path) -> Iterator[None]:
-    try:
-        yield
-    # ONNX Runtime's errors share no narrower base class.
-    except Exception as error:
-        raise InputError(
-            f"{path} cannot serve as a backbone: {' '.join(str(error).split())[:300]}. It must be "
-            "one self-contained ONNX file whose only input is a batch of square RGB pictures."
-        ) from error

@@ -1,7 +1,12 @@
-"""What goes into a user's own network, and what is taken from its output."""
+"""What goes into a user's own network, what is taken from its output, and how it fails."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
+from attrilens.errors import InputError
 from attrilens.images.recipes import Recipe
 
 
@@ -22,3 +27,16 @@ def pooled(output: np.ndarray) -> np.ndarray:
     if output.ndim == 3 and output.shape[1] > 1:
         return np.concatenate([output[:, 0], output[:, 1:].mean(axis=1)], axis=1)
     return output.reshape(len(output), -1)
+
+
+@contextmanager
+def explained(network: str | Path, remedy: str) -> Iterator[None]:
+    """Turn whatever loading or running `network` raises into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    # The errors of ONNX Runtime and of torch's architectures share no narrower base class.
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300].rstrip(".")
+        raise InputError(f"{network} cannot serve as a backbone: {cause}. {remedy}") from error
