@@ -1,0 +1,87 @@
+"""Classes from predicted attributes, by a linear multi-class SVM (section 3.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from attrilens.core.svm import Planes, SVMSolver
+from attrilens.core.validation import N_FOLDS, ROUGH, row_weights, validation_folds
+from attrilens.core.work import silent
+
+# C times the number of rows, for margins of variance 1.
+CS = np.array([1.0, 4, 16, 64, 256, 1024])
+# A class's rows weigh its size to minus this power: 0 is no weighting and 1 is balanced.
+STRENGTHS = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+@dataclass(frozen=True)
+class ClassFit:
+    """A score for each class, ``margins @ coef.T + intercept``, of which the highest wins.
+
+    Attributes
+    ----------
+    coef : ndarray of shape (c, p)
+    intercept : ndarray of shape (c,)
+    held_out : ndarray of shape (n, c)
+        Each training row's scores from a model that did not see its group.
+    """
+
+    coef: np.ndarray
+    intercept: np.ndarray
+    held_out: np.ndarray
+
+
+def fit_class_svm(
+    margins: np.ndarray,
+    y: np.ndarray,
+    *,
+    groups: np.ndarray,
+    sample_weight: np.ndarray | None = None,
+) -> ClassFit:
+    """Fit each class against the rest with squared hinge loss.
+
+    C and the strength of the class weights are those with the best sum of overall and per-class
+    accuracy over 5 folds.
+
+    Parameters
+    ----------
+    margins : ndarray of shape (n, p)
+        Held-out attribute margins: those of rows that the classifiers were fitted to are too sure.
+    y : ndarray of shape (n,)
+        Class codes from 0 to c - 1.
+    groups : int ndarray of shape (n,)
+        Rows of one group stay in one fold.
+    sample_weight : ndarray of shape (n,), optional
+    """
+    weight = row_weights(sample_weight, len(y))
+    folds = validation_folds(groups, N_FOLDS, y, silent)
+    Y = (y[:, None] == np.arange(y.max() + 1)).astype(np.float32)
+    scale = margins.std(axis=0, dtype=float)
+    scale[scale <= 1e-6 * np.abs(margins).max(axis=0, initial=0)] = np.inf
+    features = (margins / scale).astype(np.float32)
+    solver = SVMSolver(features)
+
+    def solve(weight: np.ndarray, strength: float, Cs: np.ndarray, tol: float) -> Planes:
+        cost = _class_weighted(y, weight, strength)
+        return solver.solve(Y, cost[:, None], Cs, squared=True, tol=tol)
+
+    credit = _class_weighted(y, weight, 0) + _class_weighted(y, weight, 1)
+    best = -1.0
+    for strength in STRENGTHS:
+        scores = np.empty((len(CS), *Y.shape), np.float32)
+        for fold in range(folds.max() + 1):
+            rows = folds == fold
+            scores[:, rows] = solve(weight * ~rows, strength, CS, ROUGH).margins(features[rows])
+        accuracy = (scores.argmax(axis=2) == y) @ credit
+        if accuracy.max() > best:
+            at = int(accuracy.argmax())
+            best, chosen, held_out = accuracy[at], (strength, CS[at : at + 1]), scores[at].copy()
+    planes = solve(weight, *chosen, 1e-4)
+    return ClassFit(planes.coef[0] / scale, planes.intercept[0], held_out)
+
+
+def _class_weighted(y: np.ndarray, weight: np.ndarray, strength: float) -> np.ndarray:
+    """Row weights that add up to 1, with each class's divided by its size to the `strength`."""
+    size = np.bincount(y, weight)
+    cost = weight / np.where(size > 0, size, 1)[y] ** strength
+    return cost / (cost.sum() or 1)

@@ -1,0 +1,28 @@
+"""What the searches for the paper's settings share."""
+
+import numpy as np
+
+from attrilens.core.folds import assign_folds
+from attrilens.core.work import Progress
+from attrilens.errors import InputError
+
+N_FOLDS = 5
+# A duality gap that is enough to compare settings: held-out scores no longer move below it.
+ROUGH = 1e-2
+
+
+def row_weights(sample_weight: np.ndarray | None, n: int) -> np.ndarray:
+    """The given weights as float64, or ones."""
+    return np.ones(n) if sample_weight is None else np.asarray(sample_weight, np.float64)
+
+
+def validation_folds(
+    groups: np.ndarray, n_folds: int, strata: np.ndarray | None, progress: Progress
+) -> np.ndarray:
+    """Do `assign_folds`, with two folds at least: a lone group has to be split."""
+    if len(groups) < 2:
+        raise InputError(f"Training needs 2 rows or more, but got {len(groups)} sample.")
+    if (groups == groups[0]).all():
+        progress("All rows are in one group, so validation splits it and may flatter.", 0, 0)
+        groups = np.arange(len(groups))
+    return assign_folds(groups, n_folds, strata)
