@@ -7,7 +7,7 @@ Box = tuple[int, int, int, int]
 """``xmin, ymin, xmax, ymax`` in pixels of the upright picture: 0-based, the maxima exclusive."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Picture:
     """An image file, or its bytes, and the part of it to look at."""
 

@@ -63,6 +63,19 @@ class Schema:
         """The column of ``Y`` called `name`, whatever its case and spacing, or None."""
         return self._index.get(_key(name))
 
+    @cached_property
+    def _parts(self) -> dict[str, tuple[Attribute, slice]]:
+        parts = {_key(c): (Attribute(c), slice(j, j + 1)) for j, c in enumerate(self.columns)}
+        whole = zip(self.attributes, self.spans, strict=True)
+        return parts | {_key(attribute.name): (attribute, span) for attribute, span in whole}
+
+    def part(self, name: str) -> tuple[Attribute, slice] | None:
+        """What a table's column called `name` holds, and its columns of ``Y``, or None.
+
+        That is a whole attribute, or a yes/no for one value if `name` is ``name=value``.
+        """
+        return self._parts.get(_key(name))
+
     def find(self, name: str) -> int:
         """The column of ``Y`` called `name`, or an error that suggests what was meant."""
         if (column := self.get(name)) is not None:

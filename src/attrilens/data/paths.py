@@ -1,0 +1,129 @@
+"""From the names in a table to files on this disk."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+IMAGE_SUFFIXES = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif",
+    ".heic", ".heif", ".avif", ".jp2", ".ppm", ".pgm",
+)  # fmt: skip
+_CLUTTER = frozenset(["__MACOSX", "@eaDir", "$RECYCLE.BIN"])
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:(/|$)")
+
+
+def is_image_name(name: str) -> bool:
+    return name.rstrip().lower().endswith(IMAGE_SUFFIXES)
+
+
+def walk_images(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The image files under `folder`, in sorted order, without hidden ones.
+
+    Links are followed, except to a folder `above` this one.
+    """
+    if (real := folder.resolve()) in above:
+        return
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name in _CLUTTER:
+            continue
+        if entry.is_dir():
+            yield from walk_images(folder / entry.name, above | {real})
+        elif is_image_name(entry.name):
+            yield folder / entry.name
+
+
+def with_slashes(name: str) -> str:
+    """A path from any system, with forward slashes and without padding or quotes."""
+    return name.strip(' \t\r\n\0"\xa0').replace("\\", "/").removeprefix("./")
+
+
+def resolve(names: Sequence[str], root: Path, search: bool = False) -> list[Path]:
+    """The file that each name means, or else the path where it should have been.
+
+    Accents, letter case and a missing extension are forgiven where one file fits. A folder that is
+    not on this disk loses its leading parts until it is found under `root`. With `search`, bare
+    names of which none is in `root` are looked for in its subfolders.
+    """
+    split = [with_slashes(name).rpartition("/") for name in names]
+    folders = _folders({head + slash for head, slash, _ in split}, _Folder(root))
+    if search and set(folders) == {""} and not any(map(folders[""].get, names)):
+        folders[""].add_subfolders()
+    paths = []
+    for name, (head, slash, tail) in zip(names, split, strict=True):
+        folder = folders[head + slash]
+        paths.append(folder.path / (folder.get(name) or folder.get(tail) or tail))
+    return paths
+
+
+class _Folder:
+    """A folder that is listed once, however many names are looked up in it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._children: dict[str, _Folder] = {}
+
+    @cached_property
+    def names(self) -> set[str]:
+        try:
+            return set(os.listdir(self.path))  # noqa: PTH208 - a Path per file is slow
+        except (OSError, ValueError):
+            return set()
+
+    @cached_property
+    def alike(self) -> dict[str, set[str]]:
+        return _index(self.names)
+
+    def add_subfolders(self) -> None:
+        if self.names:
+            self.alike = _index({str(p.relative_to(self.path)) for p in walk_images(self.path)})
+
+    def get(self, name: str) -> str | None:
+        if name in self.names:
+            return name
+        composed = unicodedata.normalize("NFC", name.removeprefix("'"))
+        found = self.alike.get(composed) or self.alike.get(composed.casefold(), set())
+        return next(iter(found)) if len(found) == 1 else None
+
+    def below(self, parts: Sequence[str]) -> "_Folder":
+        folder = self
+        for part in parts:
+            if part not in folder._children:
+                folder._children[part] = _Folder(folder.path / (folder.get(part) or part))
+            folder = folder._children[part]
+        return folder
+
+
+def _index(names: set[str]) -> dict[str, set[str]]:
+    alike = defaultdict(set)
+    for name in names:
+        composed = unicodedata.normalize("NFC", name.rpartition(os.sep)[2])
+        stem = composed.rpartition(".")[0] if is_image_name(name) else composed
+        for form in {composed, composed.casefold(), stem, stem.casefold()}:
+            alike[form].add(name)
+    return alike
+
+
+def _folders(heads: set[str], root: _Folder) -> dict[str, _Folder]:
+    """The folder on this disk for each folder named in a table."""
+    named, moved = {}, {}
+    for head in heads:
+        parts = [part for part in head.split("/") if part not in ("", ".")]
+        absolute = _ABSOLUTE.match(head)
+        named[head] = _Folder(Path(head)) if absolute else root.below(parts)
+        if parts and not named[head].names:
+            # Only a name of the root itself may be dropped from a relative path: the rest of
+            # it may tell apart two files of one name.
+            above = [part.casefold() for part in root.path.resolve().parts]
+            starts = [
+                k for k in range(1, len(parts) + 1) if absolute or parts[k - 1].casefold() in above
+            ]
+            if found := [f for k in starts if (f := root.below(parts[k:])).names]:
+                moved[head] = found[0]
+    claims = Counter(path for path, _ in {(f.path, head.casefold()) for head, f in moved.items()})
+    return named | {head: folder for head, folder in moved.items() if claims[folder.path] == 1}

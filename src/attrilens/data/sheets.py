@@ -1,0 +1,124 @@
+"""The rows of a CSV, TSV or spreadsheet file, as text, each with its line."""
+
+import csv
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from attrilens.data.cells import text_of
+from attrilens.errors import InputError
+
+Row = tuple[int, list[str]]
+MAX_BYTES = 2**30
+MAX_SHEET_CELLS = 30_000_000
+_MAX_LINE = 2**22
+_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
+
+
+def delimited_rows(path: Path) -> Iterator[Row]:
+    """Yield the rows of a text table, whatever its separator."""
+    with path.open(encoding=_encoding(path), newline="") as file:
+        lines = partial(file.readline, _MAX_LINE)
+        separator = _separator(list(islice(iter(lines, ""), 60)))
+        file.seek(0)
+        reader = csv.reader(
+            iter(lines, ""), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        line = 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{path.name} line {line} has a quote that is not closed, or a very long cell "
+                f"({error}). Double any quote inside a quoted value."
+            ) from error
+
+
+def _encoding(path: Path) -> str:
+    from charset_normalizer import from_path
+
+    match = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if match is None:
+        raise InputError(f"{path.name} is not a table that can be read. Save it as CSV UTF-8.")
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that splits most of `lines`, and most evenly; a comma for a single column."""
+
+    def merit(separator: str) -> tuple[int, int]:
+        widths: Counter[int] = Counter()
+        with suppress(csv.Error):
+            rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            widths.update(len(cells) for cells in rows if any(cells))
+        if widths.pop(1, 0) >= widths.total():
+            return 0, 0
+        width, rows_of_width = widths.most_common(1)[0]
+        return widths.total() + rows_of_width, width
+
+    return max(",\t;|", key=merit)
+
+
+def workbook_rows(path: Path, notes: list[str]) -> Iterator[Row]:
+    """Yield the rows of a workbook's longest visible sheet, noting which if there is a choice."""
+    import python_calamine as calamine
+
+    try:
+        if zipfile.is_zipfile(path):
+            _refuse_vast_workbook(path)
+        with path.open("rb") as file:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        sheets = [
+            book.get_sheet_by_name(sheet.name)
+            for sheet in book.sheets_metadata
+            if sheet.visible == calamine.SheetVisibleEnum.Visible
+            and sheet.typ == calamine.SheetTypeEnum.WorkSheet
+        ]
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path.name} is not a workbook that can be read ({error}). Save it again, or as CSV."
+        ) from error
+    sheets = [sheet for sheet in sheets if sheet.height]
+    if not sheets:
+        return
+    # A cover page is short, but so may be the first of a train and a test sheet.
+    longest = max(sheet.height for sheet in sheets)
+    sheet = next(s for s in sheets if s.height == longest or (s.height > 5 and s.width > 1))
+    if len(sheets) > 1:
+        notes.append(f"{path.name} has {len(sheets)} sheets; only {sheet.name!r} was read.")
+    rows: Iterable[list] = sheet.iter_rows()
+    for line, cells in enumerate(rows, 1):
+        yield line, list(map(text_of, cells))
+
+
+def _refuse_vast_workbook(path: Path) -> None:
+    """Measure each sheet first: the reader allots memory to every cell between the corners."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise InputError(
+                f"{path.name} unpacks to over {MAX_BYTES >> 20:,} MB, the limit for a table. "
+                "Save it as CSV or Parquet."
+            )
+        for member in archive.namelist():
+            height, width = 0, 0
+            with archive.open(member) as file:
+                while "worksheets/" in member and (block := file.read(2**22)):
+                    if cells := _CELL.findall(block):
+                        height = max(height, int(cells[-1][1]))
+                        width = max(width, *map(_column_number, {cell[0] for cell in cells}))
+            if height * width > MAX_SHEET_CELLS:
+                raise InputError(
+                    f"{path.name} has a sheet of {height:,} rows and {width:,} columns; the limit "
+                    f"is {MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
