@@ -45,7 +45,7 @@ WEIGHTS = {
 }
 """The checkpoints by the SHA-256 of their ``model.safetensors``."""
 
-_POOLS = "3 centre, 6 centre, 9 mean, 9 class, 12 mean, 12 class"
+_POOLS = "4 centre, 6 centre, 9 centre, 11 mean, 12 centre, 12 class"
 DEFAULT = "dinov2-small"
 PRESETS = {
     "dinov2-small": (_SMALL, 154, "int8", _POOLS),
