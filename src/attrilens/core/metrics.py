@@ -12,7 +12,7 @@ def ranking_scores(Y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.nd
     """
     auc, ap = np.full((2, Y.shape[1]), np.nan)
     for j in range(Y.shape[1]):
-        _, hits, misses = ranked_counts(Y[:, j], scores[:, j])
+        hits, misses = ranked_counts(Y[:, j], scores[:, j])
         if len(hits) and hits[-1] and misses[-1]:
             area = np.trapezoid(np.r_[0, hits], np.r_[0, misses])
             auc[j] = area / (hits[-1] * misses[-1])
@@ -20,15 +20,16 @@ def ranking_scores(Y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.nd
     return auc, ap
 
 
-def ranked_counts(y: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each distinct score, falling, with the positives and the negatives at or above it."""
-    known = ~np.isnan(y)
-    y, score = y[known], score[known]
-    order = np.argsort(-score)
-    score = score[order]
-    last = np.flatnonzero(np.diff(score, append=-np.inf))
-    hits = np.cumsum(y[order] > 0.5)[last]
-    return score[last], hits, last + 1 - hits
+def ranked_counts(
+    y: np.ndarray, score: np.ndarray, weight: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positives and the negatives at or above each distinct score, from the highest down."""
+    known = np.flatnonzero(~np.isnan(y))
+    order = known[np.argsort(-score[known])]
+    last = np.flatnonzero(np.diff(score[order], append=-np.inf))
+    count = np.ones(len(order)) if weight is None else weight[order]
+    hits = np.cumsum(count * (y[order] > 0.5))[last]
+    return hits, np.cumsum(count)[last] - hits
 
 
 def mean_known(values: np.ndarray) -> float:

@@ -1,0 +1,52 @@
+"""The fitted way from features to attribute probabilities and decisions, whatever the method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from attrilens.core.projection import KernelProjection, LinearProjection
+
+SUREST = 30.0
+"""The largest log-odds, which keeps every probability strictly between 0 and 1."""
+
+
+def probabilities_from(logits: np.ndarray, choices: np.ndarray) -> np.ndarray:
+    """The sigmoid of `logits`, with each run of columns in `choices` (r, 2) scaled to sum to 1."""
+    P = 1 / (1 + np.exp(-np.clip(logits, -SUREST, SUREST)))
+    for start, stop in choices:
+        P[:, start:stop] /= P[:, start:stop].sum(1, keepdims=True)
+    return np.asarray(P)
+
+
+@dataclass(frozen=True)
+class Describer:
+    """Features to latent scores to attributes.
+
+    Attributes
+    ----------
+    coef, intercept : (k, m) and (m,); they turn latent scores into calibrated log-odds.
+    choices : (r, 2) start and stop of each run of columns in which exactly one is true.
+    thresholds : (m,) the probability above which a yes/no attribute is decided present.
+    varies : (m,) false where training saw one value only.
+    """
+
+    projection: KernelProjection | LinearProjection
+    coef: np.ndarray
+    intercept: np.ndarray
+    choices: np.ndarray
+    thresholds: np.ndarray
+    varies: np.ndarray
+
+    def logits(self, latent: np.ndarray) -> np.ndarray:
+        return np.asarray(latent @ self.coef + self.intercept)
+
+    def probabilities(self, latent: np.ndarray) -> np.ndarray:
+        return probabilities_from(self.logits(latent), self.choices)
+
+    def decide(self, P: np.ndarray) -> np.ndarray:
+        """Which attributes are present, as booleans; none are in a row of NaN."""
+        decided = self.thresholds < P
+        for start, stop in self.choices:
+            run = P[:, start:stop]
+            decided[:, start:stop] = (run.argmax(1)[:, None] == range(stop - start)) & (run > 0)
+        return np.asarray(decided)

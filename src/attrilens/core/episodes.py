@@ -1,0 +1,184 @@
+"""Fit a `Matcher` by rehearsal: hide some training classes, then meet them again as new ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from attrilens.core.classes import fit_softmax
+from attrilens.core.folds import assign_folds
+from attrilens.core.matching import EXAMPLES, N_CUES, NAMED, Matcher, Space, View
+from attrilens.core.projection import Scaler
+from attrilens.core.ridge import inverse_factor
+from attrilens.core.scaling import reduced
+from attrilens.core.targets import Targets, class_means
+
+RANK = 384
+BASIS_BYTES = 8e6
+SHRINKAGES = (5e-4, 2e-3, 8e-3, 3e-2)
+EPISODES = 8
+MOST_HIDDEN = 10
+ROWS_A_SIDE = 250
+# What the weights are drawn toward, and all there is to go by with fewer than three classes.
+PRIOR = np.array([0.3, 0.5, 1.0, 0.6, 0.6, -0.3, 0.0])
+PRIOR_STRENGTH = 10.0
+
+
+@dataclass(frozen=True)
+class _Episode:
+    """Rows of hidden and of kept classes, in a space that saw neither those rows nor those classes.
+
+    `truth` is a row's place among the hidden classes, or their count for a row of a kept class.
+    `beatable` is false for such a row if its rival is the wrong class anyway.
+    """
+
+    view: View
+    truth: np.ndarray
+    weight: np.ndarray
+    beatable: np.ndarray
+    signatures: np.ndarray
+    examples: list[np.ndarray]
+
+
+def fit_matcher(X: np.ndarray, targets: Targets, scaler: Scaler) -> Matcher:
+    """Fit on rows with no unknown attribute. Every class counts alike, whatever its size."""
+    scaler = reduced(scaler, X, min(RANK, int(BASIS_BYTES / 2 / X.shape[1])))
+    Z = scaler(X)
+    size = np.sqrt(Z.var(0).sum()) or 1
+    scaler, Z = replace(scaler, gain=scaler.gain / size), Z / size
+    y = targets.y if targets.n_classes else np.zeros(len(Z), int)
+    weight = targets.weight / np.bincount(y + 1, targets.weight)[y + 1]
+    targets = replace(targets, y=y, n_classes=max(targets.n_classes, 1), weight=weight)
+
+    weights, shrinkage = np.tile(PRIOR, (len(NAMED), len(EXAMPLES), 1)), SHRINKAGES[2]
+    if trials := [_episodes(Z, targets, *split) for split in _splits(targets)]:
+        kind = (None, 0) if targets.Y.shape[1] else (0, 4)
+        by_shrinkage = list(zip(*trials, strict=True))
+        losses = [_fit_kind(episodes, _cues(episodes, kind[0]), kind[1])[1] for episodes in by_shrinkage]
+        episodes, shrinkage = by_shrinkage[np.argmin(losses)], SHRINKAGES[np.argmin(losses)]
+        for i, named in enumerate(NAMED):
+            cues = _cues(episodes, named)
+            weights[i] = [_fit_kind(episodes, cues, count)[0] for count in EXAMPLES]
+    (space,) = _spaces(Z, targets, (shrinkage,))
+    return Matcher(scaler, space, weights.astype(np.float32))
+
+
+def typed_description(signature: np.ndarray, usual: np.ndarray, count: int | None) -> np.ndarray:
+    """A signature as a person would type it: yes or no for its `count` most unusual attributes."""
+    if count is None:
+        return signature
+    typed, answers = np.full(len(signature), np.nan), signature > 0.5
+    striking = np.argsort(-np.where(answers, 1, -1) * (signature - usual), kind="stable")[:count]
+    typed[striking] = answers[striking]
+    return typed
+
+
+def _spaces(Z: np.ndarray, targets: Targets, shrinkages: tuple[float, ...]) -> list[Space]:
+    share = (targets.weight / targets.weight.sum()).astype(np.float32)
+    center, mean = share @ Z, share @ targets.Y
+    Z, Y = Z - center, targets.Y - mean
+    rooted = Z * np.sqrt(share)[:, None]
+    covariance, cross = rooted.T @ rooted, (Z.T * share) @ Y
+    both = class_means(np.c_[Z, Y], targets.y, targets.n_classes, share)
+    means, signatures = np.split(np.nan_to_num(both), [Z.shape[1]], axis=1)
+    spaces = []
+    for shrinkage in shrinkages:
+        whitening = inverse_factor(covariance + shrinkage * np.eye(len(center), dtype=np.float32))
+        coef = whitening.T @ cross
+        weights = whitening @ coef
+        spread = np.sqrt(np.maximum((weights * (covariance @ weights)).sum(0), 1e-8))
+        spread[np.ptp(targets.Y, axis=0) < 1e-6] = np.inf
+        spaces.append(Space(center, whitening, coef, mean, spread, means, signatures))
+    return spaces
+
+
+def _splits(targets: Targets) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each episode's hidden classes, and a mask of the rows that are set aside."""
+    classes = np.flatnonzero(np.bincount(targets.y + 1)[1:] > 1)
+    if len(classes) < 3:
+        return []
+    count, rng = min(max(len(classes) // 4, 1), MOST_HIDDEN), np.random.default_rng(0)
+    folds = assign_folds(targets.groups, 5, targets.y)
+    hidden: list[np.ndarray] = []
+    while len(hidden) < EPISODES:
+        hidden += list(rng.permutation(classes)[len(classes) % count :].reshape(-1, count))
+    splits = [(classes, folds == i % (folds.max() + 1)) for i, classes in enumerate(hidden)]
+    return [split for split in splits[:EPISODES] if _can_rehearse(targets.y, *split)]
+
+
+def _can_rehearse(y: np.ndarray, hidden: np.ndarray, aside: np.ndarray) -> bool:
+    kept = (y >= 0) & ~np.isin(y, hidden)
+    return bool((kept & aside).any() and (kept & ~aside).any())
+
+
+def _episodes(Z: np.ndarray, targets: Targets, hidden: np.ndarray, aside: np.ndarray) -> list[_Episode]:
+    """One split's episode at each shrinkage."""
+    rng, y = np.random.default_rng(hidden), targets.y
+    fitted = ~np.isin(y, hidden) & ~aside
+    kept = np.unique(y[fitted & (y >= 0)])
+    members = [rng.permutation(np.flatnonzero(y == c)) for c in hidden]
+    # A class's first rows, up to half of them, serve as its examples; it is judged on the others.
+    cuts = [min(len(rows) // 2, EXAMPLES[-1]) for rows in members]
+    new = [rows[cut:][: ROWS_A_SIDE // len(hidden)] for rows, cut in zip(members, cuts, strict=True)]
+    old = rng.permutation(np.flatnonzero(aside & (y >= 0) & ~np.isin(y, hidden)))[: 2 * ROWS_A_SIDE]
+    rows = np.concatenate([*new, old])
+    truth = np.repeat(np.arange(len(hidden) + 1), [*map(len, new), len(old)])
+    weight = 1 / np.bincount(y[rows])[y[rows]]
+    is_old = truth == len(hidden)
+    weight /= np.where(is_old, weight[is_old].sum(), weight[~is_old].sum())
+
+    part = targets[fitted]
+    part = replace(part, y=np.where(part.y < 0, -1, np.searchsorted(kept, part.y)), n_classes=len(kept))
+    signatures = np.array([targets.Y[rows].mean(0) for rows in members])
+    examples = [Z[rows[:cut]] for rows, cut in zip(members, cuts, strict=True)]
+    views = [View(space, Z[rows]) for space in _spaces(Z[fitted], part, SHRINKAGES)]
+    return [
+        _Episode(view, truth, weight, ~is_old | (kept[view.rival] == y[rows]), signatures, examples)
+        for view in views
+    ]
+
+
+def _cues(episodes: tuple[_Episode, ...], named: int | None) -> np.ndarray:
+    """The three cues of every row for each hidden class, when so many attributes are named."""
+
+    def cues(view: View, signature: np.ndarray) -> np.ndarray:
+        return np.asarray(view.described(typed_description(signature, view.space.mean, named))[1].sum(2))
+
+    return np.concatenate([[cues(e.view, s) for s in e.signatures] for e in episodes], axis=2)
+
+
+def _fit_kind(
+    episodes: tuple[_Episode, ...], described: np.ndarray, count: int
+) -> tuple[np.ndarray, float]:
+    """The cues' weights for one kind of knowledge, and their cross-entropy."""
+    others = [[e.view.other_cues(Z[:count].mean(0) if count else None) for Z in e.examples] for e in episodes]
+    cues = np.concatenate([described, np.concatenate(others, axis=2)], axis=1)
+    # The rival is one more choice, and its cues are zero.
+    cues = np.concatenate([cues, 0 * cues[:1]]).transpose(2, 0, 1)
+    flat = np.ascontiguousarray(cues.reshape(-1, N_CUES), np.float32)
+    truth = np.concatenate([e.truth for e in episodes])
+    weight = np.concatenate([e.weight for e in episodes])
+    beatable = np.concatenate([e.beatable for e in episodes])
+    # Rows of one class are much alike, so the evidence grows with the classes, not with the rows.
+    weight = weight * 10 * len(episodes[0].signatures)
+    weights = fit_softmax(
+        lambda b: (flat @ b).reshape(len(truth), -1),
+        lambda G: G.ravel() @ flat,
+        truth,
+        weight,
+        PRIOR,
+        np.r_[np.full(N_CUES - 1, PRIOR_STRENGTH), 0.1],
+    )
+    scores = cues @ weights
+    loss = weight @ (np.logaddexp.reduce(scores, 1) - scores[np.arange(len(truth)), truth])
+    weights[-1] -= _fair_penalty(scores[:, :-1], truth, weight * beatable)
+    return weights, float(loss)
+
+
+def _fair_penalty(scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:
+    """The lead that a new class must have, for the best harmonic mean of old and new accuracy."""
+    lead, old = scores.max(1), truth == scores.shape[1]
+    cuts = np.quantile(lead, np.linspace(0.02, 0.98, 97))
+    # A soft vote keeps the choice steady, and puts it mid-gap when old and new are far apart.
+    wins = (1 + np.tanh(2 * (lead - cuts[:, None]))) / 2
+    new_right, old_right = wins @ (weight * (scores.argmax(1) == truth)), (1 - wins) @ (weight * old)
+    return float(cuts[np.argmax(new_right * old_right / (new_right + old_right + 1e-12))])

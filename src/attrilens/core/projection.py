@@ -1,0 +1,87 @@
+"""Fitted maps from features to a latent space. They need NumPy alone, so they load quickly."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """``squash((X - center) / spread) * gain``, then onto the orthonormal `basis` (d, r), if any.
+
+    With `compress`, squash is arcsinh, which draws in long tails; without, it does nothing.
+    """
+
+    center: np.ndarray
+    spread: np.ndarray
+    gain: np.ndarray
+    compress: bool = False
+    basis: np.ndarray | None = None
+
+    @cached_property
+    def _basis(self) -> np.ndarray:
+        return np.asarray(self.basis, np.float32)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        # Centre at the input's own precision: a large mean would swallow the digits that vary.
+        Z = X - self.center.astype(X.dtype)
+        Z /= self.spread.astype(X.dtype)
+        Z = Z.astype(np.float32, copy=False)
+        if self.compress:
+            np.arcsinh(Z, out=Z)
+        Z *= self.gain
+        return Z if self.basis is None else Z @ self._basis
+
+
+def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """``|a - b|^2`` for each row of `A` (n, r) and of `B` (l, r), as (n, l)."""
+    D = A @ B.T
+    D *= -2
+    D += np.einsum("ij,ij->i", A, A)[:, None]
+    D += np.einsum("ij,ij->i", B, B)
+    return D
+
+
+def rbf(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """``exp(-|a - b|^2)``; the kernel's width is in the scale of the rows."""
+    K = A @ B.T
+    half_a, half_b = (np.einsum("ij,ij->i", M, M) / 2 for M in (A, B))
+    for start in range(0, len(K), 32):  # a few rows at a time stay in the cache
+        part = K[start : start + 32]
+        part -= half_a[start : start + 32, None]
+        part -= half_b
+        part *= 2
+        # The floor keeps subnormal numbers, which slow every later product, out of the kernel.
+        np.exp(np.clip(part, -18, 0, out=part), out=part)
+    return K
+
+
+@dataclass(frozen=True)
+class KernelProjection:
+    """``rbf(scaler(X), landmarks) @ dual``: a score for each attribute, then for each class."""
+
+    scaler: Scaler
+    landmarks: np.ndarray
+    dual: np.ndarray
+
+    @cached_property
+    def _landmarks(self) -> np.ndarray:
+        return self.landmarks.astype(np.float32)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        parts = np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))
+        return np.vstack([rbf(self.scaler(part), self._landmarks) @ self.dual for part in parts])
+
+
+@dataclass(frozen=True)
+class LinearProjection:
+    """``(X - center) @ weights``: the paper's latent attributes (eq. 5), or direct margins."""
+
+    center: np.ndarray
+    weights: np.ndarray
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return (X - self.center.astype(X.dtype)) @ self.weights

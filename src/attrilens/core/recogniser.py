@@ -1,0 +1,144 @@
+"""Everything that training fits, and the one way from features to attributes and classes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from attrilens.core.describer import Describer
+from attrilens.core.matching import Matcher, NewClass, nearest_signature, paper_signatures
+
+SURE_LOGIT = 2.0
+# Log-odds that a new class gains on its rival for a correction that sets the two wholly apart.
+CORRECTION_WEIGHT = 2.0
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Each row's scores as probabilities, none of them subnormal."""
+    P = np.exp(np.maximum(scores - scores.max(1, keepdims=True), -60))
+    P /= P.sum(1, keepdims=True)
+    return np.asarray(P)
+
+
+@dataclass(frozen=True)
+class ClassHead:
+    """Scores ``(evidence - center) @ coef.T + slope * direct + intercept`` of the training classes.
+
+    The evidence is the attributes' probabilities, or their log-odds with `on_logits`. The direct
+    scores are the latent space's last c columns; without a `slope` there are none.
+    """
+
+    center: np.ndarray
+    coef: np.ndarray
+    slope: np.ndarray | None
+    intercept: np.ndarray
+    on_logits: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The attributes (n, m) of some rows, and their scores (n, c) for the training, then new, classes.
+
+    If they were asked for, `parts` (n, c, m) hold each attribute's share of each score.
+    """
+
+    probabilities: np.ndarray
+    scores: np.ndarray
+    parts: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    """A fitted model, without names.
+
+    Attributes
+    ----------
+    head : None without training classes.
+    matcher : None for the paper's rule, which takes the nearest signature.
+    signatures : (c, m) each attribute's frequency in each training class; NaN is unknown.
+    """
+
+    describer: Describer
+    head: ClassHead | None
+    matcher: Matcher | None
+    signatures: np.ndarray
+
+    def judge(
+        self,
+        X: np.ndarray,
+        new: Sequence[NewClass] = (),
+        corrections: np.ndarray | None = None,
+        explain: bool = False,
+    ) -> Verdict:
+        """Score rows, each on its own. `corrections` (n, m) holds true attributes, or else NaN."""
+        latent = self.describer.projection(X)
+        P = predicted = self.describer.probabilities(latent)
+        if corrections is not None:
+            P = corrected(P, corrections, self.describer.choices)
+        evidence, coef, scores = self._trained(latent, P, P != predicted)
+        parts = [evidence[:, None] * coef] if explain else []
+        if new:
+            rows, rival = np.arange(len(X)), scores.argmax(1)
+            columns = []
+            for lead, rest in self._leads(X, P, P - predicted, rival, new):
+                columns.append(scores[rows, rival] + lead.sum(1) + rest)
+                if explain:
+                    parts.append((evidence * coef[rival] + lead)[:, None])
+            scores = np.column_stack([scores, *columns])
+        skip = int(self.head is None)
+        return Verdict(P, scores[:, skip:], np.hstack(parts)[:, skip:] if explain else None)
+
+    def _trained(
+        self, latent: np.ndarray, P: np.ndarray, changed: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The centred evidence, its weights and the scores; with no head, of one blank class."""
+        if (head := self.head) is None:
+            return 0 * P, np.zeros((1, P.shape[1])), np.zeros((len(P), 1))
+        evidence = P
+        if head.on_logits:
+            logits = self.describer.logits(latent)
+            sure = np.where(P > 0.5, np.maximum(logits, SURE_LOGIT), np.minimum(logits, -SURE_LOGIT))
+            evidence = np.where(changed, sure, logits)
+        evidence = evidence - head.center
+        scores = evidence @ head.coef.T + head.intercept
+        if head.slope is not None:
+            scores += head.slope * latent[:, -len(head.slope) :]
+        return evidence, head.coef, scores
+
+    def _leads(
+        self,
+        X: np.ndarray,
+        P: np.ndarray,
+        change: np.ndarray,
+        rival: np.ndarray,
+        new: Sequence[NewClass],
+    ) -> Iterator[tuple[np.ndarray, np.ndarray | float]]:
+        """Each new class's lead on the rows' rivals: the attributes' parts, and the rest."""
+        varies = self.describer.varies
+        trained = self.signatures if self.head else np.full((1, P.shape[1]), np.nan)
+        if self.matcher is None:
+            S = paper_signatures(np.vstack([trained, *(item.signature for item in new)]))
+            S = np.nan_to_num(S, nan=0.5)
+            nearest = nearest_signature(P * varies, S[: len(trained)] * varies).argmax(1)
+            for signature in S[len(trained) :]:
+                yield ((P - S[nearest]) ** 2 - (P - signature) ** 2) * varies, 0.0
+            return
+        view = self.matcher.view(X, rival)
+        for item in new:
+            parts, rest = self.matcher.lead(view, item)
+            if change.any():
+                apart = np.nan_to_num(item.signature - np.nan_to_num(trained, nan=0.5))[rival]
+                parts += CORRECTION_WEIGHT * change * apart * varies
+            yield parts, rest
+
+
+def corrected(P: np.ndarray, corrections: np.ndarray, choices: np.ndarray) -> np.ndarray:
+    """`P` with the known cells of `corrections`; a choice's other values share what is left."""
+    known = ~np.isnan(corrections)
+    P = np.where(known, corrections, P).astype(P.dtype)
+    for start, stop in choices:
+        run, fixed = P[:, start:stop], known[:, start:stop]
+        left = np.maximum(1 - (run * fixed).sum(1, keepdims=True), 0)
+        free = np.maximum((run * ~fixed).sum(1, keepdims=True), 1e-30)
+        run[:] = np.where(fixed | ~fixed.any(1, keepdims=True), run, run / free * left)
+    return P

@@ -1,0 +1,88 @@
+"""What the kernel latent space is fitted to: the attributes, then the classes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The labels of n rows.
+
+    Attributes
+    ----------
+    Y : (n, m) from 0 to 1; NaN is unknown.
+    y : (n,) class numbers below `n_classes`; -1 is unknown.
+    weight : (n,) positive, with a mean near 1.
+    groups : (n,) rows that share a number never vouch for each other.
+    """
+
+    Y: np.ndarray
+    y: np.ndarray
+    n_classes: int
+    weight: np.ndarray
+    groups: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        parts = self.Y[rows], self.y[rows], self.n_classes, self.weight[rows], self.groups[rows]
+        return type(self)(*parts)
+
+    @property
+    def width(self) -> int:
+        return self.Y.shape[1] + self.n_classes
+
+    def matrix(self) -> np.ndarray:
+        """The attributes beside a 0/1 column for each class, as (n, m + c) with NaN for unknown."""
+        classes = np.where(self.y[:, None] < 0, np.nan, self.y[:, None] == range(self.n_classes))
+        return np.hstack([self.Y, classes], dtype=np.float32)
+
+    def patterns(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each set of columns of `matrix` that is known on the same rows, as (row mask, columns).
+
+        The sets with the most columns come first. Columns known nowhere are left out.
+        """
+        m = self.Y.shape[1]
+        found: dict[bytes, tuple[np.ndarray, list[int]]] = {}
+        for j in range(m + bool(self.n_classes)):
+            known = ~np.isnan(self.Y[:, j]) if j < m else self.y >= 0
+            columns = found.setdefault(np.packbits(known).tobytes(), (known, []))[1]
+            columns.extend([j] if j < m else range(m, self.width))
+        patterns = [(known, np.array(columns)) for known, columns in found.values() if known.any()]
+        return sorted(patterns, key=lambda pattern: -len(pattern[1]))
+
+    def sample(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """A seeded row mask with about `size` rows, and the chosen rows' inverse chances.
+
+        Rows with a rare label, or one that few rows have filled in, are the likelier to be chosen.
+        """
+        if len(self) <= size:
+            return np.ones(len(self), bool), np.ones(len(self))
+        need = (self.y >= 0) / np.bincount(self.y + 1)[self.y + 1]
+        for strided in self.Y.T:
+            column = np.ascontiguousarray(strided)
+            for kind in (column > 0.5, column <= 0.5):
+                np.maximum(need, kind / max(kind.sum(), 1), out=need)
+        chance = np.minimum(size / 2 * (1 / len(self) + need / (need.sum() or 1)), 1)
+        chosen = np.random.default_rng(0).random(len(self)) < chance
+        return chosen, 1 / chance[chosen]
+
+
+def known_mean(T: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Each column's weighted mean over the cells that are not NaN; NaN if there are none."""
+    total, mass = np.zeros((2, T.shape[1]))
+    for start in range(0, len(T), 8192):
+        part, w = T[start : start + 8192], weight[start : start + 8192].astype(float)
+        known = ~np.isnan(part)
+        total += w @ np.where(known, part, 0)
+        mass += w @ known
+    return np.divide(total, mass, out=np.full(len(mass), np.nan), where=mass > 0)
+
+
+def class_means(T: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray) -> np.ndarray:
+    """`known_mean` of each class's rows, as (c, m)."""
+    means = [known_mean(T[y == c], weight[y == c]) for c in range(n_classes)]
+    return np.array(means, np.float32).reshape(n_classes, T.shape[1])

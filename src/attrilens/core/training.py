@@ -1,0 +1,203 @@
+"""Fit a `Describer` or a whole `Recogniser`, by any method."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from attrilens.core.auto import fit_latent
+from attrilens.core.calibration import choose_thresholds, fit_heads, yes_or_no
+from attrilens.core.classes import fit_class_head, fit_paper_head
+from attrilens.core.describer import Describer, probabilities_from
+from attrilens.core.episodes import fit_matcher
+from attrilens.core.folds import assign_folds, merge_groups
+from attrilens.core.paper import Selection, fit_direct, fit_paper
+from attrilens.core.projection import KernelProjection, LinearProjection
+from attrilens.core.recogniser import Recogniser
+from attrilens.core.rows import Rows
+from attrilens.core.targets import Targets, class_means, known_mean
+from attrilens.core.work import Progress, silent
+from attrilens.errors import InputError
+
+HEAD_ROWS = 30_000
+SHARED_COMPONENTS = 64
+MATCHER_ROWS = 6000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a user may set. With no `n_components`, it is chosen; `selection` is the paper's way."""
+
+    method: Literal["auto", "paper", "direct"] = "auto"
+    n_components: int | None = None
+    selection: Selection = "split"
+
+    def __post_init__(self) -> None:
+        if self.method not in ("auto", "paper", "direct"):
+            raise InputError(f'method must be "auto", "paper" or "direct", not {self.method!r}.')
+        k = self.n_components
+        if k is not None and not (isinstance(k, int | np.integer) and k > 0):
+            raise InputError(f'n_components must be "auto" or a whole number from 1 up, not {k!r}.')
+
+
+@dataclass(frozen=True)
+class AttributeFit:
+    """A describer, and what it says of training rows when their own groups are left out.
+
+    Attributes
+    ----------
+    rows : (k,) the rows that were scored: all the labelled ones, or a sample of very many.
+    targets : their labels, weighted to stand for all rows, with duplicates grouped.
+    logits, probabilities : (k, m)
+    direct : (k, c) the default method's direct class scores.
+    n_components : the size of the latent space that the attribute classifiers read.
+    """
+
+    describer: Describer
+    rows: np.ndarray
+    targets: Targets
+    logits: np.ndarray
+    probabilities: np.ndarray
+    direct: np.ndarray
+    n_components: int
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A recogniser, its attributes' fit, and the held-out class (k,) of each of that fit's rows."""
+
+    recogniser: Recogniser
+    attributes: AttributeFit
+    classes: np.ndarray
+
+
+def fit_attributes(
+    X: Rows,
+    targets: Targets,
+    choices: np.ndarray,
+    settings: Settings,
+    progress: Progress = silent,
+    head_rows: int = HEAD_ROWS,
+) -> AttributeFit:
+    """Fit the latent space and the calibrated attribute classifiers on the rows with any label."""
+    used = (targets.weight > 0) & ((targets.y >= 0) | ~np.isnan(targets.Y).all(1))
+    if used.sum() < 2:
+        raise InputError(f"Training needs 2 labelled rows or more, but got {used.sum()} sample.")
+    if not used.all():
+        X, targets = X.select(used), targets[used]
+    groups = _with_duplicates(X, targets.groups, progress)
+    targets = replace(targets, weight=targets.weight / targets.weight.mean(), groups=groups)
+    m = targets.Y.shape[1]
+    Y = targets.Y if settings.method == "auto" else yes_or_no(targets.Y)
+    varies = np.fmax.reduce(Y) > np.fmin.reduce(Y)
+    if not varies.any() and (settings.method != "auto" or not targets.n_classes):
+        progress("No attribute varies, so there is nothing to learn of them.", 0, 0)
+    scored, standing_for = targets.sample(head_rows)
+    sample = replace(targets[scored], weight=targets.weight[scored] * standing_for)
+    sample = replace(sample, weight=sample.weight / sample.weight.mean())
+
+    projection: KernelProjection | LinearProjection
+    if settings.method == "auto":
+        projection, scores = fit_latent(X, targets, scored, progress)
+        to_scores, offset = np.eye(targets.width), np.zeros(targets.width)
+        n_components = n_shared = min(settings.n_components or SHARED_COMPONENTS, targets.width)
+    else:
+        projection, to_scores, offset, scores = _fit_svms(X, replace(targets, Y=Y), settings, progress)
+        scores, n_shared = scores[scored], 0
+        n_components = len(to_scores) if settings.method == "paper" else X.width
+
+    # An attribute that never varied keeps its one value, as surely as its count of labels allows.
+    count = (~np.isnan(sample.Y)).sum(0)
+    rate = (np.nan_to_num(known_mean(Y[scored], sample.weight)) * count + 0.5) / (count + 1)
+    coef, intercept = np.zeros((len(to_scores), m)), np.log(rate / (1 - rate))
+    logits = np.tile(intercept.astype(np.float32), (len(sample), 1))
+    if varies.any():
+        progress("Calibrating", 0, 1)
+        inputs = np.r_[np.flatnonzero(varies), m : scores.shape[1]]
+        folds = assign_folds(sample.groups, 5, sample.y)
+        heads = fit_heads(scores[:, inputs], Y[scored][:, varies], sample.weight, folds, n_shared)
+        coef[:, varies] = to_scores[:, inputs] @ heads.coef
+        intercept[varies] = offset[inputs] @ heads.coef + heads.intercept
+        logits[:, varies] = heads.held_out
+        progress("Calibrating", 1, 1)
+    P = probabilities_from(logits, choices)
+    thresholds = np.where(varies, choose_thresholds(P, Y[scored], sample.weight), 0.5)
+    coef, intercept = coef.astype(np.float32), intercept.astype(np.float32)
+    describer = Describer(projection, coef, intercept, choices, thresholds, varies)
+    rows = np.flatnonzero(used)[scored]
+    return AttributeFit(describer, rows, sample, logits, P, scores[:, m:], n_components)
+
+
+def fit_recogniser(
+    X: Rows, targets: Targets, choices: np.ndarray, settings: Settings, progress: Progress = silent
+) -> Fit:
+    """Fit the attributes, the training classes (each needs a row), and the way to new classes."""
+    fit = fit_attributes(X, targets, choices, settings, progress)
+    progress("Fitting the classes", 0, 2)
+    head, classes = None, np.full(len(fit.rows), -1)
+    if targets.n_classes:
+        known = fit.targets.y >= 0
+        labelled = fit.targets[known]
+        if settings.method == "auto":
+            folds = assign_folds(labelled.groups, 4, labelled.y)
+            found = fit_class_head(fit.probabilities[known], fit.direct[known], labelled, folds)
+        else:
+            found = fit_paper_head(fit.logits[known], labelled)
+        head, classes[known] = found.head, found.held_out.argmax(1)
+    progress("Fitting the classes", 1, 2)
+    matcher = None
+    if isinstance(projection := fit.describer.projection, KernelProjection):
+        Y = np.where(np.isnan(fit.targets.Y), fit.probabilities, fit.targets.Y)
+        filled = replace(fit.targets, Y=np.where(fit.describer.varies, Y, Y[0]))
+        chosen, standing_for = filled.sample(MATCHER_ROWS)
+        sample = replace(filled[chosen], weight=filled.weight[chosen] * standing_for)
+        features = X.select(np.isin(np.arange(len(X)), fit.rows[chosen])).load()
+        matcher = fit_matcher(features, sample, projection.scaler)
+    progress("Fitting the classes", 2, 2)
+    signatures = class_means(targets.Y, targets.y, targets.n_classes, targets.weight)
+    return Fit(Recogniser(fit.describer, head, matcher, signatures), fit, classes)
+
+
+def _fit_svms(
+    X: Rows, targets: Targets, settings: Settings, progress: Progress
+) -> tuple[LinearProjection, np.ndarray, np.ndarray, np.ndarray]:
+    """The projection, the matrix and offset from it to the SVMs' margins, and held-out margins."""
+    if not targets.Y.shape[1]:
+        raise InputError(f"The {settings.method} method needs attributes. Use the default method.")
+    Y, groups, weight = targets.Y, targets.groups, targets.weight
+    if settings.method == "direct":
+        fit = fit_direct(X, Y, groups=groups, sample_weight=weight, progress=progress)
+    else:
+        fit = fit_paper(
+            X,
+            Y,
+            groups=groups,
+            sample_weight=weight,
+            classes=targets.y if targets.n_classes else None,
+            n_components=settings.n_components,
+            selection=settings.selection,
+            progress=progress,
+        )
+    weights, to_margins = fit.weights, fit.coef.T
+    if weights is None:
+        weights, to_margins = to_margins, np.eye(Y.shape[1])
+    projection = LinearProjection(fit.center, weights.astype(X.dtype))
+    return projection, to_margins, fit.intercept, fit.held_out
+
+
+def _with_duplicates(X: Rows, groups: np.ndarray, progress: Progress) -> np.ndarray:
+    """Join the groups that share a row of features, unless that is usual, as in coarse tables."""
+    hashes = X.stack(_hash_rows)
+    merged = merge_groups(groups, hashes)
+    if merged.max() + 1 >= len(np.unique(groups)) / 20 and merged.max() > 0:
+        return merged
+    if (groups != groups[0]).any():
+        return groups
+    progress("All rows are in one group, so validation splits it and may flatter.", 0, 0)
+    return np.arange(len(groups))
+
+
+def _hash_rows(X: np.ndarray) -> np.ndarray:
+    words = X.view(np.uint32)
+    odd = np.random.default_rng(0).integers(2**63, size=words.shape[1], dtype=np.uint64) * 2 + 1
+    return np.asarray(np.einsum("ij,j->i", words, odd))
