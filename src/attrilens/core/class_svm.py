@@ -5,13 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from attrilens.core.svm import Planes, SVMSolver
-from attrilens.core.validation import N_FOLDS, ROUGH, row_weights, validation_folds
+from attrilens.core.validation import (
+    FINE,
+    N_FOLDS,
+    ROUGH,
+    best_setting,
+    row_weights,
+    validation_folds,
+)
 from attrilens.core.work import silent
 
 # C times the number of rows, for margins of variance 1.
-CS = np.array([1.0, 4, 16, 64, 256, 1024])
+CS = np.array([1, 4, 16, 64, 256])
 # A class's rows weigh its size to minus this power: 0 is no weighting and 1 is balanced.
-STRENGTHS = (0.0, 0.25, 0.5, 0.75, 1.0)
+STRENGTHS = (0.5, 0.25, 0.75, 0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -40,8 +47,8 @@ def fit_class_svm(
 ) -> ClassFit:
     """Fit each class against the rest with squared hinge loss.
 
-    C and the strength of the class weights are those with the best sum of overall and per-class
-    accuracy over 5 folds.
+    C is chosen first, at half-strength class weights, and then the strength: each for the best sum
+    of overall and per-class accuracy over 5 folds.
 
     Parameters
     ----------
@@ -66,17 +73,18 @@ def fit_class_svm(
         return solver.solve(Y, cost[:, None], Cs, squared=True, tol=tol)
 
     credit = _class_weighted(y, weight, 0) + _class_weighted(y, weight, 1)
-    best = -1.0
+    best, Cs = -1.0, CS
     for strength in STRENGTHS:
-        scores = np.empty((len(CS), *Y.shape), np.float32)
+        scores = np.empty((len(Cs), *Y.shape), np.float32)
         for fold in range(folds.max() + 1):
             rows = folds == fold
-            scores[:, rows] = solve(weight * ~rows, strength, CS, ROUGH).margins(features[rows])
+            scores[:, rows] = solve(weight * ~rows, strength, Cs, ROUGH).margins(features[rows])
         accuracy = (scores.argmax(axis=2) == y) @ credit
-        if accuracy.max() > best:
-            at = int(accuracy.argmax())
-            best, chosen, held_out = accuracy[at], (strength, CS[at : at + 1]), scores[at].copy()
-    planes = solve(weight, *chosen, 1e-4)
+        at = best_setting(accuracy)
+        Cs = Cs[at, None]
+        if accuracy[at] > best + 1e-9:
+            best, chosen, held_out = accuracy[at], strength, scores[at].copy()
+    planes = solve(weight, chosen, Cs, FINE)
     return ClassFit(planes.coef[0] / scale, planes.intercept[0], held_out)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,15 @@ from attrilens.core.metrics import mean_known, ranking_scores
 from attrilens.core.rows import Rows
 from attrilens.core.simpls import Latent, fit_simpls_folds, project
 from attrilens.core.svm import SVMSolver, balanced_costs
-from attrilens.core.validation import N_FOLDS, ROUGH, row_weights, validation_folds
+from attrilens.core.threads import FEWEST_CELLS, threaded
+from attrilens.core.validation import (
+    FINE,
+    N_FOLDS,
+    ROUGH,
+    best_setting,
+    row_weights,
+    validation_folds,
+)
 from attrilens.core.work import Progress, silent
 from attrilens.errors import InputError
 
@@ -22,8 +31,8 @@ Selection = Literal["split", "folds", "classes"]
 
 SIZES = (1, 2, 3, 5, 10, 15, 20, 25, 35, 50, 70, 100)
 # C times the number of rows: for latent scores of variance 1, and for features of total variance 1.
-LATENT_CS = np.array([0.25, 1, 4, 16, 64])
-DIRECT_CS = np.array([4, 16, 64, 256, 1024])
+LATENT_CS = np.array([1, 4, 16, 64, 256])
+DIRECT_CS = np.array([256, 1024, 4096, 16384, 65536])
 MOST_DIRECT_BYTES = 4 * 2**30
 
 
@@ -220,7 +229,7 @@ def _validate_sizes(
     for size in sorted({min(size, most) for size in SIZES}):
         aucs = []
         for out, (_, T), cost in zip(left_out, spaces, costs, strict=True):
-            planes = SVMSolver(T[:, :size]).solve(Y, cost, LATENT_CS[2:3], tol=ROUGH)
+            planes = SVMSolver(T[:, :size]).solve(Y, cost, LATENT_CS[1:2], tol=ROUGH)
             rows = (folds == out) & (weight > 0)
             aucs.append(ranking_scores(Y[rows], planes.margins(T[rows, :size])[0])[0])
         curve[size] = mean_known(np.concatenate(aucs))
@@ -247,10 +256,10 @@ def _fit_tuned(
             planes = solver.solve(Y, balanced_costs(Y, weight * ~rows), Cs, tol=ROUGH)
             held_out[:, rows] = planes.margins(features[rows])
     judged = np.where(weight[:, None] > 0, Y, np.nan)
-    auc = np.nan_to_num([ranking_scores(judged, margins)[0] for margins in held_out])
-    # Of Cs that tie, as when all separate the rows, the middle one is safest.
-    best = np.argmax(auc - 1e-9 * np.abs(np.arange(len(Cs)) - len(Cs) // 2)[:, None], axis=0)
-    planes = solver.solve(Y, balanced_costs(Y, weight) * Cs[best], tol=1e-3)
+    with threaded(held_out.size >= FEWEST_CELLS) as mapper:
+        auc = np.array([auc for auc, _ in mapper(partial(ranking_scores, judged), held_out)])
+    best = best_setting(auc)
+    planes = solver.solve(Y, balanced_costs(Y, weight) * Cs[best], tol=FINE)
     progress(stage, n_folds + 1, n_folds + 1)
     return LinearFit(
         center=np.zeros(features.shape[1]),

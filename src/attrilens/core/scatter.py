@@ -172,7 +172,7 @@ def _block_product(
     if not large:
         Z = X - shift
         return (((R @ Z.T) * W.T) @ Z,)
-    from attrilens.core.compiled import scatter_times
+    from attrilens.core.scatter_kernel import scatter_times
 
     X = X.view()
     X.flags.writeable = False  # Numba would compile again for a read-only array.

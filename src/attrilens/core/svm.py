@@ -12,10 +12,13 @@ from attrilens.core.svm_newton import newton_path
 from attrilens.core.threads import threaded
 
 BATCH_CELLS = 2**18
-NARROW = 128
-MOST_NEWTON_WIDTH = 2048
+NARROW, MOST_NEWTON_WIDTH = 256, 2048
 MOST_GRAM_BYTES = 2**30
-FEWEST_COMPILED_FLOPS = 2**28
+# Newton's method needs no compiler, and is quick enough for a job under both of these.
+FEWEST_COMPILED_CELLS, FEWEST_COMPILED_FLOPS = 2**16, 2**29
+# Planes are scaled up by this share of the tolerance. That clears the rounding error from rows on
+# the margin, which a huge C would otherwise turn into most of the objective.
+LEEWAY = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,24 @@ class Planes:
     def margins(self, X: np.ndarray) -> np.ndarray:
         """The margins of the rows of X, of shape (n_Cs, n, m)."""
         return X @ self.coef.astype(X.dtype).mT + self.intercept[:, None].astype(X.dtype)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """The problems, one to a row of `positive` and `cost`, and where their solutions go."""
+
+    positive: np.ndarray
+    cost: np.ndarray
+    Cs: np.ndarray
+    squared: bool
+    tol: float
+    dtype: np.dtype
+    coef: np.ndarray
+    intercept: np.ndarray
+
+    @property
+    def settings(self) -> tuple[np.ndarray, bool, float, float]:
+        return self.Cs, self.squared, self.tol, LEEWAY * self.tol
 
 
 def balanced_costs(Y: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -44,8 +65,8 @@ class SVMSolver:
     """Minimise ``|w|^2 / 2 + C sum_i cost_i max(0, 1 - y_i (w x_i + b))`` for many y on one X.
 
     The intercept b is free, as in LIBSVM. What depends on X alone is computed once, so that the
-    folds of a validation, given as costs of zero, share it. Narrow features go to Newton's method.
-    Wide ones go to coordinate descent, and on to Newton's method where that crawls, as at large C.
+    folds of a validation, given as costs of zero, share it. Large jobs go to coordinate descent.
+    Newton's method takes the small ones, and any column on which descent crawls, as at large C.
 
     Parameters
     ----------
@@ -87,27 +108,30 @@ class SVMSolver:
         tol : float
             The duality gap to stop at, as a share of the objective.
         """
-        Cs = np.asarray(Cs, float)
-        positive, cost = (Y > 0.5).T, np.where(np.isnan(Y), 0, cost).T
+        (n, d), m = self._X.shape, Y.shape[1]
+        positive = np.ascontiguousarray((Y > 0.5).T)
+        cost = np.ascontiguousarray(np.where(np.isnan(Y), 0, cost).T, float)
         has_yes, has_no = ((side & (cost > 0)).any(axis=1) for side in (positive, ~positive))
-        n, d = self._X.shape
-        planes = Planes(np.zeros((len(Cs), len(cost), d)), np.zeros((len(Cs), len(cost))))
-        planes.intercept[:] = has_yes.astype(int) - has_no
-        todo = np.flatnonzero(has_yes & has_no)
-        problem = planes, positive, cost, Cs, squared, tol
-        rank = min(n, d)
-        if rank > NARROW and len(todo) * len(Cs) * n * rank**2 >= FEWEST_COMPILED_FLOPS:
-            todo = self._by_descent(todo, *problem)
+        coef = np.zeros((len(Cs), m, d))
+        intercept = np.tile(has_yes.astype(float) - has_no, (len(Cs), 1))
+        dtype = np.dtype(np.float32 if tol >= 1e-3 and self._X.dtype == np.float32 else float)
+        job = _Job(positive, cost, np.array(Cs, float), squared, float(tol), dtype, coef, intercept)
+        todo = fitted = np.flatnonzero(has_yes & has_no)
+        rank, cells = min(n, d), len(todo) * n
+        if cells >= FEWEST_COMPILED_CELLS or cells * len(Cs) * rank**2 >= FEWEST_COMPILED_FLOPS:
+            todo = self._by_descent(job, todo)
         if len(todo) and rank <= MOST_NEWTON_WIDTH:
-            todo = self._by_newton(todo, *problem)
+            todo = self._by_newton(job, todo)
         if len(todo):
             warnings.warn(
-                f"The SVMs of {len(todo)} of the {len(cost)} columns stopped short of their "
+                f"The SVMs of {len(todo)} of the {m} columns stopped short of their "
                 "optimum. Scale the features, or lower C.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        return Planes(planes.coef, planes.intercept - planes.coef @ self.center)
+        coef /= 1 - LEEWAY * tol
+        intercept[:, fitted] /= 1 - LEEWAY * tol
+        return Planes(coef, intercept - coef @ self.center)
 
     @cached_property
     def _gram(self) -> np.ndarray | None:
@@ -123,62 +147,55 @@ class SVMSolver:
         basis, triangle = np.linalg.qr(self._X.T.astype(float))
         return basis, triangle.T
 
-    def _by_newton(
-        self,
-        columns: np.ndarray,
-        out: Planes,
-        positive: np.ndarray,
-        cost: np.ndarray,
-        Cs: np.ndarray,
-        squared: bool,
-        tol: float,
-    ) -> np.ndarray:
-        """Solve `columns` into `out`, and return those that did not converge."""
+    def _by_newton(self, job: _Job, columns: np.ndarray) -> np.ndarray:
+        """Solve `columns`, and return those that did not converge."""
         basis, features = self._narrowed
-        rows = np.flatnonzero(cost.any(axis=0))
-        dtype = self._X.dtype if tol >= 1e-3 else np.dtype(float)
-        X = np.ones((len(rows), features.shape[1] + 1), dtype)
+        rows = np.flatnonzero(job.cost.any(axis=0))
+        X = np.ones((len(rows), features.shape[1] + 1), job.dtype)
         X[:, :-1] = features[rows]
         size = max(1, BATCH_CELLS // max(len(X), X.shape[1] ** 2))
-        count = -(-len(columns) // size)
-        # An even number of batches keeps two cores busy to the end.
-        batches = np.array_split(columns, min(count + (count > 1 and count % 2), len(columns)))
+        batches = np.array_split(columns, -(-len(columns) // size))
 
         def solve(batch: np.ndarray) -> np.ndarray:
-            sign = positive[batch].take(rows, axis=1).astype(dtype) * 2 - 1
-            weight = cost[batch].take(rows, axis=1).astype(dtype)
-            w, converged = newton_path(X, sign, weight, Cs, squared, tol)
-            out.coef[:, batch] = w[..., :-1] if basis is None else w[..., :-1] @ basis.T
-            out.intercept[:, batch] = w[..., -1]
+            sign = job.positive[batch].take(rows, axis=1).astype(X.dtype) * 2 - 1
+            cost = job.cost[batch].take(rows, axis=1).astype(X.dtype)
+            w, converged = newton_path(X, sign, cost, *job.settings)
+            job.coef[:, batch] = w[..., :-1] if basis is None else w[..., :-1] @ basis.T
+            job.intercept[:, batch] = w[..., -1]
             return batch[~converged]
 
         with threaded(len(batches) > 1) as mapper:
             return np.concatenate(list(mapper(solve, batches)))
 
-    def _by_descent(
-        self,
-        columns: np.ndarray,
-        out: Planes,
-        positive: np.ndarray,
-        cost: np.ndarray,
-        Cs: np.ndarray,
-        squared: bool,
-        tol: float,
-    ) -> np.ndarray:
+    def _by_descent(self, job: _Job, columns: np.ndarray) -> np.ndarray:
         """Do as `_by_newton` does."""
         from attrilens.core.svm_dual import dual_path
 
         X, gram = self._X, self._gram
-        norms = np.einsum("ij,ij->i", X, X).astype(float)
-        features = (X, False, norms) if gram is None else (gram, True, norms)
+        A, used = (X, job.cost.any(axis=0)) if gram is None else (gram, slice(None))
+        # A wide matrix is not worth copying to leave out a fold.
+        rows = used if A.shape[1] <= NARROW else slice(None)
+        A, norms = A[rows], np.einsum("ij,ij->i", X, X)[rows].astype(float)
+        solutions = np.empty((len(columns), len(job.Cs), A.shape[1] + 1))
+        # About what Newton's method would cost.
+        most_visits = len(A) * max(100, min(X.shape))
 
-        def solve(j: int) -> tuple[np.ndarray, np.ndarray, bool]:
-            sign, weight = positive[j] * 2.0 - 1, cost[j].astype(float)
-            return dual_path(*features, sign, weight, Cs, squared, tol)
+        def solve(j: int, out: np.ndarray) -> bool:
+            labels = job.positive[j][rows] * 2.0 - 1, job.cost[j][rows]
+            state = np.zeros(A.shape[1], job.dtype)
+            return dual_path(
+                A, gram is not None, norms, *labels, *job.settings, most_visits, state, out
+            )
 
         with threaded() as mapper:
-            solutions, intercepts, converged = zip(*mapper(solve, columns), strict=True)
-        coef = np.stack(solutions, axis=1)
-        out.coef[:, columns] = coef if gram is None else np.tensordot(coef.astype(X.dtype), X, 1)
-        out.intercept[:, columns] = np.stack(intercepts, axis=1)
-        return columns[~np.array(converged)]
+            converged = np.array(
+                list(mapper(lambda pair: solve(*pair), zip(columns, solutions, strict=True)))
+            )
+        coef = (
+            solutions[..., :-1]
+            if gram is None
+            else np.tensordot(solutions[..., :-1].astype(job.dtype), X, 1)
+        )
+        job.coef[:, columns] = coef.swapaxes(0, 1)
+        job.intercept[:, columns] = solutions[..., -1].T
+        return columns[~converged]

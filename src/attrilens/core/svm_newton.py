@@ -13,13 +13,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 MOST_STEPS = 500
-# Planes are scaled up by this share of the tolerance. That clears the rounding error from rows on
-# the margin, which a huge C would otherwise turn into most of the objective.
-OVERSHOOT = 0.02
-NARROWING = 0.4
-START = 0.5
-EARLY = 1.0
-LINE = 0.3
+# A round narrows the ramp by this factor, and a new C starts from a ramp at least this wide.
+NARROWING, NARROWEST, RESTART = 0.5, 1e-3, 0.1
+# A line search ends when the objective falls at under this share of its first rate.
+FLAT = 0.3
 
 
 @dataclass
@@ -43,7 +40,13 @@ class _Batch:
 
 
 def newton_path(
-    X: np.ndarray, sign: np.ndarray, cost: np.ndarray, Cs: np.ndarray, squared: bool, tol: float
+    X: np.ndarray,
+    sign: np.ndarray,
+    cost: np.ndarray,
+    Cs: np.ndarray,
+    squared: bool,
+    tol: float,
+    leeway: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve each problem at each of the rising `Cs`, starting from its solution at the one before.
 
@@ -53,6 +56,8 @@ def newton_path(
         Centred features, then a column of ones. Its dtype is that of the arithmetic on rows.
     sign, cost : ndarray of shape (b, n)
         Each problem's labels as -1 or 1, and its weights.
+    leeway : float
+        The slack that the caller will remove by scaling the solution up.
 
     Returns
     -------
@@ -78,8 +83,10 @@ def newton_path(
     path, converged = np.zeros((len(Cs), b, k)), np.zeros(b, bool)
     for _ in range(MOST_STEPS * len(Cs)):
         decrease = _newton_step(X, batch, 1 / Cs[batch.stage], top)
-        ready = np.flatnonzero(decrease <= EARLY * batch.gap)
-        solved = _end_round(batch, ready, decrease[ready], 1 / Cs[batch.stage[ready]], squared, tol)
+        ready = np.flatnonzero(decrease <= batch.gap)
+        solved = _end_round(
+            batch, ready, decrease[ready], 1 / Cs[batch.stage[ready]], squared, tol, leeway
+        )
         path[batch.stage, batch.index] = batch.w
         batch.stage[solved] += 1
         finished = batch.stage == len(Cs)
@@ -88,10 +95,7 @@ def newton_path(
             break
         if finished.any():
             batch = batch.keep(~finished)
-    return path / (1 - OVERSHOOT * tol), converged
-
-
-STATS = [0, 0, 0]
+    return path, converged
 
 
 def _newton_step(X: np.ndarray, batch: _Batch, penalty: np.ndarray, top: float) -> np.ndarray:
@@ -101,11 +105,9 @@ def _newton_step(X: np.ndarray, batch: _Batch, penalty: np.ndarray, top: float) 
     for i, moved in enumerate(on_ramp != batch.on_ramp):
         rows = moved.nonzero()[0]
         if len(rows):
-            STATS[1] += len(rows)
             part = X.take(rows, axis=0).astype(float, copy=False)
             change = batch.cost[i].take(rows) * np.where(on_ramp[i].take(rows), 1.0, -1.0)
             batch.curvature[i] += (part.T * change) @ part
-    STATS[0] += len(slope)
     batch.on_ramp = on_ramp
     ridge = np.repeat(penalty[:, None], X.shape[1], axis=1)
     ridge[:, -1] = 0
@@ -145,11 +147,10 @@ def _line_search(
     todo = np.arange(len(shift))
     rows: slice | np.ndarray = slice(None)
     for attempt in range(30):
-        STATS[2] += len(todo)
         loss = np.vecdot(batch.ramp[rows].clip(0, top), weighted[rows]) * batch.width[rows]
         rate = linear[rows] + length[rows] * quadratic[rows] - loss
         past = rate > 0
-        far = (np.abs(rate) > LINE * descent[rows]) & (past | (attempt > 0)) & (descent[rows] > 0)
+        far = (np.abs(rate) > FLAT * descent[rows]) & (past | (attempt > 0)) & (descent[rows] > 0)
         rows = todo = todo[far]
         if not len(todo):
             break
@@ -171,11 +172,12 @@ def _end_round(
     penalty: np.ndarray,
     squared: bool,
     tol: float,
+    leeway: float,
 ) -> np.ndarray:
     """Start the next round of the `ready` problems, and return those that are solved."""
     ramp, cost, width = batch.ramp[ready], batch.cost[ready], batch.width[ready]
     slack = (ramp - batch.anchor[ready]) * width[:, None]
-    hinge = np.maximum(slack - OVERSHOOT * tol, 0)
+    hinge = np.maximum(slack - leeway, 0)
     loss = np.vecdot(cost, hinge * hinge if squared else hinge)
     w = batch.w[ready, :-1]
     allowed = tol * (penalty * np.vecdot(w, w) / 2 + loss)
@@ -185,7 +187,7 @@ def _end_round(
     slope = ramp.clip(0, 1)
     gap = np.vecdot(cost, hinge - slope * slack)
     solved = gap + decrease <= allowed
-    width = np.where(solved, np.maximum(width, START), np.maximum(width * NARROWING, 1e-3))
+    width = np.where(solved, np.maximum(width, RESTART), np.maximum(width * NARROWING, NARROWEST))
     batch.gap[ready], batch.width[ready] = np.maximum(gap, allowed / 2), width
     batch.anchor[ready], batch.ramp[ready] = slope, slope + slack / width[:, None]
     return ready[solved]

@@ -7,8 +7,8 @@ from attrilens.core.work import Progress
 from attrilens.errors import InputError
 
 N_FOLDS = 5
-# A duality gap that is enough to compare settings: held-out scores no longer move below it.
-ROUGH = 1e-2
+# Duality gaps: one that moves a held-out AUC by under 0.001, and one for the model that is kept.
+ROUGH, FINE = 1e-2, 1e-3
 
 
 def row_weights(sample_weight: np.ndarray | None, n: int) -> np.ndarray:
@@ -26,3 +26,9 @@ def validation_folds(
         progress("All rows are in one group, so validation splits it and may flatter.", 0, 0)
         groups = np.arange(len(groups))
     return assign_folds(groups, n_folds, strata)
+
+
+def best_setting(scores: np.ndarray) -> np.ndarray:
+    """The place of the best score along axis 0. Of ties, as on easy data, the middle is safest."""
+    order = np.argsort(np.abs(np.arange(len(scores)) - len(scores) // 2), kind="stable")
+    return order[np.nan_to_num(scores[order]).argmax(axis=0)]
