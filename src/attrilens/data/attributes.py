@@ -14,6 +14,7 @@ from attrilens.errors import InputError
 
 MAX_VALUES = 200
 MAX_GRADES = 12
+MEASUREMENT = "a measurement"
 EMPTY = "it is empty"
 FRACTIONS = "fractions that may be measurements"
 
@@ -53,9 +54,13 @@ def is_yes_no(column: Column) -> bool:
     """Whether a column says yes or no, apart from a slip or two."""
     if len(column.cells) > 40 + len(column.codes) // 50:
         return False
+    if column.among(["x"]).any() and column.among(["y"]).any() and not says_no(column):
+        return False
     answered = ~np.isnan(column.answers)
     answers, others = column.count(answered), column.count(column.known & ~answered)
-    return answers > 4 * others and others <= 1 + answers // 50
+    # A 2 among a few zeros and ones is a count; a word among them is a slip.
+    margin = 10 if (np.abs(column.numbers) > 1).any() else 2
+    return answers > margin * others and others <= 1 + answers // 50
 
 
 def is_id(column: Column) -> bool:
@@ -72,13 +77,14 @@ def reason_by_name(column: Column) -> str | None:
     if not column.name:
         return "it has no name"
     if is_id(column):
-        return "an id"
+        shared = 1 < column.known.sum() < 0.9 * column.count(column.known)
+        return "an id that rows share; --group keeps them in one fold" if shared else "an id"
     if _RECORD.fullmatch(name) and not (is_yes_no(column) and name.endswith((" fold", "date"))):
         return "a record of how the data was kept"
     if _TEXT.fullmatch(name) and not is_yes_no(column):
         return "free text"
     if _MEASURE.search(name) and not is_yes_no(column):
-        return "a measurement" if column.numeric or _mostly(column, _QUANTITY) else None
+        return MEASUREMENT if column.numeric or _mostly(column, _QUANTITY) else None
     return None
 
 
@@ -100,7 +106,7 @@ def infer(column: Column, repeats: bool = True) -> Attribute | str:
         grades = len(np.unique(numbers))
         few = 1 < grades <= MAX_GRADES and (not repeats or 2 * grades <= column.count(column.known))
         if not few or (numbers * 2 % 1).any() or np.abs(numbers).max() >= 1000:
-            return "a measurement"
+            return MEASUREMENT
         return force(column)
     if len(column.cells) > 20_000 and not _mostly(column, re.compile(r".*[,;|].*"), 0.2):
         return "an id or free text"
@@ -176,7 +182,7 @@ def _reason_by_text(column: Column, repeats: bool) -> str | None:
     if sum(len(key.split()) for key in counts) > 5 * len(counts):
         return "free text"
     if len(counts) > MAX_GRADES and _mostly(column, _QUANTITY):
-        return "a measurement"
+        return MEASUREMENT
     if len(counts) > MAX_GRADES and _mostly(column, _CODE):
         return "an id"
     if repeats and 2 * sum(count == 1 for count in counts.values()) > counts.total():

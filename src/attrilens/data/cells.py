@@ -68,7 +68,8 @@ def key_of(text: str) -> str:
 
 def number_of(text: str) -> float:
     """The number in `text`, with a decimal point or comma; NaN if it is not one."""
-    text = text.replace("\N{MINUS SIGN}", "-")
+    if not text.isascii():
+        text = fold(text).replace("\N{MINUS SIGN}", "-")
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
 
 
@@ -79,7 +80,10 @@ def spellings(counted: Iterable[tuple[str, int]]) -> dict[str, str]:
         variants[key_of(text)][text] += count
     if all(key.isdecimal() for key in variants):
         return {key: key for key in sorted(variants, key=lambda key: (len(key), key))}
-    return {key: max((n, text) for text, n in variants[key].items())[1] for key in sorted(variants)}
+    return {
+        key: max((n, text.isascii(), text) for text, n in variants[key].items())[2]
+        for key in sorted(variants)
+    }
 
 
 @dataclass(frozen=True, eq=False)

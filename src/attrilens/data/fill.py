@@ -132,7 +132,9 @@ def _class_answers(
     if labels.class_origin is not None:
         name = table.columns[labels.class_origin].name
     else:
-        used = {fold(item.name) for item in [*table.columns, *labels.schema.attributes]}
+        used = {fold(c.name) for c in table.columns} | {
+            fold(a.name) for a in labels.schema.attributes
+        }
         name = next((name for name in CLASS_NAMES if name not in used), "predicted class")
     return _Answers(name, labels.class_origin, rows, texts, confidence)
 
@@ -144,10 +146,11 @@ def _attribute_answers(
     for attribute in labels.schema.attributes:
         split = [name for name in attribute.columns if name in labels.origins]
         parts += [part for name in split or [attribute.name] if (part := labels.schema.part(name))]
-    flags = [
-        labels.origins[a.name] for a, _ in parts if a.kind == "flag" and a.name in labels.origins
-    ]
-    own = {position: _yes_and_no(table.columns[position]) for position in flags}
+    own = {
+        position: _yes_and_no(table.columns[position], (labels.Y[:, span] == 0).any())
+        for attribute, span in parts
+        if attribute.kind == "flag" and (position := labels.origins.get(attribute.name)) is not None
+    }
     usual = Counter(pair for pair in own.values() if pair and pair[1]).most_common(1)
     for attribute, span in parts:
         position = labels.origins.get(attribute.name)
@@ -167,8 +170,11 @@ def _attribute_answers(
         yield _Answers(column.name if column else attribute.name, position, rows, texts, confidence)
 
 
-def _yes_and_no(column: Column) -> tuple[str, str] | None:
-    """A column's commonest yes and no. The one that it lacks is made to match the other."""
+def _yes_and_no(column: Column, read_no: bool) -> tuple[str, str] | None:
+    """A column's commonest yes and no. The one that it lacks is made to match the other.
+
+    If a no was read from a column without a word for it, its word is a blank.
+    """
     if column.numeric and len(column.cells) > 3:
         return "1", "0"
     answers, counts = column.answers, column.counts
@@ -177,7 +183,7 @@ def _yes_and_no(column: Column) -> tuple[str, str] | None:
         for a in (1, 0)
     )
     if yes and no is None:
-        no = "" if key_of(yes) in TICKS or column.blank.any() else _like(OPPOSITES, yes, "0")
+        no = "" if key_of(yes) in TICKS or read_no else _like(OPPOSITES, yes, "0")
     if no and yes is None:
         yes = _like({b: a for a, b in reversed(OPPOSITES.items())}, no, "1")
     return None if yes is None or no is None else (yes, no)

@@ -108,7 +108,7 @@ def read_labels(
     subjects, free = _subjects(table, schema, image_column, [*ignore, *attributes], need_images)
 
     grouping = table.column(group) if group else None
-    classes = table.column(class_column) if class_column else find_class(table, free)
+    classes = table.column(class_column) if class_column else find_class(table, free, not schema)
     roles = dict.fromkeys(map(table.column, ignore), "passed over: as asked")
     for column in table.columns:
         if fold(column.name) in (marks.MARKS, marks.CONFIDENCE):
@@ -116,13 +116,17 @@ def read_labels(
     roles |= dict.fromkeys(subjects.box, "box")
     class_names, y = _codes(classes) if classes else ((), np.full(len(table), -1))
     named = [(grouping, "group"), (subjects.image, "image")]
-    named.append((classes, f"class, {len(class_names):,} in all"))
+    without = f"; {(y < 0).sum():,} unknown" if (y < 0).any() else ""
+    named.append((classes, f"class, {len(class_names):,} in all{without}"))
     roles |= {column: role for column, role in named if column}
 
     forced = [table.column(name) for name in attributes]
     if clash := [column.name for column in forced if column in roles and column is not grouping]:
         raise InputError(f"Column {clash[0]!r} has another use and cannot be an attribute too.")
     others = [column for column in table.columns if column not in roles or column in forced]
+    # These two come first so that their working memory is free again before Y takes its own.
+    groups = _groups(subjects.image, grouping)
+    pictures = subjects.pictures(images) if need_images else None
     targets = read_targets(table, others, forced, schema, y >= 0)
     roles |= targets.readings
     learned = set(targets.origins.values())
@@ -132,8 +136,8 @@ def read_labels(
         targets.Y,
         class_names,
         y,
-        _groups(subjects.image, grouping),
-        subjects.pictures(images) if need_images else None,
+        groups,
+        pictures,
         subjects.carried([c for c in table.columns if c.position not in learned and c != classes]),
         table.lines,
         [
@@ -172,7 +176,7 @@ def _rows(table: Table, need_images: bool, n_rows: int | None) -> Table:
         return table.records()
     empty, echo = table.row_kinds()
     filled, every = np.flatnonzero(~empty & ~echo), np.flatnonzero(~echo)
-    through_last = np.count_nonzero(every <= filled[-1]) if len(filled) else 0
+    through_last = int((every <= filled[-1]).sum()) if len(filled) else 0
     if n_rows is None:
         named = Subjects.find(table, table.columns, None, False).image
         n_rows = len(every) if not table.header_line else len(filled) if named else through_last
@@ -194,8 +198,13 @@ def _subjects(
 ) -> tuple[Subjects, list[Column]]:
     """The rows' pictures, and the columns that neither the user nor the model has claimed."""
     claimed = set(map(table.column, taken))
-    names = {attribute.name for attribute in schema.attributes} if schema else set()
-    free = [c for c in table.columns if c not in claimed and c.name not in names]
+    for column in table.columns:
+        # Beside a yes/no attribute Label, label may still be the class.
+        if (part := schema and schema.part(column.name)) and (
+            part[0].values or part[0].name == column.name
+        ):
+            claimed.add(column)
+    free = [column for column in table.columns if column not in claimed]
     return Subjects.find(table, free, image_column, needed), free
 
 
@@ -217,12 +226,14 @@ def _codes(column: Column) -> tuple[tuple[str, ...], np.ndarray]:
 
 
 def _groups(image: Column | None, grouping: Column | None) -> np.ndarray | None:
-    from attrilens.core.folds import merge_groups
-
     groupings = []
     for column, same in (image, with_slashes), (grouping, key_of):
         if column:
             codes = pd.factorize(np.array([same(text) for text in column.texts], object))[0]
             alone = -1 - np.arange(len(column.codes))
             groupings.append(np.where(column.known[column.codes], codes[column.codes], alone))
-    return merge_groups(*groupings) if groupings else None
+    if len(groupings) < 2:
+        return pd.factorize(groupings[0])[0] if groupings else None
+    from attrilens.core.folds import merge_groups  # It loads SciPy.
+
+    return merge_groups(*groupings)

@@ -30,8 +30,6 @@ def write_archive(
     path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> None:
     """Write a model file atomically. The same header and arrays give the same bytes."""
-    model = json.dumps(header)
-    _refuse_vast(path, sum(np.asarray(a).nbytes for a in arrays.values()), 2 * len(model))
     with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
         checksums = {}
         for name in sorted(arrays):
@@ -43,10 +41,11 @@ def write_archive(
             "format": FORMAT,
             "version": VERSION,
             "arrays": checksums,
-            "checksum": _checksum(json.loads(model)),
+            "checksum": _checksum(json.loads(json.dumps(header))),
             "model": header,
         }
         archive.writestr(_member(HEADER), json.dumps(envelope))
+        _refuse_vast(path, archive.start_dir, archive.getinfo(HEADER).file_size)
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -50,14 +50,16 @@ def resolve(names: Sequence[str], root: Path, search: bool = False) -> list[Path
     not on this disk loses its leading parts until it is found under `root`. With `search`, bare
     names of which none is in `root` are looked for in its subfolders.
     """
-    split = [with_slashes(name).rpartition("/") for name in names]
-    folders = _folders({head + slash for head, slash, _ in split}, _Folder(root))
-    if search and set(folders) == {""} and not any(map(folders[""].get, names)):
+    slashed = list(map(with_slashes, names))
+    folders = _folders({name[: name.rfind("/") + 1] for name in slashed}, _Folder(root))
+    if search and set(folders) == {""} and not any(map(folders[""].get, slashed)):
         folders[""].add_subfolders()
     paths = []
-    for name, (head, slash, tail) in zip(names, split, strict=True):
+    for name, path in zip(names, slashed, strict=True):
+        head, slash, tail = path.rpartition("/")
         folder = folders[head + slash]
-        paths.append(folder.path / (folder.get(name) or folder.get(tail) or tail))
+        exact = not slash and name in folder.names
+        paths.append(folder.path / (name if exact else folder.get(tail) or tail))
     return paths
 
 

@@ -29,9 +29,19 @@ def called(columns: Sequence[Column], names: Sequence[str]) -> list[Column]:
     return [column for name in names for own, column in plain if own == name]
 
 
-def find_class(table: Table, columns: Sequence[Column]) -> Column | None:
-    """The class column among `columns`, by its usual names. It is never a yes/no column."""
-    found = [column for column in called(columns, CLASS_NAMES) if not is_yes_no(column)]
+def find_class(table: Table, columns: Sequence[Column], training: bool) -> Column | None:
+    """The class column among `columns`, by its usual names.
+
+    A yes/no column is an attribute. Only once a model's attributes are known, and ``class`` is not
+    among them, can it be a class column in which just 0 and 1 turn up.
+    """
+    found = [
+        column
+        for column in called(columns, CLASS_NAMES)
+        if not is_yes_no(column)
+        or (column.numbers > 1).any()
+        or (words(column) == "class" and not training)
+    ]
     table.refuse_duplicates(found)
     return next((column for column in found if column.known.any()), found[0] if found else None)
 

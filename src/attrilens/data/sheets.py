@@ -4,7 +4,7 @@ import csv
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -32,7 +32,8 @@ def delimited_rows(path: Path) -> Iterator[Row]:
         line = 1
         try:
             for cells in reader:
-                yield line, cells
+                if len(cells) != 1 or not cells[0].startswith("```"):  # Pasted with its fence.
+                    yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(
@@ -44,7 +45,9 @@ def delimited_rows(path: Path) -> Iterator[Row]:
 def _encoding(path: Path) -> str:
     from charset_normalizer import from_path
 
-    match = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    matches = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # Valid UTF-8 is UTF-8, even where a few Chinese words would score better as cp1252.
+    match = max(matches, key=lambda m: "utf_8" in m.could_be_from_charset, default=None)
     if match is None:
         raise InputError(f"{path.name} is not a table that can be read. Save it as CSV UTF-8.")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
@@ -70,13 +73,14 @@ def workbook_rows(path: Path, notes: list[str]) -> Iterator[Row]:
     """Yield the rows of a workbook's longest visible sheet, noting which if there is a choice."""
     import python_calamine as calamine
 
+    merges = path.suffix.lower() != ".ods"
     try:
         if zipfile.is_zipfile(path):
             _refuse_vast_workbook(path)
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
         sheets = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=merges)
             for sheet in book.sheets_metadata
             if sheet.visible == calamine.SheetVisibleEnum.Visible
             and sheet.typ == calamine.SheetTypeEnum.WorkSheet
@@ -93,7 +97,10 @@ def workbook_rows(path: Path, notes: list[str]) -> Iterator[Row]:
     sheet = next(s for s in sheets if s.height == longest or (s.height > 5 and s.width > 1))
     if len(sheets) > 1:
         notes.append(f"{path.name} has {len(sheets)} sheets; only {sheet.name!r} was read.")
-    rows: Iterable[list] = sheet.iter_rows()
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+        for row in rows[top + 1 : bottom + 1]:  # A cell merged downwards speaks for each row.
+            row[left : left + 1] = rows[top][left : left + 1]
     for line, cells in enumerate(rows, 1):
         yield line, list(map(text_of, cells))
 

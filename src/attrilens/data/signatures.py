@@ -10,7 +10,7 @@ import pandas as pd
 from attrilens.data import attributes as read
 from attrilens.data.cells import Column, key_of, number_of
 from attrilens.data.roles import CLASS_NAMES, called
-from attrilens.data.schema import Attribute, Schema
+from attrilens.data.schema import Attribute, Schema, fold
 from attrilens.data.table import Source, Table, read_table, refuse_vast
 from attrilens.errors import InputError, listing, suggestion
 
@@ -43,7 +43,7 @@ def read_signatures(
         Classes that the table should hold. They show whether the classes run across the top.
     """
     table = read_table(source).records()
-    names = _name_column(table)
+    names = _name_column(table, schema)
     if _classes_across(table, names, schema, classes):
         table = _transposed(table, names)
         names = table.columns[0]
@@ -51,14 +51,15 @@ def read_signatures(
     columns = [c for c in table.columns if c is not names and (c.name or c.known.any())]
     table.refuse_duplicates(columns)
 
-    known = [c for c in columns if schema and schema.part(c.name)]
-    passed = [c for c in columns if c not in known and read.reason_by_name(c)]
-    columns = _as_fractions(table, [c for c in columns if c not in passed], schema)
+    reasons = {c: read.reason_by_name(c) for c in columns if not (schema and schema.part(c.name))}
+    measures = [c for c in columns if reasons.get(c) == read.MEASUREMENT]
+    columns = [c for c in columns if reasons.get(c) in (None, read.MEASUREMENT)]
+    columns = _as_fractions(table, columns, measures, schema)
     found = {c: (schema and schema.part(c.name)) or _infer(c) for c in columns}
-    passed += [column for column in columns if not found[column]]
     columns = [column for column in columns if found[column]]
-    if passed := [column for column in passed if column.name]:
-        table.notes.append(f"Not attributes in {table.name}: {listing(c.name for c in passed)}.")
+    used = {names.position} | {column.position for column in columns}
+    if passed := [c.name for c in table.columns if c.name and c.position not in used]:
+        table.notes.append(f"Not attributes in {table.name}: {listing(passed)}.")
     if not columns:
         raise InputError(
             f"{table.name} has no attributes beside its classes. Add a column of each."
@@ -70,12 +71,12 @@ def read_signatures(
     return Signatures(class_names, schema or _regrouped(target, values), values, table.notes)
 
 
-def _name_column(table: Table) -> Column:
+def _name_column(table: Table, schema: Schema | None) -> Column:
     """The column that names the rows: by its usual names, or else the first one of words."""
     usual = called(table.columns, (*CLASS_NAMES, *_ATTRIBUTE_NAMES))
     named = [c for c in usual if not (read.is_yes_no(c) or read.is_fractions(c))]
     texts = [c for c in table.columns if (c.known & np.isnan(c.numbers)).any()]
-    texts = [column for column in texts if not read.is_yes_no(column)]
+    texts = [c for c in texts if not (read.is_yes_no(c) or (schema and schema.part(c.name)))]
     found = named or called(usual, ["class"]) or sorted(texts, key=lambda c: bool(c.name))
     if not found:
         raise InputError(f"{table.where()} has no column of class names. Add one called 'class'.")
@@ -118,31 +119,34 @@ def _class_names(table: Table, names: Column) -> tuple[str, ...]:
     return tuple(seen.values())
 
 
-def _as_fractions(table: Table, columns: list[Column], schema: Schema | None) -> list[Column]:
-    """Turn per cent into fractions: cells with the sign, and a table that runs to 100 without."""
-    columns = [_without_per_cent_signs(column) for column in columns]
-    named = {a.name for a in schema.attributes if a.kind != "flag"} if schema else set()
-    tops = {
-        column: np.nanmax(column.numbers)
-        for column in columns
-        if column.name not in named and (column.numbers > 0).any()
-    }
-    over = [column for column, top in tops.items() if 1 < top <= 100]
-    if 2 * len(over) < len(tops) or max((tops[column] for column in over), default=0) <= 10:
+def _as_fractions(
+    table: Table, columns: list[Column], measures: list[Column], schema: Schema | None
+) -> list[Column]:
+    """Turn per cent into fractions: cells with the sign, and a table that runs to 100 without.
+
+    Of the columns named like `measures`, only those on the table's own scale are kept.
+    """
+    named = [a.name for a in schema.attributes if a.values] if schema else []
+    apart = {c.position for c in columns if fold(c.name) in map(fold, named)}
+    optional = {column.position for column in measures}
+    columns = [c if c.position in apart else _without_per_cent_signs(c) for c in columns]
+    tops = {c: np.nanmax(c.numbers, initial=0) for c in columns if c.position not in apart}
+    votes = [top for column, top in tops.items() if top and column.position not in optional]
+    over = [top for top in votes if 1 < top <= 100]
+    scale = 100 if 2 * len(over) >= len(votes) and max(over, default=0) > 10 else 1
+    columns = [c for c in columns if c.position not in optional or 0 < tops[c] <= scale]
+    if scale == 1:
         return columns
     table.notes.append(f"The numbers in {table.name} were read as per cent.")
-    for column, top in tops.items():
-        if top > 100 or (top == 1 and read.is_yes_no(column)):
+    for column in columns:
+        if (top := tops.get(column, 0)) > 100 or (top == 1 and read.is_yes_no(column)):
             row, text = column.first(column.numbers == top)
             raise InputError(
                 f"{table.where(row)} has {text} for {column.name!r} in a table of per cent. "
                 "Write a number up to 100 with the % sign, or yes or no."
             )
     # Animals with Attributes, and tables modelled on it, write -1 for unknown.
-    return [
-        column if column.name in named else _with_numbers(column, column.numbers / 100, -0.01)
-        for column in columns
-    ]
+    return [_with_numbers(c, c.numbers / 100, -0.01) if c in tops else c for c in columns]
 
 
 def _without_per_cent_signs(column: Column) -> Column:

@@ -112,7 +112,7 @@ class Table:
 def read_table(source: Source) -> Table:
     """Read a DataFrame, or a CSV, TSV, spreadsheet or Parquet file."""
     if isinstance(source, pd.DataFrame):
-        return from_frame(source, "The table", Path())
+        return from_frame(source, "DataFrame", Path())
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
     path = Path(source).expanduser()
@@ -177,9 +177,9 @@ def _from_rows(rows: Iterator[sheets.Row], path: Path, notes: list[str]) -> Tabl
     filled: list[sheets.Row] = []
     for row in rows:
         refuse_vast(path.name, row[0], len(row[1]))
-        top += [row] if row[1] or filled else []
+        top += [row] if filled else []
         filled += [row] if any(map(clean, row[1])) else []
-        if len(filled) == 40:
+        if len(filled) == 40 or len(top) == 200:
             break
     if not filled:
         raise InputError(f"{path.name} is empty. It needs a header and a row for each image.")

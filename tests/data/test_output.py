@@ -1,0 +1,90 @@
+import codecs
+import errno
+import io
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from attrilens.data.labels import read_labels
+from attrilens.data.output import atomic, csv_text, refuse_overwrite, write_csv
+from attrilens.errors import InputError
+
+
+@pytest.fixture
+def old(tmp_path):
+    (tmp_path / "old").write_bytes(b"old")
+    return tmp_path / "old"
+
+
+def test_a_full_disk_leaves_the_old_file(old):
+    with pytest.raises(InputError, match="No space left"), atomic(old) as file:
+        file.write(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert [path.read_bytes() for path in old.parent.iterdir()] == [b"old"]
+
+
+def test_a_sudden_end_leaves_the_old_file(old):
+    script = """
+import os, sys
+from attrilens.data.output import atomic
+with atomic(sys.argv[1]) as file:
+    file.write(b"half"); file.flush(); os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", script, old]).returncode == 9
+    assert old.read_bytes() == b"old"
+
+
+def test_links_and_permissions_are_kept(old):
+    old.chmod(0o600)
+    link = old.with_name("link")
+    link.symlink_to(old)
+    with atomic(link) as file:
+        file.write(b"new")
+    assert link.is_symlink()
+    assert (old.read_bytes(), old.stat().st_mode & 0o777) == (b"new", 0o600)
+
+
+def test_a_folder_is_not_an_output(tmp_path):
+    with pytest.raises(InputError, match="Cannot write"), atomic(tmp_path):
+        pass
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_an_input_is_not_overwritten_through_a_link(old, link):
+    link(old, old.with_name("link"))
+    with pytest.raises(InputError, match="would overwrite"):
+        refuse_overwrite(old.with_name("link"), [old.with_name("absent"), old])
+    refuse_overwrite(old.with_name("new"), [old])
+
+
+def test_names_stay_text_and_numbers_stay_numbers(tmp_path):
+    names = ["+plus", "-minus", "=1+1", "@at", "a;=b", 'é, "q"']
+    frame = pd.DataFrame({"class": names, "=flag": ["+1", "-1"] * 3, "price": -0.5})
+    assert csv_text(frame).splitlines()[:3] == [
+        "class,'=flag,price",
+        "'+plus,+1,-0.5",
+        "'-minus,-1,-0.5",
+    ]
+    assert '"a;=b"' in csv_text(frame)
+    write_csv(frame, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_bytes().startswith(codecs.BOM_UTF8)
+    labels = read_labels(tmp_path / "t.csv", need_images=False)
+    assert (labels.class_names, labels.schema.columns) == (tuple(names), ["=flag"])
+
+
+def test_csv_equals_pandas():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "single": rng.random(4500, np.float32),
+            "double": np.resize([1e-9, np.nan, 2.0], 4500),
+            "whole": pd.array(np.resize([1, None], 4500), "Int64"),
+            "mixed": np.resize(np.array([True, 1, None, "a\nb"], object), 4500),
+        }
+    )
+    assert csv_text(frame) == frame.to_csv(index=False, lineterminator="\n")
+    assert len(pd.read_csv(io.StringIO(csv_text(frame[["double"]])))) == 4500
