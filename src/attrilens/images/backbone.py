@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +20,7 @@ from attrilens.images.recipes import (
     Encoder,
     Recipe,
     check_recipe,
-    new_recipe,
     preset,
-    unusable,
 )
 
 _KEPT_STARTED = 3
@@ -83,19 +81,17 @@ class Backbone:
         The first call in a process loads the weights, and downloads them if need be.
         """
         with _starting:
-            _started[self.key] = _started.pop(self.key, None) or self._load(progress)
+            known = self.key in _started
+            _started[self.key] = _started.pop(self.key) if known else self._load(progress)
             if len(_started) > _KEPT_STARTED:
                 del _started[next(iter(_started))]
             return _started[self.key]
 
     def _load(self, progress: Progress) -> Encoder:
         if self.recipe["kind"] == "classic":
-            from attrilens.images import classic
+            from attrilens.images.codebooks import classic_encoder
 
-            for name, value in _classic_recipe().items():
-                if self.recipe[name] != value:
-                    raise unusable(name, self.recipe[name])
-            return partial(classic.describe, codebooks=self.arrays)
+            return classic_encoder(self.recipe, self.arrays)
         if self.recipe["kind"] == "torch":
             from attrilens.images.torch_models import torch_encoder
 
@@ -131,7 +127,9 @@ def choose_backbone(
     if (short := name.lower().removeprefix("facebook/")) in PRESETS:
         return Backbone(preset(short))
     if short == "classic":
-        return _learn_classic(pictures, progress)
+        from attrilens.images.codebooks import CLASSIC, codebooks_for
+
+        return Backbone(dict(CLASSIC), codebooks_for(pictures, progress))
     if short.endswith(".onnx"):
         from attrilens.images.runtime import onnx_recipe
 
@@ -145,17 +143,3 @@ def choose_backbone(
         f"There is no backbone {name!r}.{suggestion(name, names)} Name one of {listing(names)}, an "
         ".onnx file, or a transformers or timm model such as timm/resnet18.a1_in1k."
     )
-
-
-def _classic_recipe() -> Recipe:
-    from attrilens.images import classic
-
-    settings = json.loads(json.dumps(classic.RECIPE))
-    return new_recipe("classic", "classic", classic.SIZE, classic.WIDTH, settings=settings)
-
-
-def _learn_classic(pictures: Sequence[Picture], progress: Progress) -> Backbone:
-    from attrilens.images.codebooks import codebooks_for
-
-    recipe = _classic_recipe()
-    return Backbone(recipe, codebooks_for(pictures, recipe, progress))

@@ -1,4 +1,4 @@
-"""The codebooks of the classic features, learned once for each set of training pictures."""
+"""The classic features as a backbone, whose codebooks are learned once for a training set."""
 
 import hashlib
 import io
@@ -6,6 +6,7 @@ import json
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -15,12 +16,28 @@ from attrilens.errors import InputError
 from attrilens.images import classic
 from attrilens.images.cache import cache_folder, keep_file
 from attrilens.images.decode import read_source, refuse_mostly_missing, square_crops
-from attrilens.images.recipes import Recipe
+from attrilens.images.networks import explained
+from attrilens.images.recipes import Encoder, Recipe, new_recipe, unusable
+
+_SETTINGS = json.loads(json.dumps(classic.RECIPE))
+CLASSIC = new_recipe("classic", "classic", classic.SIZE, classic.WIDTH, settings=_SETTINGS)
+_MAX_SIDE = 2048
 
 
-def codebooks_for(
-    pictures: Sequence[Picture], recipe: Recipe, progress: Progress
-) -> dict[str, np.ndarray]:
+def classic_encoder(recipe: Recipe, codebooks: dict[str, np.ndarray]) -> Encoder:
+    """Check a recipe and codebooks that may come from a model file, and describe with them."""
+    for name, value in CLASSIC.items():
+        if recipe[name] != value:
+            raise unusable(name, recipe[name])
+    if any(max(array.shape, default=0) > _MAX_SIDE for array in codebooks.values()):
+        raise unusable("codebooks", "so large")
+    encode = partial(classic.describe, codebooks=codebooks)
+    with explained("This set of codebooks", "The model file is damaged: train the model again."):
+        encode(np.zeros((1, classic.SIZE, classic.SIZE, 3), np.uint8))
+    return encode
+
+
+def codebooks_for(pictures: Sequence[Picture], progress: Progress) -> dict[str, np.ndarray]:
     """Learn from a seeded sample of `pictures`, or recall what the same sample gave before.
 
     Clustering can differ in its last bits from run to run, which would make a new backbone and
@@ -41,7 +58,7 @@ def codebooks_for(
             "Give it the training pictures."
         )
     sample = np.stack(crops)
-    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode())
+    digest = hashlib.sha256(json.dumps(CLASSIC, sort_keys=True).encode())
     digest.update(sample.data)
     path = cache_folder() / "backbones" / f"{digest.hexdigest()[:32]}.npz"
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as kept:

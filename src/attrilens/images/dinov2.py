@@ -59,7 +59,11 @@ class _Graph:
 
 
 def build_graph(
-    weights: Mapping[str, np.ndarray], size: int, pooling: Sequence[Sequence[Any]], precision: str
+    weights: Mapping[str, np.ndarray],
+    size: int,
+    pooling: Sequence[Sequence[Any]],
+    precision: str,
+    spiky: Sequence[int] = (),
 ) -> bytes:
     """Serialise a graph from uint8 ``pixels`` (1, size, size, 3) to features (1, d).
 
@@ -74,7 +78,10 @@ def build_graph(
         prefix = f"encoder.layer.{layer - 1}."
         own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
         x = graph.add("Add", x, _attention(graph, own, normal, turn))
-        x = graph.add("Add", x, _perceptron(graph, own, graph.normalise(x, width), turn))
+        hidden = graph.linear(graph.normalise(x, width), *_reading(own, "norm2", "mlp.fc1", turn))
+        hidden = graph.add("Gelu", hidden, domain=CONTRIB)
+        linear = graph.exact_linear if layer in spiky else graph.linear
+        x = graph.add("Add", x, linear(hidden, *_writing(own, "layer_scale2", "mlp.fc2", turn)))
         normal = graph.normalise(x, width)
         if regions := [_region(name, grid) for depth, name in pooling if depth == layer]:
             pools.append(graph.add("MatMul", np.stack(regions), normal))
@@ -152,12 +159,6 @@ def _attention(graph: _Graph, layer: Mapping[str, np.ndarray], x: str, turn: np.
     heads = len(turn) // HEAD_WIDTH
     mixed = graph.add("MultiHeadAttention", *qkv, num_heads=heads, domain=CONTRIB)
     return graph.linear(mixed, *_writing(layer, "layer_scale1", "attention.output.dense", turn))
-
-
-def _perceptron(graph: _Graph, layer: Mapping[str, np.ndarray], x: str, turn: np.ndarray) -> str:
-    hidden = graph.linear(x, *_reading(layer, "norm2", "mlp.fc1", turn))
-    hidden = graph.add("Gelu", hidden, domain=CONTRIB)
-    return graph.linear(hidden, *_writing(layer, "layer_scale2", "mlp.fc2", turn))
 
 
 def _region(name: str, grid: int) -> np.ndarray:

@@ -32,7 +32,7 @@ are invented, and a score on them says nothing about real photographs.
 images/        the pictures
 labels.csv     the training table: a row for each picture, with its class and its attributes
 test.csv       held-out pictures, among them the {NEW_CLASS} beetle, which labels.csv never shows
-new_class.csv  the {NEW_CLASS} described by attributes, from 0 (never) to 1 (always); blank is unknown
+new_class.csv  the {NEW_CLASS}'s attributes, from 0 (never) to 1 (always); blank is unknown
 
 For your own data, put your pictures in a folder and write a table like labels.csv. An attribute
 is yes/no or has named values, and a blank cell is unknown. Then run:

@@ -29,19 +29,26 @@ MAX_WIDTH = 65_536
 
 @dataclass(frozen=True)
 class Weights:
-    """A publisher's DINOv2 checkpoint on the Hugging Face Hub."""
+    """A publisher's DINOv2 checkpoint on the Hugging Face Hub.
+
+    In the `spiky` layers a few hidden values are tens of times larger than all the rest, which
+    would round to zero as integers. Their last product stays in float32.
+    """
 
     repository: str
     revision: str
     megabytes: int
     width: int
+    spiky: tuple[int, ...] = ()
 
 
 _SMALL = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 _BASE = "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841"
 WEIGHTS = {
     _SMALL: Weights("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 88, 384),
-    _BASE: Weights("facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", 346, 768),
+    _BASE: Weights(
+        "facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", 346, 768, (9, 12)
+    ),
 }
 """The checkpoints by the SHA-256 of their ``model.safetensors``."""
 

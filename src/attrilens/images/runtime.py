@@ -15,6 +15,7 @@ from attrilens.images.recipes import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     MAX_SIZE,
+    WEIGHTS,
     Encoder,
     Recipe,
     new_recipe,
@@ -35,7 +36,8 @@ def dinov2_encoder(recipe: Recipe, key: str, progress: Progress) -> Encoder:
         from attrilens.images.dinov2 import build_graph
 
         weights = published_weights(recipe["sha256"], progress)
-        graph = build_graph(weights, recipe["size"], recipe["pooling"], recipe["precision"])
+        spiky = WEIGHTS[recipe["sha256"]].spiky
+        graph = build_graph(weights, recipe["size"], recipe["pooling"], recipe["precision"], spiky)
         keep_file(path, graph, progress)
         session = _session(graph, optimise=False)
     return lambda crops: np.concatenate([session.run(None, {"pixels": c[None]})[0] for c in crops])

@@ -6,6 +6,7 @@ libraries define, so a model's folder cannot bring code with it.
 
 import hashlib
 import json
+import re
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from attrilens.core.work import Progress
-from attrilens.errors import InputError, require
+from attrilens.errors import InputError, listing, require
 from attrilens.images.networks import explained, normalised, pooled
 from attrilens.images.recipes import IMAGENET_MEAN, IMAGENET_STD, Encoder, Recipe, new_recipe
 from attrilens.images.weights import downloading
@@ -120,9 +121,17 @@ def _network(folder: Path) -> Any:
         network.load_state_dict(state)
         return network.float().eval()
     settings = transformers.AutoConfig.for_model(**config)
-    network = transformers.MODEL_MAPPING[type(settings)].from_pretrained(
-        None, config=settings, state_dict=state, dtype=torch.float32
-    )
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # It would list the classifier that we leave out.
+    try:
+        network, report = transformers.MODEL_MAPPING[type(settings)].from_pretrained(
+            None, config=settings, state_dict=state, dtype=torch.float32, output_loading_info=True
+        )
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+    # Transformers fills gaps with random numbers. The pooler and the mask token are never used.
+    if absent := [key for key in report["missing_keys"] if not re.search("pooler|mask_token", key)]:
+        raise ValueError(f"its weights lack {listing(sorted(absent), 3)}")
     return getattr(network, "vision_model", network).eval()
 
 
