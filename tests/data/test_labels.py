@@ -190,6 +190,20 @@ def test_empty_rows_against_a_feature_file(tmp_path):
     assert read_text(tmp_path, "image,a\na.jpg,1\n,\nb.jpg,0\n").lines.tolist() == [2, 4]
 
 
+def test_export_details_as_wide_as_the_table(tmp_path):
+    labels = read_text(tmp_path, "Exported,today\nRows,2\nimage,class\na.jpg,cat\nb.jpg,dog\n")
+    assert labels.class_names == ("cat", "dog")
+    labels = read_text(tmp_path, "kind,a\nbox,1\nlabel,0\nlabel,1\n")
+    assert labels.schema.columns == ["kind=box", "kind=label", "a"]
+
+
+def test_columns_that_may_have_been_meant_otherwise_get_a_note():
+    frame = pd.DataFrame({"image": ["a.jpg", "b.jpg"], "class": [0, 1], "x1": [5, 90]})
+    first, second = read_labels(frame).notes
+    assert "--class-column" in first
+    assert "xmin, ymin" in second
+
+
 def test_a_row_without_an_image_is_passed_over():
     labels = read_labels(pd.DataFrame({"image": ["a.jpg", None], "class": ["cat", "dog"]}))
     assert labels.class_names == ("cat",)

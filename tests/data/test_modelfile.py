@@ -1,7 +1,5 @@
 import io
 import json
-import subprocess
-import sys
 import zipfile
 import zlib
 
@@ -103,8 +101,7 @@ def test_other_files(tmp_path):
             read_archive(tmp_path / name)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a memory cap")
-def test_vast_files_are_refused_under_a_memory_cap(saved, tmp_path):
+def test_vast_files_are_refused_under_a_memory_cap(saved, tmp_path, refusals):
     lying = io.BytesIO()
     header = {"descr": "<f8", "fortran_order": False, "shape": (2**26,)}
     np.lib.format.write_array_header_1_0(lying, header)
@@ -117,16 +114,5 @@ def test_vast_files_are_refused_under_a_memory_cap(saved, tmp_path):
     with (tmp_path / "long").open("wb") as file:
         file.write(b"PK")
         file.truncate(MAX_BYTES + 1)
-    script = """
-import pathlib, resource, sys
-from attrilens.data.modelfile import InputError, read_archive
-used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (used + 2**24,) * 2)
-for path in pathlib.Path(sys.argv[1]).iterdir():
-    try:
-        read_archive(path)
-    except InputError as error:
-        print(error)
-"""
-    output = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    output = refusals(read_archive, tmp_path, 2**24)
     assert (output.count("the limit is"), output.count("is damaged")) == (3, 1), output

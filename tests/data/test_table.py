@@ -3,8 +3,6 @@
 import codecs
 import csv
 import io
-import subprocess
-import sys
 import zipfile
 
 import numpy as np
@@ -180,8 +178,7 @@ def test_limits(tmp_path, monkeypatch, limit):
         read_table(tmp_path / "t.csv")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a memory cap")
-def test_vast_tables_are_refused_under_a_memory_cap(tmp_path):
+def test_vast_tables_are_refused_under_a_memory_cap(tmp_path, refusals):
     with (tmp_path / "long.csv").open("wb") as file:
         file.truncate(sheets.MAX_BYTES + 1)
     (tmp_path / "wide.csv").write_bytes(b"ab," * 5_000_000)
@@ -191,18 +188,7 @@ def test_vast_tables_are_refused_under_a_memory_cap(tmp_path):
     with zipfile.ZipFile(tmp_path / "packed.xlsx", "w") as archive:
         archive.writestr("xl/sharedStrings.xml", b"")
         archive.filelist[0].file_size = sheets.MAX_BYTES + 1
-    script = """
-import pathlib, resource, sys
-from attrilens.data.table import InputError, read_table
-used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (used + 2**28,) * 2)
-for path in pathlib.Path(sys.argv[1]).iterdir():
-    try:
-        read_table(path)
-    except InputError as error:
-        print(error)
-"""
-    output = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    output = refusals(read_table, tmp_path, 2**28)
     assert output.count("limit") == 4, output
 
 

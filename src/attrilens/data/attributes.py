@@ -100,7 +100,7 @@ def infer(column: Column, repeats: bool = True) -> Attribute | str:
     if not column.known.any():
         return EMPTY
     if _is_number(column):
-        numbers = column.numbers[np.isfinite(column.numbers)]
+        numbers = column.numbers[~np.isnan(column.numbers)]
         if is_fractions(column):
             return FRACTIONS
         grades = len(np.unique(numbers))
@@ -118,7 +118,7 @@ def force(column: Column) -> Attribute:
     if is_yes_no(column) or not column.known.any() or is_fractions(column):
         return Attribute(column.name)
     if _is_number(column):
-        numbers = np.unique(column.numbers[np.isfinite(column.numbers)])
+        numbers = np.unique(column.numbers[~np.isnan(column.numbers)])
         return Attribute(column.name, "choice", tuple(map(_numeral, numbers.tolist())))
     counted, several = _values(column)
     return Attribute(

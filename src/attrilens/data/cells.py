@@ -70,7 +70,8 @@ def number_of(text: str) -> float:
     """The number in `text`, with a decimal point or comma; NaN if it is not one."""
     if not text.isascii():
         text = fold(text).replace("\N{MINUS SIGN}", "-")
-    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
+    number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
+    return math.nan if math.isinf(number) else number
 
 
 def spellings(counted: Iterable[tuple[str, int]]) -> dict[str, str]:
@@ -172,7 +173,10 @@ class Column:
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        return self.cells if self.numeric else np.fromiter(map(number_of, self.texts), float)
+        if not self.numeric:
+            return np.fromiter(map(number_of, self.texts), float)
+        infinite = np.isinf(self.cells)
+        return np.where(infinite, np.nan, self.cells) if infinite.any() else self.cells
 
     @property
     def answers(self) -> np.ndarray:

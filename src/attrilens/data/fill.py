@@ -90,7 +90,7 @@ def _frame(table: Table) -> pd.DataFrame:
     if table.frame is None:
         frame = pd.DataFrame({c.position: c.cells[c.codes] for c in table.columns}, dtype=object)
         return frame.set_axis([column.header for column in table.columns], axis=1)
-    frame = table.frame.copy()
+    frame = table.frame.set_axis(table.frame.columns.to_flat_index(), axis=1).copy()
     for column in table.columns[frame.shape[1] :]:
         _append(frame, column.header, column.cells[column.codes])
     return frame.reset_index(drop=True) if frame.shape != table.frame.shape else frame

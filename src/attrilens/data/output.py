@@ -108,7 +108,7 @@ def _fields(series: "pd.Series") -> tuple[np.ndarray, np.ndarray]:
         series = series.map(str, na_action="ignore")  # Lists have no hash, and True hashes as 1.
     codes, distinct = series.factorize()
     if series.dtype.kind in "iuf":
-        numbers = distinct.to_numpy()
+        numbers = np.asarray(distinct)
         fields = list(map(str, numbers if numbers.itemsize < 8 else numbers.tolist()))
     else:
         fields = [_field(str(value)) for value in distinct.tolist()]

@@ -21,6 +21,19 @@ IMAGE_NAMES = (
 )  # fmt: skip
 CLASS_NAMES = ("class", "label", "classname", "classlabel", "labelname", "classid")
 BOX_NAMES = ("xmin", "ymin", "xmax", "ymax")
+_OTHER_BOX_NAMES = (
+    "x",
+    "y",
+    "x1",
+    "y1",
+    "x2",
+    "y2",
+    "xcenter",
+    "ycenter",
+    "bbox",
+    "bboxx",
+    "bboxy",
+)
 
 
 def called(columns: Sequence[Column], names: Sequence[str]) -> list[Column]:
@@ -43,6 +56,11 @@ def find_class(table: Table, columns: Sequence[Column], training: bool) -> Colum
         or (words(column) == "class" and not training)
     ]
     table.refuse_duplicates(found)
+    if not found and called(columns, ["class"]):
+        table.notes.append(
+            "Column 'class' holds only yes and no, so it is an attribute. "
+            "To make it the class, give --class-column class."
+        )
     return next((column for column in found if column.known.any()), found[0] if found else None)
 
 
@@ -95,6 +113,11 @@ class Subjects:
         root = self.table.folder if images is None else Path(images).expanduser()
         if not root.is_dir():
             raise InputError(f"The image folder {root} does not exist. Check --images.")
+        if not self.box and (others := called(self.table.columns, _OTHER_BOX_NAMES)):
+            self.table.notes.append(
+                f"Whole images are used. If {listing(c.name for c in others)} belong to a box, "
+                f"give it in pixels as {listing(BOX_NAMES)}."
+            )
         paths = resolve([text_of(cell) for cell in self.image.cells], root, images is not None)
         sources: list[Path | bytes] = [
             b"" if blank else path for path, blank in zip(paths, self.image.blank, strict=True)

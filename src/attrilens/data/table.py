@@ -202,14 +202,15 @@ def _from_rows(rows: Iterator[sheets.Row], path: Path, notes: list[str]) -> Tabl
 def _find_header(rows: list[list[str]]) -> int:
     """The header among the top rows: a title, export details and group names are narrower."""
     sizes = [sum(map(bool, row)) + (not row[0]) for row in rows]  # An index column has no name.
-    known = [not _HEADINGS.isdisjoint(row) for row in rows]
+    known = [len(_HEADINGS.intersection(row)) for row in rows]
     wide = [i for i, size in enumerate(sizes) if 2 * size > max(sizes) or (known[i] and i == 0)]
-    best = wide[0]
+    best, data = wide[0], False
     for i in wide[1:]:
-        data = any(c in YES or c in NO or is_image_name(c) or number_of(c) >= 0 for c in rows[i])
-        if data and (known[best] or not known[i] or sizes[i] <= sizes[best]):
-            break
-        if (known[i], sizes[i]) > (known[best], sizes[best]):
+        data |= any(c in YES or c in NO or is_image_name(c) or number_of(c) >= 0 for c in rows[i])
+        # Once values have begun, it takes more than one that happens to be a usual heading.
+        if data and (known[best] or known[i] + (sizes[i] > sizes[best]) < 2):
+            continue
+        if (known[i] > 0, sizes[i]) > (known[best] > 0, sizes[best]):
             best = i
     return best
 
