@@ -49,7 +49,7 @@ def test_the_key_follows_what_decides_the_features():
         {"size": 155},
         {"width": 7},
         {"sha256": "0" * 64},
-        {"pooling": [[13, "mean"]] * 6},
+        {"pooling": [[13, "mean"]] * 7},
         {"name": "\x1b[2J"},
         {"trust_remote_code": True},
     ],

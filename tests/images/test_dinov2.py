@@ -53,10 +53,12 @@ def test_the_graph_agrees_with_transformers(images, exact):
     grid = DEFAULT.size // 14
     from_centre = np.hypot(*(np.indices((grid, grid)) - (grid - 1) / 2)).ravel() / grid
     bell = np.exp(-(from_centre**2) / (2 * 0.15**2))
+    depth = (np.arange(grid**2) // grid - (grid - 1) / 2) / grid
     pools = {
         "class": lambda t: t[:, 0],
         "mean": lambda t: t[:, 1:].mean(axis=1),
         "centre": lambda t: np.average(t[:, 1:], axis=1, weights=bell),
+        "vertical": lambda t: (t[:, 1:] * depth[:, None]).mean(axis=1),
     }
     expected = np.hstack([pools[name](tokens[layer]) for layer, name in DEFAULT.recipe["pooling"]])
     np.testing.assert_allclose(exact, expected, atol=2e-3)

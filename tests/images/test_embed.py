@@ -58,7 +58,7 @@ def launch(folder, pictures, backbone, first="", each_step=""):
 def crops_embedded(pictures, backbone):
     """Embed `flat` pictures, check every row, and count those that the cache lacked."""
     features = embed(pictures, backbone, mapper=(counter := Counter())).features
-    assert (features.T == [int(picture.source.stem) for picture in pictures]).all()
+    assert ([int(picture.source.stem) for picture in pictures] == features.T).all()
     return counter.crops
 
 

@@ -17,6 +17,7 @@ from attrilens.images.recipes import IMAGENET_MEAN, IMAGENET_STD, PATCH
 
 HEAD_WIDTH = 64
 EPSILON = 1e-6
+CENTRE_SPREAD = 0.15
 CONTRIB = "com.microsoft"
 # Without VNNI, x86 adds two u8 x s8 products in 16 bits: 2 x 255 x 64 is the most that fits.
 WEIGHT_STEPS = 64
@@ -162,9 +163,19 @@ def _attention(graph: _Graph, layer: Mapping[str, np.ndarray], x: str, turn: np.
 
 
 def _region(name: str, grid: int) -> np.ndarray:
-    """The weight of each token in a pool: the class token, all patches, or the central ones."""
+    """The weight of each token in a pool.
+
+    ``class`` is the class token, ``mean`` weighs the patches alike, ``centre`` by a bell curve,
+    and ``vertical`` by their height, so that it tells what lies below from what lies above.
+    """
     if name == "class":
         return np.eye(1, 1 + grid * grid)[0]
     offsets = (np.arange(grid) + 0.5) / grid - 0.5
-    line = np.exp(-0.5 * (offsets / 0.15) ** 2) if name == "centre" else np.ones(grid)
-    return np.r_[0, np.outer(line, line).ravel() / line.sum() ** 2]
+    flat, bell = np.full(grid, 1 / grid), np.exp(-0.5 * (offsets / CENTRE_SPREAD) ** 2)
+    bell /= bell.sum()
+    down, across = {
+        "mean": (flat, flat),
+        "centre": (bell, bell),
+        "vertical": (offsets / grid, flat),
+    }[name]
+    return np.r_[0, np.outer(down, across).ravel()]

@@ -52,7 +52,7 @@ WEIGHTS = {
 }
 """The checkpoints by the SHA-256 of their ``model.safetensors``."""
 
-_POOLS = "4 centre, 6 centre, 9 centre, 11 mean, 12 centre, 12 class"
+_POOLS = "4 centre, 6 centre, 9 centre, 10 vertical, 11 mean, 12 centre, 12 class"
 DEFAULT = "dinov2-small"
 PRESETS = {
     "dinov2-small": (_SMALL, 154, "int8", _POOLS),
@@ -96,7 +96,7 @@ def _number(low: float) -> Callable[[Any], bool]:
 
 def _pool(value: Any) -> bool:
     pair = type(value) is list and len(value) == 2
-    return pair and _whole(1, 12)(value[0]) and value[1] in ("class", "mean", "centre")
+    return pair and _whole(1, 12)(value[0]) and value[1] in ("class", "mean", "centre", "vertical")
 
 
 _LINE = _text(r"[^\x00-\x1f\x7f-\x9f]{1,4096}")
