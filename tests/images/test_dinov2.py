@@ -49,6 +49,7 @@ def test_the_graph_agrees_with_transformers(images, exact):
     x = torch.tensor((np.stack(images) / 255 - IMAGENET_MEAN) / IMAGENET_STD).permute(0, 3, 1, 2)
     with torch.inference_mode():
         states = model(x.float(), output_hidden_states=True).hidden_states
+        shift = model.layernorm.bias.detach().numpy()
         tokens = [model.layernorm(state).numpy() for state in states]
     grid = DEFAULT.size // 14
     from_centre = np.hypot(*(np.indices((grid, grid)) - (grid - 1) / 2)).ravel() / grid
@@ -58,7 +59,7 @@ def test_the_graph_agrees_with_transformers(images, exact):
         "class": lambda t: t[:, 0],
         "mean": lambda t: t[:, 1:].mean(axis=1),
         "centre": lambda t: np.average(t[:, 1:], axis=1, weights=bell),
-        "vertical": lambda t: (t[:, 1:] * depth[:, None]).mean(axis=1),
+        "vertical": lambda t: (t[:, 1:] * depth[:, None]).mean(axis=1) + shift,
     }
     expected = np.hstack([pools[name](tokens[layer]) for layer, name in DEFAULT.recipe["pooling"]])
     np.testing.assert_allclose(exact, expected, atol=2e-3)

@@ -86,6 +86,7 @@ def build_graph(
         normal = graph.normalise(x, width)
         if regions := [_region(name, grid) for depth, name in pooling if depth == layer]:
             pools.append(graph.add("MatMul", np.stack(regions), normal))
+    # The final LayerNorm's scale and shift come after pooling, on a few rows in place of all.
     back = turn.T * weights["layernorm.weight"]
     pooled = graph.exact_linear(
         graph.add("Concat", *pools, axis=1), back, weights["layernorm.bias"]

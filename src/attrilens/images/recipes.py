@@ -56,7 +56,8 @@ _POOLS = "4 centre, 6 centre, 9 centre, 10 vertical, 11 mean, 12 centre, 12 clas
 DEFAULT = "dinov2-small"
 PRESETS = {
     "dinov2-small": (_SMALL, 154, "int8", _POOLS),
-    "dinov2-base": (_BASE, 224, "int8", _POOLS),
+    "dinov2-small-224": (_SMALL, 224, "int8", _POOLS),
+    "dinov2-base": (_BASE, 182, "int8", "6 centre, 10 vertical, 11 mean, 12 centre"),
 }
 """Weights, the side in pixels, precision, and the layers and regions that are pooled."""
 
