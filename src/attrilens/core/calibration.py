@@ -13,7 +13,7 @@ PENALTIES = (320.0, 80.0, 20.0, 5.0)
 
 @dataclass(frozen=True)
 class Heads:
-    """Log-odds ``scores @ coef + intercept``, and those (n, m) of heads that did not see the row."""
+    """Log-odds ``scores @ coef + intercept``, and those (n, m) of heads that never saw a row."""
 
     coef: np.ndarray
     intercept: np.ndarray
@@ -23,7 +23,7 @@ class Heads:
 def fit_heads(
     scores: np.ndarray, Y: np.ndarray, weight: np.ndarray, folds: np.ndarray, n_shared: int = 0
 ) -> Heads:
-    """Fit a logistic head for each attribute on held-out `scores` (n, t), its own among the first m.
+    """Fit each attribute's logistic head on held-out `scores` (n, t); the first m are their own.
 
     A head sees its own score, hardly penalised, and the `n_shared` leading principal components of
     all the scores, under the penalty with the least held-out loss. With none, it is Platt scaling.

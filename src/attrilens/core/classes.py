@@ -82,7 +82,12 @@ def _attribute_weights(A: np.ndarray, y: np.ndarray, weight: np.ndarray, c: int)
     A = np.c_[A, np.ones(len(A))].astype(np.float32)
     penalty = np.tile(np.r_[np.ones(A.shape[1] - 1), 0.1], c)
     flat = fit_softmax(
-        lambda b: A @ b.reshape(c, -1).T, lambda G: (G.T @ A).ravel(), y, weight, 0 * penalty, penalty
+        lambda b: A @ b.reshape(c, -1).T,
+        lambda G: (G.T @ A).ravel(),
+        y,
+        weight,
+        0 * penalty,
+        penalty,
     )
     return flat.reshape(c, -1)[:, :-1]
 

@@ -12,7 +12,7 @@ SUREST = 30.0
 
 def probabilities_from(logits: np.ndarray, choices: np.ndarray) -> np.ndarray:
     """The sigmoid of `logits`, with each run of columns in `choices` (r, 2) scaled to sum to 1."""
-    P = 1 / (1 + np.exp(-np.clip(logits, -SUREST, SUREST)))
+    P = 1 / (1 + np.exp(-np.clip(logits, -SUREST, SUREST, dtype=float)))
     for start, stop in choices:
         P[:, start:stop] /= P[:, start:stop].sum(1, keepdims=True)
     return np.asarray(P)
@@ -36,6 +36,10 @@ class Describer:
     choices: np.ndarray
     thresholds: np.ndarray
     varies: np.ndarray
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """The probabilities (n, m) of features (n, d)."""
+        return self.probabilities(self.projection(X))
 
     def logits(self, latent: np.ndarray) -> np.ndarray:
         return np.asarray(latent @ self.coef + self.intercept)

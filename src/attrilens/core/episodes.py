@@ -53,7 +53,9 @@ def fit_matcher(X: np.ndarray, targets: Targets, scaler: Scaler) -> Matcher:
     if trials := [_episodes(Z, targets, *split) for split in _splits(targets)]:
         kind = (None, 0) if targets.Y.shape[1] else (0, 4)
         by_shrinkage = list(zip(*trials, strict=True))
-        losses = [_fit_kind(episodes, _cues(episodes, kind[0]), kind[1])[1] for episodes in by_shrinkage]
+        losses = [
+            _fit_kind(episodes, _cues(episodes, kind[0]), kind[1])[1] for episodes in by_shrinkage
+        ]
         episodes, shrinkage = by_shrinkage[np.argmin(losses)], SHRINKAGES[np.argmin(losses)]
         for i, named in enumerate(NAMED):
             cues = _cues(episodes, named)
@@ -110,7 +112,9 @@ def _can_rehearse(y: np.ndarray, hidden: np.ndarray, aside: np.ndarray) -> bool:
     return bool((kept & aside).any() and (kept & ~aside).any())
 
 
-def _episodes(Z: np.ndarray, targets: Targets, hidden: np.ndarray, aside: np.ndarray) -> list[_Episode]:
+def _episodes(
+    Z: np.ndarray, targets: Targets, hidden: np.ndarray, aside: np.ndarray
+) -> list[_Episode]:
     """One split's episode at each shrinkage."""
     rng, y = np.random.default_rng(hidden), targets.y
     fitted = ~np.isin(y, hidden) & ~aside
@@ -118,7 +122,9 @@ def _episodes(Z: np.ndarray, targets: Targets, hidden: np.ndarray, aside: np.nda
     members = [rng.permutation(np.flatnonzero(y == c)) for c in hidden]
     # A class's first rows, up to half of them, serve as its examples; it is judged on the others.
     cuts = [min(len(rows) // 2, EXAMPLES[-1]) for rows in members]
-    new = [rows[cut:][: ROWS_A_SIDE // len(hidden)] for rows, cut in zip(members, cuts, strict=True)]
+    new = [
+        rows[cut:][: ROWS_A_SIDE // len(hidden)] for rows, cut in zip(members, cuts, strict=True)
+    ]
     old = rng.permutation(np.flatnonzero(aside & (y >= 0) & ~np.isin(y, hidden)))[: 2 * ROWS_A_SIDE]
     rows = np.concatenate([*new, old])
     truth = np.repeat(np.arange(len(hidden) + 1), [*map(len, new), len(old)])
@@ -127,7 +133,9 @@ def _episodes(Z: np.ndarray, targets: Targets, hidden: np.ndarray, aside: np.nda
     weight /= np.where(is_old, weight[is_old].sum(), weight[~is_old].sum())
 
     part = targets[fitted]
-    part = replace(part, y=np.where(part.y < 0, -1, np.searchsorted(kept, part.y)), n_classes=len(kept))
+    part = replace(
+        part, y=np.where(part.y < 0, -1, np.searchsorted(kept, part.y)), n_classes=len(kept)
+    )
     signatures = np.array([targets.Y[rows].mean(0) for rows in members])
     examples = [Z[rows[:cut]] for rows, cut in zip(members, cuts, strict=True)]
     views = [View(space, Z[rows]) for space in _spaces(Z[fitted], part, SHRINKAGES)]
@@ -141,7 +149,9 @@ def _cues(episodes: tuple[_Episode, ...], named: int | None) -> np.ndarray:
     """The three cues of every row for each hidden class, when so many attributes are named."""
 
     def cues(view: View, signature: np.ndarray) -> np.ndarray:
-        return np.asarray(view.described(typed_description(signature, view.space.mean, named))[1].sum(2))
+        return np.asarray(
+            view.described(typed_description(signature, view.space.mean, named))[1].sum(2)
+        )
 
     return np.concatenate([[cues(e.view, s) for s in e.signatures] for e in episodes], axis=2)
 
@@ -150,7 +160,10 @@ def _fit_kind(
     episodes: tuple[_Episode, ...], described: np.ndarray, count: int
 ) -> tuple[np.ndarray, float]:
     """The cues' weights for one kind of knowledge, and their cross-entropy."""
-    others = [[e.view.other_cues(Z[:count].mean(0) if count else None) for Z in e.examples] for e in episodes]
+    others = [
+        [e.view.other_cues(Z[:count].mean(0) if count else None) for Z in e.examples]
+        for e in episodes
+    ]
     cues = np.concatenate([described, np.concatenate(others, axis=2)], axis=1)
     # The rival is one more choice, and its cues are zero.
     cues = np.concatenate([cues, 0 * cues[:1]]).transpose(2, 0, 1)
@@ -180,5 +193,8 @@ def _fair_penalty(scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> 
     cuts = np.quantile(lead, np.linspace(0.02, 0.98, 97))
     # A soft vote keeps the choice steady, and puts it mid-gap when old and new are far apart.
     wins = (1 + np.tanh(2 * (lead - cuts[:, None]))) / 2
-    new_right, old_right = wins @ (weight * (scores.argmax(1) == truth)), (1 - wins) @ (weight * old)
+    new_right, old_right = (
+        wins @ (weight * (scores.argmax(1) == truth)),
+        (1 - wins) @ (weight * old),
+    )
     return float(cuts[np.argmax(new_right * old_right / (new_right + old_right + 1e-12))])

@@ -106,7 +106,7 @@ class View:
         self.directions = unit(whitened), unit(centred)
         cosines = self.directions[0] @ unit(space.whitened_means).T
         self.rival = cosines.argmax(1) if rival is None else rival
-        self.familiar = cosines[np.arange(len(Z)), self.rival]
+        self.familiar = cosines.max(1)
         self.plainly_familiar = (self.directions[1] * unit(space.means)[self.rival]).sum(1)
 
     def described(self, signature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -156,7 +156,7 @@ class Matcher:
         return View(self.space, self.scaler(X), rival)
 
     def lead(self, view: View, new: NewClass) -> tuple[np.ndarray, np.ndarray]:
-        """The log-odds of `new` against each row's rival: attributes' parts (n, m), the rest (n,)."""
+        """The log-odds of `new` against each row's rival: by attribute (n, m), and the rest."""
         mean, count = new.prototype()
         weights = self.weights[self.space.kind(new.signature, count)]
         named, cues = view.described(new.signature)

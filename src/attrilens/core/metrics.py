@@ -3,7 +3,9 @@
 import numpy as np
 
 
-def ranking_scores(Y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def ranking_scores(
+    Y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Area under the ROC curve and average precision of each column, each of shape (m,).
 
     Both equal scikit-learn's, from one sort a column; its input checks cost more than the sort,
@@ -12,7 +14,7 @@ def ranking_scores(Y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.nd
     """
     auc, ap = np.full((2, Y.shape[1]), np.nan)
     for j in range(Y.shape[1]):
-        hits, misses = ranked_counts(Y[:, j], scores[:, j])
+        hits, misses = ranked_counts(Y[:, j], scores[:, j], weight)
         if len(hits) and hits[-1] and misses[-1]:
             area = np.trapezoid(np.r_[0, hits], np.r_[0, misses])
             auc[j] = area / (hits[-1] * misses[-1])
@@ -38,8 +40,22 @@ def mean_known(values: np.ndarray) -> float:
     return float(known.mean()) if len(known) else float("nan")
 
 
-def class_accuracy(y: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
+def calibration_error(Y: np.ndarray, P: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Each column's expected calibration error (m,), over ten bins of equal width."""
+    errors = np.full(Y.shape[1], np.nan)
+    for j in np.flatnonzero(~np.isnan(Y).all(0)):
+        known = ~np.isnan(Y[:, j])
+        p, w = P[known, j], weight[known]
+        gaps = np.bincount(np.minimum(p * 10, 9).astype(int), w * (p - Y[known, j]))
+        errors[j] = np.abs(gaps).sum() / w.sum()
+    return errors
+
+
+def class_accuracy(
+    y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None = None
+) -> tuple[float, float]:
     """Overall accuracy, and the mean of each true class's own accuracy."""
-    _, inverse = np.unique(y, return_inverse=True)
-    right = y == predicted
-    return float(right.mean()), float(np.mean(np.bincount(inverse, right) / np.bincount(inverse)))
+    inverse = np.unique(y, return_inverse=True)[1]
+    sizes = np.bincount(inverse, weight)
+    right = np.bincount(inverse, (y == predicted) * (1 if weight is None else weight))
+    return float(right.sum() / sizes.sum()), float(np.mean(right / sizes))

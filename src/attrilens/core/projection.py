@@ -67,6 +67,10 @@ class KernelProjection:
     landmarks: np.ndarray
     dual: np.ndarray
 
+    @property
+    def center(self) -> np.ndarray:
+        return self.scaler.center
+
     @cached_property
     def _landmarks(self) -> np.ndarray:
         return self.landmarks.astype(np.float32)

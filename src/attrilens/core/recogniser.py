@@ -37,7 +37,7 @@ class ClassHead:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The attributes (n, m) of some rows, and their scores (n, c) for the training, then new, classes.
+    """Some rows' attributes (n, m), and their scores (n, c): training classes first, then new.
 
     If they were asked for, `parts` (n, c, m) hold each attribute's share of each score.
     """
@@ -75,7 +75,7 @@ class Recogniser:
         P = predicted = self.describer.probabilities(latent)
         if corrections is not None:
             P = corrected(P, corrections, self.describer.choices)
-        evidence, coef, scores = self._trained(latent, P, P != predicted)
+        evidence, coef, scores = self._trained(latent, P, predicted != P)
         parts = [evidence[:, None] * coef] if explain else []
         if new:
             rows, rival = np.arange(len(X)), scores.argmax(1)
@@ -88,6 +88,13 @@ class Recogniser:
         skip = int(self.head is None)
         return Verdict(P, scores[:, skip:], np.hstack(parts)[:, skip:] if explain else None)
 
+    def signature_of(self, item: NewClass) -> np.ndarray:
+        """A new class's signature, with the gaps filled by the attributes of its mean example."""
+        if (mean := item.prototype()[0]) is None:
+            return item.signature
+        seen = self.describer(mean[None])[0]
+        return np.where(np.isnan(item.signature), seen, item.signature)
+
     def _trained(
         self, latent: np.ndarray, P: np.ndarray, changed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -97,7 +104,9 @@ class Recogniser:
         evidence = P
         if head.on_logits:
             logits = self.describer.logits(latent)
-            sure = np.where(P > 0.5, np.maximum(logits, SURE_LOGIT), np.minimum(logits, -SURE_LOGIT))
+            sure = np.where(
+                P > 0.5, np.maximum(logits, SURE_LOGIT), np.minimum(logits, -SURE_LOGIT)
+            )
             evidence = np.where(changed, sure, logits)
         evidence = evidence - head.center
         scores = evidence @ head.coef.T + head.intercept
@@ -117,7 +126,7 @@ class Recogniser:
         varies = self.describer.varies
         trained = self.signatures if self.head else np.full((1, P.shape[1]), np.nan)
         if self.matcher is None:
-            S = paper_signatures(np.vstack([trained, *(item.signature for item in new)]))
+            S = paper_signatures(np.vstack([trained, *map(self.signature_of, new)]))
             S = np.nan_to_num(S, nan=0.5)
             nearest = nearest_signature(P * varies, S[: len(trained)] * varies).argmax(1)
             for signature in S[len(trained) :]:

@@ -148,6 +148,13 @@ class Rows:
                 )
 
 
+def hash_rows(X: np.ndarray) -> np.ndarray:
+    """A 64-bit number for each row of floats, the same for equal rows. Model files keep them."""
+    words = X.view(np.uint32)
+    powers = np.cumprod(np.full(words.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+    return np.asarray(np.einsum("ij,j->i", words, powers))
+
+
 def _file_behind(array: Any) -> MappedFile | None:
     """The file that `array` maps whole and read-only, if there is one."""
     whole = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)

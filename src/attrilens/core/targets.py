@@ -35,6 +35,10 @@ class Targets:
     def width(self) -> int:
         return self.Y.shape[1] + self.n_classes
 
+    def labelled(self) -> np.ndarray:
+        """Which rows have a class or any known attribute."""
+        return np.asarray((self.y >= 0) | ~np.isnan(self.Y).all(1))
+
     def matrix(self) -> np.ndarray:
         """The attributes beside a 0/1 column for each class, as (n, m + c) with NaN for unknown."""
         classes = np.where(self.y[:, None] < 0, np.nan, self.y[:, None] == range(self.n_classes))

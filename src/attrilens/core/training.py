@@ -7,14 +7,14 @@ import numpy as np
 
 from attrilens.core.auto import fit_latent
 from attrilens.core.calibration import choose_thresholds, fit_heads, yes_or_no
-from attrilens.core.classes import fit_class_head, fit_paper_head
+from attrilens.core.classes import ClassHeadFit, fit_class_head, fit_paper_head
 from attrilens.core.describer import Describer, probabilities_from
 from attrilens.core.episodes import fit_matcher
 from attrilens.core.folds import assign_folds, merge_groups
 from attrilens.core.paper import Selection, fit_direct, fit_paper
 from attrilens.core.projection import KernelProjection, LinearProjection
 from attrilens.core.recogniser import Recogniser
-from attrilens.core.rows import Rows
+from attrilens.core.rows import Rows, hash_rows
 from attrilens.core.targets import Targets, class_means, known_mean
 from attrilens.core.work import Progress, silent
 from attrilens.errors import InputError
@@ -22,22 +22,27 @@ from attrilens.errors import InputError
 HEAD_ROWS = 30_000
 SHARED_COMPONENTS = 64
 MATCHER_ROWS = 6000
+ACROSS_CLASS_ROWS = 3000
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What a user may set. With no `n_components`, it is chosen; `selection` is the paper's way."""
+    """What a user may set. `selection` is how the paper's method chooses `n_components`."""
 
     method: Literal["auto", "paper", "direct"] = "auto"
-    n_components: int | None = None
+    n_components: int | Literal["auto"] = "auto"
     selection: Selection = "split"
 
     def __post_init__(self) -> None:
         if self.method not in ("auto", "paper", "direct"):
             raise InputError(f'method must be "auto", "paper" or "direct", not {self.method!r}.')
         k = self.n_components
-        if k is not None and not (isinstance(k, int | np.integer) and k > 0):
+        if k != "auto" and not (isinstance(k, int | np.integer) and k > 0):
             raise InputError(f'n_components must be "auto" or a whole number from 1 up, not {k!r}.')
+
+    @property
+    def size(self) -> int | None:
+        return None if isinstance(self.n_components, str) else self.n_components
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ def fit_attributes(
     head_rows: int = HEAD_ROWS,
 ) -> AttributeFit:
     """Fit the latent space and the calibrated attribute classifiers on the rows with any label."""
-    used = (targets.weight > 0) & ((targets.y >= 0) | ~np.isnan(targets.Y).all(1))
+    used = (targets.weight > 0) & targets.labelled()
     if used.sum() < 2:
         raise InputError(f"Training needs 2 labelled rows or more, but got {used.sum()} sample.")
     if not used.all():
@@ -90,8 +95,6 @@ def fit_attributes(
     m = targets.Y.shape[1]
     Y = targets.Y if settings.method == "auto" else yes_or_no(targets.Y)
     varies = np.fmax.reduce(Y) > np.fmin.reduce(Y)
-    if not varies.any() and (settings.method != "auto" or not targets.n_classes):
-        progress("No attribute varies, so there is nothing to learn of them.", 0, 0)
     scored, standing_for = targets.sample(head_rows)
     sample = replace(targets[scored], weight=targets.weight[scored] * standing_for)
     sample = replace(sample, weight=sample.weight / sample.weight.mean())
@@ -100,9 +103,11 @@ def fit_attributes(
     if settings.method == "auto":
         projection, scores = fit_latent(X, targets, scored, progress)
         to_scores, offset = np.eye(targets.width), np.zeros(targets.width)
-        n_components = n_shared = min(settings.n_components or SHARED_COMPONENTS, targets.width)
+        n_components = n_shared = min(settings.size or SHARED_COMPONENTS, targets.width)
     else:
-        projection, to_scores, offset, scores = _fit_svms(X, replace(targets, Y=Y), settings, progress)
+        projection, to_scores, offset, scores = _fit_svms(
+            X, replace(targets, Y=Y), settings, progress
+        )
         scores, n_shared = scores[scored], 0
         n_components = len(to_scores) if settings.method == "paper" else X.width
 
@@ -128,6 +133,16 @@ def fit_attributes(
     return AttributeFit(describer, rows, sample, logits, P, scores[:, m:], n_components)
 
 
+def fit_classes(fit: AttributeFit, settings: Settings) -> ClassHeadFit:
+    """Fit the classifier of the training classes on the scored rows that have a class."""
+    known = fit.targets.y >= 0
+    labelled = fit.targets[known]
+    if settings.method != "auto":
+        return fit_paper_head(fit.logits[known], labelled)
+    folds = assign_folds(labelled.groups, 4, labelled.y)
+    return fit_class_head(fit.probabilities[known], fit.direct[known], labelled, folds)
+
+
 def fit_recogniser(
     X: Rows, targets: Targets, choices: np.ndarray, settings: Settings, progress: Progress = silent
 ) -> Fit:
@@ -136,14 +151,8 @@ def fit_recogniser(
     progress("Fitting the classes", 0, 2)
     head, classes = None, np.full(len(fit.rows), -1)
     if targets.n_classes:
-        known = fit.targets.y >= 0
-        labelled = fit.targets[known]
-        if settings.method == "auto":
-            folds = assign_folds(labelled.groups, 4, labelled.y)
-            found = fit_class_head(fit.probabilities[known], fit.direct[known], labelled, folds)
-        else:
-            found = fit_paper_head(fit.logits[known], labelled)
-        head, classes[known] = found.head, found.held_out.argmax(1)
+        found = fit_classes(fit, settings)
+        head, classes[fit.targets.y >= 0] = found.head, found.held_out.argmax(1)
     progress("Fitting the classes", 1, 2)
     matcher = None
     if isinstance(projection := fit.describer.projection, KernelProjection):
@@ -151,11 +160,30 @@ def fit_recogniser(
         filled = replace(fit.targets, Y=np.where(fit.describer.varies, Y, Y[0]))
         chosen, standing_for = filled.sample(MATCHER_ROWS)
         sample = replace(filled[chosen], weight=filled.weight[chosen] * standing_for)
-        features = X.select(np.isin(np.arange(len(X)), fit.rows[chosen])).load()
+        features = _rows_at(X, fit.rows[chosen]).load()
         matcher = fit_matcher(features, sample, projection.scaler)
     progress("Fitting the classes", 2, 2)
     signatures = class_means(targets.Y, targets.y, targets.n_classes, targets.weight)
     return Fit(Recogniser(fit.describer, head, matcher, signatures), fit, classes)
+
+
+def across_classes(
+    X: Rows, fit: AttributeFit, settings: Settings, progress: Progress
+) -> tuple[Targets, np.ndarray]:
+    """A sample of a fit's rows, and their probabilities from fits that never saw their class."""
+    chosen = fit.targets.sample(ACROSS_CLASS_ROWS)[0] & (fit.targets.y >= 0)
+    targets, X = fit.targets[chosen], _rows_at(X, fit.rows[chosen])
+    folds, P = assign_folds(targets.y, 4), np.empty(targets.Y.shape, np.float32)
+    for fold in range(folds.max() + 1):
+        progress("Validating on held-out classes", fold, folds.max() + 1)
+        out = folds == fold
+        part = fit_attributes(X.select(~out), targets[~out], fit.describer.choices, settings)
+        P[out] = X.select(out).stack(part.describer)
+    return targets, P
+
+
+def _rows_at(X: Rows, rows: np.ndarray) -> Rows:
+    return X.select(np.isin(np.arange(len(X)), rows))
 
 
 def _fit_svms(
@@ -174,7 +202,7 @@ def _fit_svms(
             groups=groups,
             sample_weight=weight,
             classes=targets.y if targets.n_classes else None,
-            n_components=settings.n_components,
+            n_components=settings.size,
             selection=settings.selection,
             progress=progress,
         )
@@ -187,7 +215,7 @@ def _fit_svms(
 
 def _with_duplicates(X: Rows, groups: np.ndarray, progress: Progress) -> np.ndarray:
     """Join the groups that share a row of features, unless that is usual, as in coarse tables."""
-    hashes = X.stack(_hash_rows)
+    hashes = X.stack(hash_rows)
     merged = merge_groups(groups, hashes)
     if merged.max() + 1 >= len(np.unique(groups)) / 20 and merged.max() > 0:
         return merged
@@ -195,9 +223,3 @@ def _with_duplicates(X: Rows, groups: np.ndarray, progress: Progress) -> np.ndar
         return groups
     progress("All rows are in one group, so validation splits it and may flatter.", 0, 0)
     return np.arange(len(groups))
-
-
-def _hash_rows(X: np.ndarray) -> np.ndarray:
-    words = X.view(np.uint32)
-    odd = np.random.default_rng(0).integers(2**63, size=words.shape[1], dtype=np.uint64) * 2 + 1
-    return np.asarray(np.einsum("ij,j->i", words, odd))

@@ -73,7 +73,9 @@ def _descend(X: np.ndarray, targets: Targets, start: _Trial, steps: int = 12) ->
     @cache
     def attempt(width: int, penalty: int) -> _Trial:
         trial = replace(start, width=width, penalty=penalty)
-        held_out = fit_ridge(_kernel(distances, trial.gamma), targets, trial.alpha, MOST_PATTERNS)[1]
+        held_out = fit_ridge(_kernel(distances, trial.gamma), targets, trial.alpha, MOST_PATTERNS)[
+            1
+        ]
         errors = targets.weight @ np.nan_to_num(T - held_out)[:, columns] ** 2
         return replace(trial, error=float(errors @ importance))
 

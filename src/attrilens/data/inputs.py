@@ -2,12 +2,13 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from attrilens.core.work import Progress, silent
 from attrilens.data.paths import walk_images
 from attrilens.data.picture import Picture
 from attrilens.data.roles import Subjects
@@ -16,7 +17,11 @@ from attrilens.errors import InputError
 
 
 def read_inputs(
-    inputs: Iterable[Any], *, images: Path | None = None, image_column: str | None = None
+    inputs: Iterable[Any],
+    *,
+    images: Path | None = None,
+    usual: Mapping[str, str] | None = None,
+    progress: Progress = silent,
 ) -> tuple[list[Picture], pd.DataFrame]:
     """List the pictures in `inputs`, in order.
 
@@ -26,8 +31,10 @@ def read_inputs(
         Image files, folders, tables (paths or DataFrames), encoded bytes or PIL images.
     images : path, optional
         The folder that relative image names start from.
-    image_column : str, optional
-        The tables' image column, if it has none of the usual names.
+    usual : dict, optional
+        Under ``image``, what the image column was called in training.
+    progress : callable
+        Takes the notes on how the tables were read.
 
     Returns
     -------
@@ -42,9 +49,12 @@ def read_inputs(
     for item in inputs:
         if isinstance(item, pd.DataFrame) or _is_table(item):
             table = read_table(item).records()
+            image_column = table.present((usual or {}).get("image"))
             subjects = Subjects.find(table, table.columns, image_column, needed=True)
             pictures += subjects.pictures(images)
             parts.append(subjects.carried(table.columns))
+            for note in table.notes:
+                progress(note, 0, 0)
             continue
         if not parts or not isinstance(parts[-1], list):
             parts.append([])

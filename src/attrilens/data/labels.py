@@ -1,6 +1,6 @@
 """A labels table as named arrays: the attributes, class and picture of each row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,16 +9,14 @@ import pandas as pd
 
 from attrilens.data import marks
 from attrilens.data.cells import Column, key_of, spellings
-from attrilens.data.inputs import images_in, read_inputs
+from attrilens.data.inputs import images_in
 from attrilens.data.paths import with_slashes
 from attrilens.data.picture import Picture
 from attrilens.data.roles import Subjects, find_class
-from attrilens.data.schema import Schema, fold
+from attrilens.data.schema import Names, Schema, fold, names_in
 from attrilens.data.table import Source, Table, from_frame, read_table
 from attrilens.data.targets import read_targets
 from attrilens.errors import InputError
-
-__all__ = ["Labels", "read_inputs", "read_labels"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +72,9 @@ def read_labels(
     image_column: str | None = None,
     class_column: str | None = None,
     group: str | None = None,
-    ignore: Sequence[str] = (),
-    attributes: Sequence[str] = (),
+    usual: Mapping[str, str] | None = None,
+    ignore: Names = (),
+    attributes: Names = (),
     need_images: bool = True,
     n_rows: int | None = None,
 ) -> Labels:
@@ -91,7 +90,9 @@ def read_labels(
         A model's attributes, to match the columns to. Without it they are inferred.
     image_column, class_column, group : str, optional
         Columns named by the user. The first two are otherwise found by their usual names.
-    ignore, attributes : sequence of str
+    usual : dict, optional
+        What ``image``, ``class`` and ``group`` were called in training, for a table that has them.
+    ignore, attributes : list of str, or text with commas
         Columns to pass over, and columns to learn whatever they look like.
     need_images : bool
         False when the rows match a feature file by position.
@@ -102,6 +103,11 @@ def read_labels(
     if is_folder(source):
         images, class_column = None, "class"
     table = marks.hide_marked(_rows(open_labels(source), need_images, n_rows))
+    usual, headers = usual or {}, [column.name for column in table.columns]
+    image_column = image_column or table.present(usual.get("image"))
+    class_column = class_column or table.present(usual.get("class"))
+    group = group or table.present(usual.get("group"))
+    ignore, attributes = names_in(ignore, headers), names_in(attributes, headers)
     subjects, _ = _subjects(table, schema, image_column, [*ignore, *attributes], need_images)
     if need_images and subjects.image and subjects.image.blank.any():
         table = _without_nameless(table, subjects.image)

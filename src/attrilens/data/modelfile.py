@@ -26,6 +26,10 @@ _DAMAGE = (
 )  # fmt: skip
 
 
+class DamagedModelError(InputError):
+    """A model file from which nothing can be saved."""
+
+
 def write_archive(
     path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> None:
@@ -66,7 +70,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str
         except InputError:
             raise
         except _DAMAGE as error:
-            raise InputError(
+            raise DamagedModelError(
                 f"The model {path} is damaged: cut short, or altered since it was saved. "
                 "Copy it again, or train it again."
             ) from error

@@ -1,16 +1,33 @@
 """The attributes of a model, and the columns of ``Y`` that they take."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from attrilens.errors import InputError, suggestion
 
+Names = str | Iterable[str] | None
+
 
 def fold(text: str) -> str:
     """The form in which names are compared: without case, stray spaces or composed accents."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def names_in(names: Names, known: Iterable[str]) -> list[str]:
+    """Names from a list or from text with commas, which keeps a known name with a comma whole."""
+    whole = {fold(name).replace(", ", ",") for name in known}
+    found = []
+    for text in [names] if isinstance(names, str) else [] if names is None else names:
+        pieces = str(text).split(",")
+        while pieces:
+            runs = range(min(len(pieces), 8), 0, -1)
+            size = next((k for k in runs if ",".join(map(fold, pieces[:k])) in whole), 1)
+            found.append(",".join(pieces[:size]).strip())
+            del pieces[:size]
+    return [name for name in found if name]
 
 
 @dataclass(frozen=True)

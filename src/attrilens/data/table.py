@@ -52,6 +52,10 @@ class Table:
             return f"{self.name} line {self.header_line if row is None else self.lines[row]}"
         return self.name if row is None else f"{self.name} row {self.lines[row]} (counted from 0)"
 
+    def present(self, name: str | None) -> str | None:
+        """`name`, if the table has such a column."""
+        return name if name and any(fold(c.name) == fold(name) for c in self.columns) else None
+
     def column(self, name: str) -> Column:
         """The column that the user calls `name`."""
         for same in (str, fold):

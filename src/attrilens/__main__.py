@@ -1,0 +1,3 @@
+from attrilens.cli import main
+
+main(prog_name="attrilens")

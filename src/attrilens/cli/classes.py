@@ -1,0 +1,91 @@
+"""The commands that list and change a model's classes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+import attrilens
+from attrilens.cli import options
+from attrilens.errors import listing
+
+
+@contextmanager
+def _changing(model_file: Path, output: Path | None) -> Iterator["attrilens.Model"]:
+    """Lend the model, then save it in place or to `output`."""
+    from attrilens.cli.display import say
+    from attrilens.model.model import changing
+
+    with changing(model_file, output) as model:
+        yield model
+    say(f"Saved {output or model_file}. Added classes: {listing(model.added, 20) or 'none'}.")
+
+
+@click.command()
+@options.model
+@click.argument("name", required=False)
+@options.has
+@options.lacks
+@click.option("--examples", type=options.PATH, metavar="DIR", help="Images of the class.")
+@click.option("--features", type=options.PATH, metavar="FILE", help="Or their features.")
+@click.option("--signatures", type=options.PATH, metavar="TABLE", help="Add a table of classes.")
+@options.new_model
+def add_class(
+    model_file: Path, name: str | None, signatures: Path | None, output: Path | None, **known: Any
+) -> None:
+    """Teach a model a class from a description, examples or both."""
+    if (name is None) == (signatures is None) or (signatures and any(known.values())):
+        raise click.UsageError("Give a NAME with what is known of it, or --signatures alone.")
+    with _changing(model_file, output) as model:
+        if signatures is not None:
+            model.add_classes(signatures)
+        elif name is not None:
+            model.add_class(name, **known)
+
+
+@click.command("classes")
+@options.model
+@options.csv_output
+def list_classes(model_file: Path, output: Path | None) -> None:
+    """List a model's classes. With -o, write their signatures."""
+    from attrilens.cli.display import grid
+    from attrilens.cli.tables import check_output, emit
+
+    model = attrilens.load(model_file)
+    signatures = model.signatures
+    if output:
+        check_output(output, [model_file], model)
+        emit(signatures.round(4).reset_index(allow_duplicates=True), output)
+        return
+    rows = []
+    for name, values in signatures.iterrows():
+        source = "trained"
+        if item := model.added.get(str(name)):
+            source = f"added, with {item.n_examples} examples" if item.n_examples else "added"
+        rows.append((name, source, listing(values[values > 0.5].nlargest(len(values)).index)))
+    grid(["class", "source", "usually has"], rows)
+
+
+@click.command()
+@options.model
+@click.argument("name")
+@options.new_model
+def remove_class(model_file: Path, name: str, output: Path | None) -> None:
+    """Stop a model from predicting a class."""
+    with _changing(model_file, output) as model:
+        model.remove_class(name)
+
+
+@click.command()
+@options.model
+@options.inputs
+@options.images
+@options.features
+@options.classes
+@options.new_model
+def adapt(model_file: Path, inputs: tuple[str, ...], output: Path | None, **how: Any) -> None:
+    """Tune the added classes on unlabelled images that hold some of their members."""
+    with _changing(model_file, output) as model:
+        model.adapt(options.named_inputs(inputs, how), **how)

@@ -1,0 +1,136 @@
+"""Results as text for a terminal. Users' names are never read as markup or control codes."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from attrilens.errors import listing
+from attrilens.model.terminal import printable
+
+if TYPE_CHECKING:
+    from attrilens.model.explanation import Explanation
+
+HEADLINES = {
+    "mean_auc": "Mean attribute AUC",
+    "mean_ap": "Mean average precision",
+    "macro_f1": "Macro F1",
+    "calibration_error": "Calibration error",
+    "class_accuracy": "Class accuracy",
+    "per_class_accuracy": "Mean per-class accuracy",
+}
+FIGURES = {"auc": "AUC", "ap": "AP", "precision": "precision", "recall": "recall"}
+
+
+def say(text: str = "", style: str = "") -> None:
+    Console(soft_wrap=True).print(Text(printable(text), style))
+
+
+def grid(
+    header: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = ()
+) -> None:
+    """Print rows under a header, with the columns at `right` aligned that way."""
+    table = Table(box=None, header_style="dim", show_header=any(header), padding=(0, 0, 0, 2))
+    for i, name in enumerate(header):
+        side: Any = "right" if i in right else "left"
+        table.add_column(Text(printable(name)), justify=side, overflow="fold")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def per_cent(value: float | None) -> str:
+    return "" if value is None or value != value else f"{100 * value:.1f}"
+
+
+def show_scores(title: str, scores: dict[str, Any], each: bool = False) -> None:
+    """Print headline figures; and `each` attribute's, or else the names of the weakest."""
+    judged = [row for row in scores["attributes"] if not row["note"]]
+    if each and judged:
+        rows = (
+            [r["attribute"], r["positives"], *(per_cent(r[f]) for f in FIGURES)] for r in judged
+        )
+        grid(["attribute", "positives", *FIGURES.values()], rows, range(1, 6))
+        say()
+    say(title, "bold")
+    figures = [(name, per_cent(scores[key])) for key, name in HEADLINES.items()]
+    grid(["", ""], ((name, f"{text}%") for name, text in figures if text), [1])
+    weak = sorted((row for row in judged if row["auc"] < 0.8), key=lambda row: row["auc"])
+    if weak and not each:
+        names = listing(f"{row['attribute']} ({per_cent(row['auc'])})" for row in weak)
+        say(f"  Weakest, by AUC: {names}")
+    unjudged: dict[str, list[str]] = {}
+    for row in scores["attributes"]:
+        unjudged.setdefault(row["note"], []).append(row["attribute"])
+    for note, left_out in unjudged.items():
+        if note:
+            say(f"  Left out of the means, {note}: {listing(left_out, 40)}")
+
+
+def show_training(summary: dict[str, Any], output: Path) -> None:
+    """Print how each column was read, and how good the model is."""
+    readings: dict[str, list[str]] = {}
+    for name, how in summary["readings"]:
+        readings.setdefault(how, []).append(name)
+    say("Columns", "bold")
+    grid(["", ""], ((listing(names, 400), how) for how, names in readings.items()))
+    if summary["per_class_attributes"]:
+        say("  Each row took its attributes from its class's signature.")
+    say()
+    show_scores("On held-out rows, which the model was not fitted to", summary["validation"])
+    if "across_classes" in summary:
+        say()
+        show_scores("On held-out classes (class-disjoint folds)", summary["across_classes"])
+    say()
+    size = f"{summary['n_components']:,} components"
+    say(f"Saved {output}: method {summary['method']}, {summary['rows']:,} rows, {size}.")
+
+
+def show_explanation(why: "Explanation", most: int = 5) -> None:
+    table = why.attributes
+    if why.predicted is None or why.runner_up is None:
+        say(f"{why.predicted or 'No class'}: there is no other class to compare with.", "bold")
+        grid(
+            ["", ""],
+            ((n, f"{per_cent(p)}%") for n, p in table[table.present].to_numpy()[:, :2]),
+            [1],
+        )
+        return
+    chance = {name: f"{name} ({per_cent(p)}%)" for name, p in why.classes.items()}
+    say(f"{chance[why.predicted]} rather than {chance.get(why.runner_up, why.runner_up)}", "bold")
+    chosen = (table.index < most) | (table.index >= len(table) - most + 2)
+    shown = table[chosen & (table.contribution.abs() >= 0.01) | table.corrected]
+    parts = [
+        (
+            f"{'' if present else 'not '}{name}",
+            "corrected" if fixed else f"{per_cent(p if present else 1 - p)}%",
+            part,
+        )
+        for name, p, present, fixed, part in shown.to_numpy()
+    ]
+    parts.append(("the other attributes", "", table.contribution.sum() - shown.contribution.sum()))
+    parts.append(("not through named attributes", "", why.other))
+    longest = max(abs(part) for *_, part in parts) or 1
+    rows: list[Sequence[object]] = [
+        (
+            name,
+            sure,
+            f"{part:+.2f}",
+            Text("▇" * round(20 * abs(part) / longest), "green" if part > 0 else "red"),
+        )
+        for name, sure, part in parts
+    ]
+    grid(["", "sure", "log-odds", ""], [*rows, ("in all", "", f"{why.margin:+.2f}", "")], [1, 2])
+    if why.missing:
+        say(f"Usual for {why.predicted}, but missing: {listing(why.missing)}")
+    if why.unexpected:
+        say(f"Present, but rare for {why.predicted}: {listing(why.unexpected)}")
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))

@@ -1,0 +1,154 @@
+"""Classes from their descriptions, as a scikit-learn classifier."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from attrilens.core.adaptation import adapt
+from attrilens.core.matching import NewClass
+from attrilens.core.recogniser import Recogniser, softmax
+from attrilens.core.targets import Targets
+from attrilens.core.training import Settings, fit_recogniser
+from attrilens.errors import InputError, listing, suggestion
+from attrilens.estimators.inputs import check_features, check_weights
+from attrilens.estimators.labels import check_codes, check_groups, check_labels
+
+
+class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
+    """Fit on some classes, and predict any class that has a signature.
+
+    Parameters
+    ----------
+    signatures : DataFrame of shape (c, m)
+        A row for each class, named by the index or a ``class`` column, with attributes from 0 to 1
+        and NaN for unknown. The rows of a plain array are the classes 0, 1 and so on.
+    method : {"auto", "paper", "direct"}, default="auto"
+        The last two take the nearest thresholded signature (section 3.3).
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (c,)
+        Every class, in the order of `signatures` and of the columns of `predict_proba`.
+    seen_ : ndarray of shape (c,)
+        Which of them had training rows.
+
+    Examples
+    --------
+    >>> S = pd.DataFrame([[0, 0], [0, 1], [1, 0], [1, 1]], ["mule", "okapi", "horse", "zebra"])
+    >>> y = np.repeat(S.index[:3], 30)
+    >>> X = S.loc[y] + np.random.default_rng(0).normal(0, 0.1, (90, 2))
+    >>> ZeroShotClassifier(S).fit(X, y).predict(S).tolist()
+    ['mule', 'okapi', 'horse', 'zebra']
+    """
+
+    def __init__(
+        self, signatures: Any, method: Literal["auto", "paper", "direct"] = "auto"
+    ) -> None:
+        self.signatures = signatures
+        self.method = method
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, attributes: Any = None, groups: Any = None
+    ) -> Self:
+        """Fit to features X (n, d) and classes y (n,).
+
+        `attributes` (n, m) are the rows' own, if they are known; they teach more than their
+        classes' signatures do. Rows with one value of `groups` (n,) stay in one fold.
+        """
+        settings, rows = Settings(self.method), check_features(self, X, reset=True)
+        n, table = len(rows), self._table()
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        self.classes_ = np.asarray(table.index.tolist())
+        S = check_labels(table, len(table), fractions=True)[0]
+        weight = check_weights(sample_weight, n)
+        weight = np.ones(n) if weight is None else weight
+        codes, names = check_codes(y, n, "y")
+        places = self._places(names)[codes]
+        self.seen_ = np.bincount(places, weight, len(S)) > 0
+        if blank := list(self.classes_[~self.seen_ & np.isnan(S).all(1)]):
+            raise InputError(f"These classes have neither rows nor attributes: {listing(blank)}.")
+
+        if isinstance(attributes, pd.DataFrame) and set(table.columns) <= set(attributes.columns):
+            attributes = attributes[table.columns]
+        Y = S[places] if attributes is None else check_labels(attributes, n, fractions=True)[0]
+        if Y.shape[1] != S.shape[1]:
+            raise InputError(
+                f"attributes has {Y.shape[1]} columns but signatures has {S.shape[1]}."
+            )
+        seen = np.where(self.seen_, np.cumsum(self.seen_) - 1, -1)[places]
+        targets = Targets(Y, seen, int(self.seen_.sum()), weight, check_groups(groups, n))
+        if attributes is None and targets.n_classes > 1:
+            settings = replace(settings, selection="classes")
+        self._recogniser = fit_recogniser(rows, targets, np.empty((0, 2), int), settings).recogniser
+        self._new = [NewClass(signature) for signature in S[~self.seen_]]
+        # The recogniser scores the seen classes first.
+        self._order = np.argsort(~self.seen_, kind="stable")
+        return self
+
+    def adapt(self, X: Any, classes: Any = None) -> Self:
+        """Tune the unseen classes on unlabelled rows X, which belong to `classes` if given."""
+        check_is_fitted(self)
+        pool, candidates = check_features(self, X, reset=False), self._candidates(classes)
+        if self._new:
+            self._new = adapt(self._recogniser, self._new, pool, candidates[self._order])
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return each class's score, (n, c); with two classes, the second's lead, (n,)."""
+        scores = self._scores(X, None)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: Any, classes: Any = None) -> np.ndarray:
+        """Return each class's probability, (n, c), which is 0 for those not among `classes`."""
+        scores = self._scores(X, classes)
+        return np.where(np.isinf(scores), 0, softmax(scores))
+
+    def predict(self, X: Any, classes: Any = None) -> np.ndarray:
+        """Return each row's class, (n,), from among `classes` if they are given."""
+        winners = self._scores(X, classes).argmax(1)
+        return np.asarray(self.classes_[winners])
+
+    def _scores(self, X: Any, classes: Any) -> np.ndarray:
+        check_is_fitted(self)
+        rows = check_features(self, X, reset=False)
+        scores = rows.stack(partial(_scores, self._recogniser, self._new)).astype(float)
+        return np.where(self._candidates(classes), scores[:, np.argsort(self._order)], -np.inf)
+
+    def _table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.signatures)
+        table = table.set_index("class") if "class" in table else table
+        if table.index.has_duplicates:
+            raise InputError(f"signatures has {table.index[table.index.duplicated()][0]!r} twice.")
+        return table
+
+    def _places(self, names: Any) -> np.ndarray:
+        names = list(names)
+        places = pd.Index(self.classes_).get_indexer(pd.Index(names))
+        if absent := [str(name) for name, place in zip(names, places, strict=True) if place < 0]:
+            hint = suggestion(absent[0], map(str, self.classes_))
+            raise InputError(f"signatures lacks these classes: {listing(absent)}.{hint}")
+        return places
+
+    def _candidates(self, classes: Any) -> np.ndarray:
+        if classes is None:
+            return np.ones(len(self.classes_), bool)
+        if not len(places := self._places([classes] if isinstance(classes, str) else classes)):
+            raise InputError("The list of classes is empty. Name at least one.")
+        return np.isin(np.arange(len(self.classes_)), places)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _scores(recogniser: Recogniser, new: list[NewClass], X: np.ndarray) -> np.ndarray:
+    return recogniser.judge(X, new).scores

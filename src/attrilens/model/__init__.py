@@ -1,0 +1,1 @@
+"""`Model`, and what users ask of it."""

@@ -1,0 +1,48 @@
+"""A Dask cluster as a `Mapper`: the same tasks as on one machine, in the same order."""
+
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from operator import call
+from typing import Any
+
+from attrilens.core.work import Mapper
+from attrilens.errors import InputError, require
+
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def cluster_mapper(scheduler: Any) -> Iterator[Mapper]:
+    """Run tasks through a ``distributed.Client``, or through the scheduler at an address."""
+    if not isinstance(scheduler, str):
+        yield partial(_map, scheduler)
+        return
+    distributed = require("distributed", "A scheduler", "attrilens with the 'dask' extra")
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
+    with client:
+        yield partial(_map, client)
+
+
+def _map(client: Any, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
+    if not (threads := sum(client.nthreads().values())):
+        raise InputError("The Dask scheduler has no workers. Start some with 'dask worker'.")
+    # As the result of a task, the function and its arrays travel once to each worker, and the
+    # scheduler can make them again if a worker dies, which it cannot do for scattered data.
+    shared = _submit(client, pickle.loads, pickle.dumps(function))
+    waiting: deque[Any] = deque()
+    for task in tasks:
+        waiting.append(_submit(client, call, shared, task))
+        if len(waiting) > 2 * threads:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+def _submit(client: Any, *call: Any) -> Any:
+    return client.submit(*call, pure=False)

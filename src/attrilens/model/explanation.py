@@ -1,0 +1,107 @@
+"""Why a picture got its class."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from attrilens.core.recogniser import softmax
+from attrilens.data.schema import Names
+from attrilens.errors import InputError
+from attrilens.model.descriptions import class_signatures
+from attrilens.model.state import State
+
+USUAL, RARE = 0.7, 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """One row's class, and its lead over the runner-up taken apart.
+
+    ``attributes.contribution.sum() + other == margin``.
+
+    Attributes
+    ----------
+    predicted, runner_up : str or None
+    classes : dict
+        Each candidate's probability, the likeliest first.
+    margin : float
+        The log-odds of the predicted class against the runner-up.
+    attributes : DataFrame
+        ``attribute``, ``probability``, ``present``, ``corrected`` and ``contribution``, which is
+        positive where the attribute, or its absence, speaks for the predicted class.
+    other : float
+        What does not pass through named attributes: the picture's direct likeness to each class,
+        examples, and how common the classes are.
+    missing, unexpected : list of str
+        Attributes that the class usually has but this row lacks, and the reverse.
+    """
+
+    predicted: str | None
+    runner_up: str | None
+    classes: dict[str, float]
+    margin: float
+    attributes: pd.DataFrame
+    other: float
+    missing: list[str]
+    unexpected: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON values, as ``explain --json`` prints them."""
+        return asdict(replace(self, attributes=self.attributes.to_dict("records")))  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        strongest = self.attributes.loc[self.attributes.contribution.abs().nlargest(8).index]
+        lines = [f"{self.predicted} rather than {self.runner_up}, by {self.margin:.2f}"]
+        for name, present, part in strongest[["attribute", "present", "contribution"]].to_numpy():
+            lines.append(f"{part:+7.2f}  {name if present else f'not {name}'}")
+        rest = self.attributes.contribution.sum() - strongest.contribution.sum()
+        lines += [f"{rest:+7.2f}  other attributes", f"{self.other:+7.2f}  not through attributes"]
+        return "\n".join(lines)
+
+
+def explain(
+    model: State, x: np.ndarray, corrections: np.ndarray, classes: Names, against: str | None
+) -> Explanation:
+    """Explain features `x` (d,), with the true attributes in `corrections` (m,) put in."""
+    describer = model.recogniser.describer
+    verdict = model.recogniser.judge(x[None], [*model.added.values()], corrections[None], True)
+    assert verdict.parts is not None
+    P, scores, parts = verdict.probabilities[0], verdict.scores[0], verdict.parts[0].astype(float)
+    present = describer.decide(P[None])[0]
+    candidates = np.flatnonzero(model.candidates(classes))
+    ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
+    names = model.class_names(ranked).tolist()
+    chances = softmax(scores[None, ranked])[0].tolist() if names else []
+
+    first, second = [*ranked, -1, -1][:2]
+    if against is not None:
+        if (rival := model.find_class(against)) == names[0]:
+            raise InputError(f"{rival!r} is the predicted class. Compare it with another.")
+        second = np.flatnonzero(model.candidates([rival]))[0]
+    margin, contribution = 0.0, np.zeros(len(P))
+    if second >= 0:
+        margin, contribution = float(scores[first] - scores[second]), parts[first] - parts[second]
+    table = pd.DataFrame(
+        {
+            "attribute": model.attributes,
+            "probability": P.astype(float),
+            "present": present,
+            "corrected": ~np.isnan(corrections),
+            "contribution": contribution,
+        }
+    )
+    usual = class_signatures(model)[names[0]] if names else np.full(len(P), np.nan)
+    usual = np.where(describer.varies, usual, np.nan)
+    predicted, runner_up = model.class_names(np.array([first, second]))
+    return Explanation(
+        predicted,
+        runner_up,
+        dict(zip(names, chances, strict=True)),
+        margin,
+        table.sort_values("contribution", ascending=False, kind="stable", ignore_index=True),
+        margin - float(contribution.sum()),
+        missing=table.attribute[(usual >= USUAL) & ~present].tolist(),
+        unexpected=table.attribute[(usual <= RARE) & present].tolist(),
+    )

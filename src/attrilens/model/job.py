@@ -1,0 +1,33 @@
+"""Where one call reports its progress and runs its parts."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from attrilens.core.work import Mapper, Progress
+from attrilens.model.terminal import TerminalProgress
+
+
+@dataclass(frozen=True)
+class Job:
+    """A `Progress`, and the cluster's `Mapper` if there is a cluster."""
+
+    progress: Progress
+    mapper: Mapper | None = None
+
+    def note(self, *texts: str) -> None:
+        for text in texts:
+            self.progress(text, 0, 0)
+
+
+@contextmanager
+def start(progress: Progress | None = None, scheduler: Any = None) -> Iterator[Job]:
+    """Report to standard error unless there is a `progress`; work here unless on a `scheduler`."""
+    with ExitStack() as stack:
+        mapper = None
+        if scheduler is not None:
+            from attrilens.model.cluster import cluster_mapper
+
+            mapper = stack.enter_context(cluster_mapper(scheduler))
+        yield Job(progress or stack.enter_context(closing(TerminalProgress())), mapper)
