@@ -137,9 +137,11 @@ def test_reduced_decoding_is_faithful_and_each_box_s_own(scene, saved, orientati
 
 def test_a_heic_s_own_preview_serves_when_it_is_large_enough(scene, saved):
     clean = scene(size=(512, 384))
-    data = saved(clean, "HEIF", quality=90, thumbnails=[80])
-    assert distance(data, clean) < 4
-    assert distance(data, clean, (100, 100, 130, 130)) < 4
+    stored, exif = turned(clean, 6)
+    data, bare = (saved(stored, "HEIF", exif=exif.tobytes(), thumbnails=t) for t in ([64], []))
+    assert distance(data, clean) < 6
+    assert not np.array_equal(crop(data), crop(bare))
+    assert np.array_equal(crop(data, (100, 100, 200, 200)), crop(bare, (100, 100, 200, 200)))
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "GIF", "BMP"])

@@ -77,6 +77,13 @@ def test_weights_that_the_network_needs_must_be_there(tmp_path):
         choose_backbone(str(tmp_path))
 
 
+def test_a_network_that_masks_at_random_is_refused(tmp_path):
+    config = transformers.ViTMAEConfig(**VISION, initializer_range=0.5)
+    transformers.ViTMAEModel(config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="differently each time"):
+        choose_backbone(str(tmp_path))
+
+
 def test_a_folder_s_code_and_pickles_are_not_run(tmp_path):
     model = vit()[0]
     model.save_pretrained(tmp_path)

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import math
 import os
 import stat
 import struct
@@ -25,6 +24,9 @@ MAX_BYTES = 2**30
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "JPEG2000", "AVIF")
 
 _TOO_LARGE = f"too large: over {MAX_PIXELS:,} pixels; scale the picture down"
+# The formats that can be decoded small: JPEG at a half to an eighth, HEIF from its own preview.
+# They are decoded this many times larger than needed, which hides their cruder filters.
+_MARGINS = {"JPEG": 2, "MPO": 2, "HEIF": 1.5}
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -110,9 +112,9 @@ def _cut(
     """Cut out and resize each box, decoding once for all that need the same resolution."""
     with _opened(data) as image:
         width, height = _upright_size(image)
-        reducible = image.format in ("JPEG", "MPO", "HEIF")
+        margin = _MARGINS.get(image.format or "")
     parts: list[Image.Image | str] = []
-    wanted: dict[int, list[tuple[int, Box, tuple[int, int]]]] = {}
+    wanted: dict[tuple[int, int] | None, list[tuple[int, Box, tuple[int, int]]]] = {}
     for i, box in enumerate(boxes):
         left, top, right, bottom = box or (0, 0, width, height)
         inside = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
@@ -120,17 +122,12 @@ def _cut(
         parts.append(f"empty box: {box} covers none of the {width} x {height} picture")
         if w > 0 and h > 0:
             fit = min(1, side / max(w, h))
-            size = (
-                (side, side) if squash else (math.ceil(w * fit - 0.01), math.ceil(h * fit - 0.01))
-            )
-            size = max(size[0], 1), max(size[1], 1)
-            # Each box picks its own reduction, so that its pixels do not depend on the others.
-            # Decoding at twice the size or more hides the decoder's own, cruder filter.
-            spare = min(w // size[0], h // size[1]) // 2 if reducible else 1
-            reduction = next((r for r in (8, 4, 2) if r <= spare), 1)
-            wanted.setdefault(reduction, []).append((i, inside, size))
-    for reduction, requests in wanted.items():
-        with _decoded(data, reduction) as (pixels, profile):
+            size = (side, side) if squash else (max(1, round(w * fit)), max(1, round(h * fit)))
+            # Each box picks its own resolution, so that its pixels do not depend on the others.
+            reduction = int(min(w / size[0], h / size[1]) / margin) if margin else 1
+            wanted.setdefault(_draft(data, reduction), []).append((i, inside, size))
+    for draft, requests in wanted.items():
+        with _decoded(data, draft) as (pixels, profile):
             zoom = np.tile([pixels.width / width, pixels.height / height], 2)
             for i, inside, size in requests:
                 part = pixels.crop(tuple(np.rint(zoom * inside)))
@@ -139,13 +136,28 @@ def _cut(
     return parts
 
 
-@contextmanager
-def _decoded(data: bytes, reduction: int) -> Iterator[tuple[Image.Image, bytes | None]]:
-    """The upright pixels, up to `reduction` times smaller, and their colour profile."""
+def _draft(data: bytes, reduction: int) -> tuple[int, int] | None:
+    """The size to ask for to get the file's smallest form within `reduction`; None for the full."""
+    if reduction < 2:
+        return None
     with _opened(data) as image:
-        if reduction > 1:
-            image.draft(None, (image.width // reduction, image.height // reduction))
+        full = image.size
+        image.draft(None, (image.width // reduction, image.height // reduction))
+        # JPEG's reduced sizes are rounded up, and asking for one exactly would get the next.
+        return None if image.size == full else (max(image.width - 1, 1), max(image.height - 1, 1))
+
+
+@contextmanager
+def _decoded(
+    data: bytes, draft: tuple[int, int] | None
+) -> Iterator[tuple[Image.Image, bytes | None]]:
+    """The upright pixels, of at least the size `draft`, and their colour profile."""
+    with _opened(data) as image:
+        # A progressive JPEG is held at full size, whatever size it is decoded to.
         large = image.width * image.height > _LARGE_PIXELS
+        large = large and (draft is None or "progressive" in image.info)
+        if draft:
+            image.draft(None, draft)
         with _one_large_picture if large else nullcontext():
             turn = _TURNS.get(_orientation(image))
             pixels = plain_colours(image, data)

@@ -44,7 +44,11 @@ def torch_recipe(name: str, progress: Progress) -> Recipe:
         mean = given.get("image_mean") or timm.get("mean") or IMAGENET_MEAN
         std = given.get("image_std") or timm.get("std") or IMAGENET_STD
         scaling = {"mean": [float(v) for v in mean], "std": [float(v) for v in std]}
-        width = _encoder(folder, scaling)(np.zeros((1, size, size, 3), np.uint8)).shape[1]
+        encode = _encoder(folder, scaling)
+        noise = np.random.default_rng(0).integers(0, 256, (1, size, size, 3), np.uint8)
+        width = (features := encode(noise)).shape[1]
+        if not np.allclose(features, encode(noise), rtol=1e-3, atol=1e-3):
+            raise ValueError("it describes the same picture differently each time")
     origin = {"source": source, "revision": "" if local else folder.name}
     return new_recipe("torch", name, size, width, sha256=_checksum(folder), **origin, **scaling)
 
