@@ -83,7 +83,7 @@ def _fetch(repository: str, revision: str | None, progress: Progress) -> Path:
         if (folder / "config.json").exists() and any(folder.glob(_FILES[-1])):
             return folder
     progress(f"Downloading {repository} from the Hugging Face Hub. This happens once.", 0, 0)
-    with downloading(repository):
+    with downloading(repository, "Check that the Hub has a model of that name."):
         return Path(snapshot_download(repository, **wanted))
 
 

@@ -1,6 +1,7 @@
 """Published weights: fetched once, checked, and kept as a graph that starts quickly."""
 
 import hashlib
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +23,7 @@ def published_weights(sha256: str, progress: Progress) -> dict[str, np.ndarray]:
     if not isinstance(path, str):
         what = f"{source.repository} ({source.megabytes} MB, Apache-2.0)"
         progress(f"Downloading {what} from the Hugging Face Hub. This happens once.", 0, 0)
-        with downloading(source.repository):
+        with downloading(source.repository, "Only the backbone 'classic' needs no download."):
             path = hf_hub_download(source.repository, name, revision=source.revision)
     content = Path(path).read_bytes()
     if hashlib.sha256(content).hexdigest() != sha256:
@@ -34,7 +35,7 @@ def published_weights(sha256: str, progress: Progress) -> dict[str, np.ndarray]:
 
 
 @contextmanager
-def downloading(repository: str) -> Iterator[None]:
+def downloading(repository: str, advice: str) -> Iterator[None]:
     """Turn a failed download into an error that says what to do."""
     from huggingface_hub import constants
 
@@ -42,10 +43,9 @@ def downloading(repository: str) -> Iterator[None]:
         yield
     # The Hub's client passes on the errors of whichever HTTP library that release is built on.
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:160]
+        cause = textwrap.shorten(str(error), 200, placeholder=" ...")
         raise InputError(
-            f"Could not download {repository}. Connect to the internet once, or copy the folder "
-            f"models--{repository.replace('/', '--')} from another machine's Hugging Face cache "
-            f"into {constants.HF_HUB_CACHE}. The backbone 'classic' needs no download. "
-            f"The cause: {cause}"
+            f"Could not download {repository}. {advice} Connect to the internet once, or copy the "
+            f"folder models--{repository.replace('/', '--')} from another machine's Hugging Face "
+            f"cache into {constants.HF_HUB_CACHE}. The cause: {cause}"
         ) from error
