@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto
 from PIL import Image
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from attrilens.data.picture import Picture
 from attrilens.errors import InputError
@@ -128,7 +129,13 @@ def test_classic_learns_once_and_travels(scene, saved, monkeypatch, empty_cache)
     rebuilt = Backbone(json.loads(json.dumps(backbone.recipe)), backbone.arrays)
     together = embed(pictures[:6], rebuilt, cache=False).features
     assert together.shape == (6, 9751)
-    assert np.array_equal(together[4], embed(pictures[4:5], backbone).features[0])
+    for threads in 1, 2:
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            assert np.array_equal(
+                together[2:4], embed(pictures[2:4], backbone, cache=False).features
+            )
+            assert threadpool_info() == before
     for recipe, arrays in (
         (backbone.recipe | {"settings": {"version": 99}}, backbone.arrays),
         (backbone.recipe, {}),

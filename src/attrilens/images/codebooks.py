@@ -3,12 +3,13 @@
 import hashlib
 import io
 import json
+import threading
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from attrilens.core.work import Progress
 from attrilens.data.picture import Picture
@@ -24,6 +25,33 @@ CLASSIC = new_recipe("classic", "classic", classic.SIZE, classic.WIDTH, settings
 _MAX_SIDE = 2048
 
 
+class _OneBlasThread:
+    """Holds BLAS to one thread for as long as any thread is inside.
+
+    Pictures already take a core each. BLAS's own threads would fight over them, and would make
+    the features' last bits depend on the number of cores.
+    """
+
+    def __init__(self) -> None:
+        self._blas = ThreadpoolController().select(user_api="blas")
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit = self._blas.limit(limits=1)
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
 def classic_encoder(recipe: Recipe, codebooks: dict[str, np.ndarray]) -> Encoder:
     """Check a recipe and codebooks that may come from a model file, and describe with them."""
     for name, value in CLASSIC.items():
@@ -31,7 +59,11 @@ def classic_encoder(recipe: Recipe, codebooks: dict[str, np.ndarray]) -> Encoder
             raise unusable(name, recipe[name])
     if any(max(array.shape, default=0) > _MAX_SIDE for array in codebooks.values()):
         raise unusable("codebooks", "so large")
-    encode = partial(classic.describe, codebooks=codebooks)
+
+    def encode(crops: np.ndarray) -> np.ndarray:
+        with _one_blas_thread:
+            return classic.describe(crops, codebooks)
+
     with explained("This set of codebooks", "The model file is damaged: train the model again."):
         encode(np.zeros((1, classic.SIZE, classic.SIZE, 3), np.uint8))
     return encode
@@ -40,8 +72,8 @@ def classic_encoder(recipe: Recipe, codebooks: dict[str, np.ndarray]) -> Encoder
 def codebooks_for(pictures: Sequence[Picture], progress: Progress) -> dict[str, np.ndarray]:
     """Learn from a seeded sample of `pictures`, or recall what the same sample gave before.
 
-    Clustering can differ in its last bits from run to run, which would make a new backbone and
-    embed every picture again.
+    Clustering can differ in its last bits from one BLAS to the next, which would make a new
+    backbone and embed every picture again.
     """
     refuse_mostly_missing({picture.source: None for picture in pictures})
     crops = []
@@ -64,7 +96,8 @@ def codebooks_for(pictures: Sequence[Picture], progress: Progress) -> dict[str, 
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as kept:
         return dict(kept)
     progress("Learning codebooks", 0, 1)
-    codebooks = classic.learn_codebooks(sample)
+    with _one_blas_thread:
+        codebooks = classic.learn_codebooks(sample)
     progress("Learning codebooks", 1, 1)
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **codebooks)
