@@ -1,0 +1,138 @@
+"""The report's three overviews: the confusion matrix, the class map and the latent space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from attrilens.model.descriptions import class_signatures
+from attrilens.model.evaluation import Evaluation
+from attrilens.model.search import best_rows
+from attrilens.report.examples import row_name
+
+MOST_CLASSES, MOST_COLUMNS, MOST_MIXUPS = 250, 400, 10
+MOST_POINTS, MOST_POINT_CELLS, COLOURS = 1500, 500_000, 10
+STATES = ("Has it, found", "Has it, missed", "False alarm", "Does not have it", "No label")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`shares` (rows, columns) from 0 to 1 or NaN, and any `counts` behind them."""
+
+    rows: list[str]
+    columns: list[str]
+    shares: np.ndarray
+    counts: np.ndarray | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Mixup:
+    true: str
+    predicted: str
+    count: int
+    share: float
+
+
+@dataclass(frozen=True)
+class Colouring:
+    """A digit for each point: its place in `legend`."""
+
+    name: str
+    kind: str
+    legend: tuple[str, ...]
+    digits: str
+
+
+@dataclass(frozen=True)
+class Latent:
+    """Sampled rows on the latent space's two main axes, which hold `share` of its variance."""
+
+    points: np.ndarray
+    names: list[str]
+    share: float
+    colourings: list[Colouring]
+
+
+def confusion(evaluation: Evaluation) -> tuple[Grid | None, list[Mixup]]:
+    """The true classes against the predicted ones, and the commonest mistakes."""
+    if not (known := evaluation.y >= 0).any():
+        return None, []
+    names = evaluation.model.class_names
+    size = len(evaluation.model.scored_classes)
+    y, winners = evaluation.y[known], evaluation.outcome.winners[known]
+    support = np.bincount(y, minlength=size)
+    cells, counts = np.unique(y * size + winners, return_counts=True)
+    true, predicted = np.divmod(cells, size)
+    worst = best_rows(np.where(true == predicted, np.nan, counts), MOST_MIXUPS)
+    parts = names(true), names(predicted), counts, counts / support[true]
+    mixups = [Mixup(*(part[k] for part in parts)) for k in worst]
+
+    seen = np.union1d(true, predicted)
+    kept = np.sort(seen[best_rows(support[seen], MOST_CLASSES)])
+    inside = np.isin(true, kept) & np.isin(predicted, kept)
+    matrix = np.zeros((len(kept), len(kept)), int)
+    matrix[*np.searchsorted(kept, [true[inside], predicted[inside]])] = counts[inside]
+    rows = support[kept] > 0
+    shares = matrix[rows] / support[kept[rows], None]
+    note = _cut(len(kept), len(seen), "classes", "commonest")
+    return Grid([*names(kept[rows])], [*names(kept)], shares, matrix[rows], note), mixups
+
+
+def class_map(evaluation: Evaluation) -> Grid | None:
+    """What the model expects of each class."""
+    model = evaluation.model
+    if not model.classes or not model.attributes:
+        return None
+    signatures = class_signatures(model)
+    rows, columns = model.classes[:MOST_CLASSES], model.attributes[:MOST_COLUMNS]
+    shares = np.array([signatures[name][:MOST_COLUMNS] for name in rows], float)
+    note = _cut(len(rows), len(signatures), "classes", "first")
+    note += _cut(len(columns), len(model.attributes), "attributes", "first")
+    return Grid(rows, columns, shares, note=note)
+
+
+def latent(evaluation: Evaluation, cut: float) -> Latent | None:
+    """A sample of the rows in the latent space. Labels above `cut` are a yes."""
+    batch, model = evaluation.batch, evaluation.model
+    n, describer = len(batch.X), model.recogniser.describer
+    if n < 3:
+        return None
+    count = min(n, MOST_POINTS, max(200, MOST_POINT_CELLS // max(len(model.attributes), 1)))
+    chosen = np.zeros(n, bool)
+    chosen[np.random.default_rng(0).choice(n, count, replace=False)] = True
+    rows = np.flatnonzero(batch.ok)[chosen]
+    Z = describer.projection(batch.X.select(chosen).load())
+    U, lengths, _ = np.linalg.svd(Z - Z.mean(0), full_matrices=False)
+    points = np.pad(U[:, :2] * lengths[:2], [(0, 0), (0, 2)])[:, :2]
+    share = float((lengths[:2] ** 2).sum() / max((lengths**2).sum(), 1e-30))
+
+    Y, decided = evaluation.Y[rows], describer.decide(evaluation.outcome.probabilities[rows])
+    yes = cut < Y
+    states = np.select([np.isnan(Y), yes & decided, yes, decided], [4, 0, 1, 2], 3)
+    colourings = [
+        Colouring(name, "state", STATES, _digits(column))
+        for name, column in zip(model.attributes, states.T, strict=True)
+    ]
+    if model.classes:
+        colourings.append(_by_class(evaluation, rows))
+    return Latent(points, [row_name(evaluation, row) for row in rows], share, colourings)
+
+
+def _by_class(evaluation: Evaluation, rows: np.ndarray) -> Colouring:
+    labelled = (evaluation.y >= 0).any()
+    y = (evaluation.y if labelled else evaluation.outcome.winners)[rows]
+    classes, counts = np.unique(y[y >= 0], return_counts=True)
+    classes = classes[best_rows(counts, COLOURS - 1)]
+    places = np.full(len(evaluation.model.scored_classes) + 1, COLOURS - 1)
+    places[classes] = range(len(classes))
+    legend = [*evaluation.model.class_names(classes), *[""] * COLOURS][: COLOURS - 1]
+    name = "Class" if labelled else "Predicted class"
+    return Colouring(name, "class", (*legend, "Other"), _digits(places[y]))
+
+
+def _digits(codes: np.ndarray) -> str:
+    return (codes + ord("0")).astype(np.uint8).tobytes().decode()
+
+
+def _cut(shown: int, total: int, what: str, which: str) -> str:
+    return f"It shows the {which} {shown:,} of {total:,} {what}. " if shown < total else ""

@@ -1,0 +1,77 @@
+"""A summary put into the templates."""
+
+import base64
+import hashlib
+import html
+import os
+from functools import cache
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from attrilens import __version__
+from attrilens.data.output import atomic, refuse_overwrite
+from attrilens.model.batch import picture_files
+from attrilens.model.evaluation import Evaluation
+from attrilens.report import charts, trust
+from attrilens.report.summary import Summary, summarise
+
+STATIC = Path(__file__).parent / "static"
+
+
+def write_report(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
+    """Write one HTML file that needs no network. An earlier file stays whole until this one is."""
+    refuse_overwrite(path, picture_files(evaluation.batch.pictures))
+    page = render(summarise(evaluation))
+    with atomic(path) as file:
+        file.write(page.encode())
+
+
+def notebook_html(evaluation: Evaluation) -> str:
+    """The report in a frame, which keeps its styles and script apart from the notebook's."""
+    return (
+        '<iframe title="attrilens report" sandbox="allow-scripts" '
+        'style="width:100%;height:760px;border:0;resize:vertical" '
+        f'srcdoc="{html.escape(render(summarise(evaluation)))}"></iframe>'
+    )
+
+
+def render(summary: Summary) -> str:
+    script = _static("attributes.js", "maps.js")
+    page = (
+        _templates()
+        .get_template("report.html")
+        .render(
+            s=summary,
+            style=_static("theme.css", "report.css"),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+    )
+    # A file name that is not valid Unicode has no UTF-8 form.
+    return page.encode(errors="replace").decode()
+
+
+def _static(*names: str) -> Markup:
+    return Markup("\n".join((STATIC / name).read_text("utf-8") for name in names))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("attrilens.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"charts": charts, "trust": trust, "version": __version__}
+    templates.filters |= {
+        "percent": lambda value: "\N{EN DASH}" if value is None else f"{100 * value:.1f}",
+        "thousands": lambda count: f"{count:,}",
+        "counted": lambda count, one, many="": (
+            f"{count:,} {one if count == 1 else many or one + 's'}"
+        ),
+    }
+    return templates
