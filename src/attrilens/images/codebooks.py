@@ -3,13 +3,13 @@
 import hashlib
 import io
 import json
-import threading
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from attrilens.core.work import Progress
 from attrilens.data.picture import Picture
@@ -25,33 +25,6 @@ CLASSIC = new_recipe("classic", "classic", classic.SIZE, classic.WIDTH, settings
 _MAX_SIDE = 2048
 
 
-class _OneBlasThread:
-    """Holds BLAS to one thread for as long as any thread is inside.
-
-    Pictures already take a core each. BLAS's own threads would fight over them, and would make
-    the features' last bits depend on the number of cores.
-    """
-
-    def __init__(self) -> None:
-        self._blas = ThreadpoolController().select(user_api="blas")
-        self._lock, self._inside = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._limit = self._blas.limit(limits=1)
-            self._inside += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                self._limit.restore_original_limits()
-
-
-_one_blas_thread = _OneBlasThread()
-
-
 def classic_encoder(recipe: Recipe, codebooks: dict[str, np.ndarray]) -> Encoder:
     """Check a recipe and codebooks that may come from a model file, and describe with them."""
     for name, value in CLASSIC.items():
@@ -59,11 +32,7 @@ def classic_encoder(recipe: Recipe, codebooks: dict[str, np.ndarray]) -> Encoder
             raise unusable(name, recipe[name])
     if any(max(array.shape, default=0) > _MAX_SIDE for array in codebooks.values()):
         raise unusable("codebooks", "so large")
-
-    def encode(crops: np.ndarray) -> np.ndarray:
-        with _one_blas_thread:
-            return classic.describe(crops, codebooks)
-
+    encode = partial(classic.describe, codebooks=codebooks)
     with explained("This set of codebooks", "The model file is damaged: train the model again."):
         encode(np.zeros((1, classic.SIZE, classic.SIZE, 3), np.uint8))
     return encode
@@ -96,7 +65,7 @@ def codebooks_for(pictures: Sequence[Picture], progress: Progress) -> dict[str, 
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as kept:
         return dict(kept)
     progress("Learning codebooks", 0, 1)
-    with _one_blas_thread:
+    with threadpool_limits(1, "blas"):
         codebooks = classic.learn_codebooks(sample)
     progress("Learning codebooks", 1, 1)
     content = io.BytesIO()

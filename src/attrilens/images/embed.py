@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from attrilens.core.work import Mapper, Progress, silent
 from attrilens.data.picture import Box, Picture
@@ -88,6 +89,10 @@ def embed(
         chunks = job.chunks(rows_of, most)
         if first := next(chunks, None):
             if mapper is None:
+                if backbone.recipe["kind"] == "classic":
+                    # Pictures take a core each, and BLAS's threads would fight them for it. The
+                    # limit is set here because threadpoolctl lets one thread at a time own it.
+                    stack.enter_context(threadpool_limits(1, "blas"))
                 backbone.start(progress)
                 mapper = stack.enter_context(_Threads()) if len(rows_of) > 1 else map
             for outcomes in mapper(partial(describe_chunk, backbone), chain([first], chunks)):
