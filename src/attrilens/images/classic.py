@@ -6,16 +6,13 @@ and three down, row by row. A descriptor votes for every word near it, and a his
 cube-rooted and scaled to a fixed length. The settings were chosen on a-Pascal's training rows.
 """
 
-import threading
 from collections.abc import Callable
-from contextlib import ContextDecorator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from attrilens.images import classic_descriptors as local
 
@@ -56,33 +53,6 @@ _BAGS = (
 )
 
 
-class _SerialBlas(ContextDecorator):
-    """Hold BLAS, whose limit belongs to the process, to one thread until the last caller leaves.
-
-    Callers bring a thread for each core. BLAS's own threads on top of those make `describe` many
-    times slower, and change the last bits of its results.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._callers = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._callers:
-                self._limits = threadpool_limits(1, "blas")
-            self._callers += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limits.restore_original_limits()
-
-
-_serial_blas = _SerialBlas()
-
-
-@_serial_blas
 def learn_codebooks(crops: np.ndarray) -> dict[str, np.ndarray]:
     """Learn the visual words by seeded k-means.
 
@@ -109,9 +79,11 @@ def learn_codebooks(crops: np.ndarray) -> dict[str, np.ndarray]:
     return codebooks
 
 
-@_serial_blas
 def describe(crops: np.ndarray, codebooks: dict[str, np.ndarray]) -> np.ndarray:
     """Compute the features, a crop at a time, so that no row depends on the batch.
+
+    Hold BLAS to one thread around a pool of callers. Its own threads on top of theirs are many
+    times slower, and change the last bits. Only the thread that starts the pool can set that limit.
 
     Parameters
     ----------
