@@ -212,12 +212,12 @@ def _head(
             for tooth in teeth:
                 canvas.pair(_limb(tooth, 0.026 + grow, 0.002 + grow), shade)
     if "horn" in has:
-        spine = _curve(-0.5j, -0.72j, sway.real - 0.94j)
-        canvas.fill(_limb(spine, 0.088, 0.016), _INK)
-        canvas.fill(_limb(spine, 0.076, 0.005), _IVORY)
-        for i in 4, 7, 10:
-            ring = spine[i] + (0.076 - 0.0047 * i) * _curve(-1 + 0.3j, 0.4j, 1 - 0.3j)
-            canvas.fill(_limb(ring, 0.006, 0.006), _AMBER)
+        spine = _curve(-0.5j, -0.74j, sway.real - 0.98j)
+        canvas.fill(_limb(spine, 0.13, 0.018), _INK)
+        canvas.fill(_limb(spine, 0.118, 0.007), _IVORY)
+        for i in 3, 6, 9, 12:
+            ring = spine[i] + (0.1 - 0.007 * i) * _curve(-1 + 0.3j, 0.4j, 1 - 0.3j)
+            canvas.fill(_limb(ring, 0.02, 0.02), np.array([190, 70, 200]))
     canvas.dome(_oval(-0.41j, 0.165, 0.135), _mix(paint, _INK, 0.75))
     gaze = complex(*rng.uniform(-0.012, 0.012, 2)) - 0.01j
     for eye in -0.085 - 0.445j, 0.085 - 0.445j:

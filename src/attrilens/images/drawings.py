@@ -18,9 +18,9 @@ SPECIES = {
     "rhino": ("blue green", "plain", (1, 0, 0, 0, 0.5, 0)),
     "stag": ("red blue", "plain stripes", (0, 1, 0, 1, 0, 0)),
     "longhorn": ("blue gold", "spots stripes", (0.5, 0, 1, 1, 0.3, 0)),
-    "firefly": ("red green", "plain", (0, 0, 1, 1, 0, 1)),
-    "bumble": ("gold red", "stripes", (0, 0.5, 1, 0, 1, 0)),
-    "tiger": ("green blue", "spots", (0, 1, 0, 0, 0.3, 1)),
+    "firefly": ("red green", "plain", (0, 0.3, 1, 1, 0, 1)),
+    "bumble": ("gold red", "stripes", (0.5, 0, 1, 0, 1, 0)),
+    "tiger": ("green blue", "spots", (0.3, 1, 0, 0, 0.3, 1)),
     "lancer": ("gold green", "stripes spots", (1, 0, 0, 1, 0, 0.5)),
     NEW_CLASS: ("blue red", "spots", (1, 0, 1, 0, 0, 1)),
 }
