@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
+
+from attrilens.core.metrics import mean_known, ranking_scores
 
 
 def data_folder() -> Path:
@@ -67,3 +70,18 @@ def versus(job: str, ours: Run, peer_name: str, peer: Run, accuracy: str = "") -
         "ratio": f"{peer.seconds / ours.seconds:.1f}x",
         "accuracy (ours, peer)": accuracy,
     }
+
+
+def figures(*shares: float) -> str:
+    """Shares from 0 to 1 as per cent: ``96.5 / 73.0``."""
+    return " / ".join(f"{100 * share:.1f}" for share in shares)
+
+
+def supplied_features(split: str) -> np.ndarray:
+    """The DINOv2 features that come with a-Pascal's tables."""
+    return np.load(data_folder() / f"apascal/{split}_dinov2.npy").astype(np.float32)
+
+
+def auc_and_ap(Y: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    auc, ap = ranking_scores(Y, scores)
+    return mean_known(auc), mean_known(ap)

@@ -1,8 +1,12 @@
 import os
+from copy import copy
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+import attrilens
+from tests.shop import shop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -23,3 +27,21 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ATTRILENS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def _trained():
+    known = shop().seen()
+    return attrilens.train(known.table, features=known.X)
+
+
+@pytest.fixture
+def model(_trained):
+    """A model of the made-up shop, less its hidden class, that a test may change."""
+    return copy(_trained)
+
+
+@pytest.fixture(scope="session")
+def fresh():
+    """Rows of every class of the shop that no model was trained on."""
+    return shop(seed=1)

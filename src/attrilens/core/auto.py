@@ -6,7 +6,7 @@ import numpy as np
 
 from attrilens.core.folds import assign_folds
 from attrilens.core.nystroem import fit_nystroem
-from attrilens.core.projection import KernelProjection, rbf
+from attrilens.core.projection import KernelProjection, rbf_gram
 from attrilens.core.ridge import fit_ridge
 from attrilens.core.rows import Rows
 from attrilens.core.scaling import reduced, standard_scaler
@@ -44,8 +44,7 @@ def fit_latent(
     room = int(budget / (2 * landmarks.shape[1] + 4 * targets.width))
     if exact and len(X) <= room:
         progress("Fitting the latent space", 0, 1)
-        Z = landmarks.astype(np.float32)
-        dual, held_out = fit_ridge(rbf(Z, Z), targets, alpha)
+        dual, held_out = fit_ridge(rbf_gram(landmarks.astype(np.float32)), targets, alpha)
         progress("Fitting the latent space", 1, 1)
         return KernelProjection(scaler, landmarks, dual), held_out[scored]
 

@@ -1,13 +1,12 @@
 """The classifier of the training classes, which reads the attributes first and the image second."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
 from attrilens.core.class_svm import fit_class_svm
-from attrilens.core.metrics import class_accuracy
 from attrilens.core.recogniser import ClassHead, softmax
 from attrilens.core.targets import Targets
 
@@ -15,7 +14,8 @@ from attrilens.core.targets import Targets
 # Left free, it falls to zero, since the direct class scores hold the same evidence; explanations
 # would then say nothing and corrections would do nothing.
 ATTRIBUTE_SHARE = 0.6
-PRIOR_DISCOUNTS = (0.0, 0.3, 0.6)
+# Discounting the classes' sizes trades a little overall accuracy for more on the small ones.
+PRIOR_DISCOUNT = 0.3
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,9 @@ def fit_class_head(
     for fold in np.unique(folds):
         head, rows = fit(folds != fold), folds == fold
         held_out[rows] = P[rows] @ head.coef.T + direct[rows] * head.slope + head.intercept
-    # Discounting the classes' sizes trades a little overall accuracy for that of the small ones.
-    shifts = [-discount * log_prior for discount in PRIOR_DISCOUNTS]
-    shift = max(shifts, key=lambda shift: sum(class_accuracy(y, (held_out + shift).argmax(1))))
+    shift = -PRIOR_DISCOUNT * log_prior
     head = fit(np.ones(len(y), bool))
-    head = ClassHead(center, head.coef, head.slope, head.intercept + shift)
-    return ClassHeadFit(head, held_out + shift)
+    return ClassHeadFit(replace(head, intercept=head.intercept + shift), held_out + shift)
 
 
 def fit_paper_head(logits: np.ndarray, targets: Targets) -> ClassHeadFit:

@@ -27,6 +27,7 @@ class Describer:
     coef, intercept : (k, m) and (m,); they turn latent scores into calibrated log-odds.
     choices : (r, 2) start and stop of each run of columns in which exactly one is true.
     thresholds : (m,) the probability above which a yes/no attribute is decided present.
+    rates : (m,) how common each attribute was in training.
     varies : (m,) false where training saw one value only.
     """
 
@@ -35,6 +36,7 @@ class Describer:
     intercept: np.ndarray
     choices: np.ndarray
     thresholds: np.ndarray
+    rates: np.ndarray
     varies: np.ndarray
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -46,6 +48,10 @@ class Describer:
 
     def probabilities(self, latent: np.ndarray) -> np.ndarray:
         return probabilities_from(self.logits(latent), self.choices)
+
+    def balanced(self, P: np.ndarray) -> np.ndarray:
+        """Probabilities as if each attribute were as common as not: the balanced SVMs' own view."""
+        return np.asarray(P * (1 - self.rates) / (P * (1 - self.rates) + (1 - P) * self.rates))
 
     def decide(self, P: np.ndarray) -> np.ndarray:
         """Which attributes are present, as booleans; none are in a row of NaN."""

@@ -19,7 +19,7 @@ EPISODES = 8
 MOST_HIDDEN = 10
 ROWS_A_SIDE = 250
 # What the weights are drawn toward, and all there is to go by with fewer than three classes.
-PRIOR = np.array([0.3, 0.5, 1.0, 0.6, 0.6, -0.3, 0.0])
+PRIOR = np.array([0.3, 0.4, 1.0, -0.45, 0.9, 0.7, -0.4, 0.0])
 PRIOR_STRENGTH = 10.0
 
 
@@ -146,7 +146,7 @@ def _episodes(
 
 
 def _cues(episodes: tuple[_Episode, ...], named: int | None) -> np.ndarray:
-    """The three cues of every row for each hidden class, when so many attributes are named."""
+    """Every row's cues for each hidden class's description, if so many attributes are named."""
 
     def cues(view: View, signature: np.ndarray) -> np.ndarray:
         return np.asarray(

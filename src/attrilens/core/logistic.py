@@ -48,8 +48,7 @@ def fit_logistic(
         return shared[rows] @ coef[:, :-1].T + own[rows] * coef[:, -1]
 
     def loss(coef: np.ndarray, z: np.ndarray) -> np.ndarray:
-        cells = np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))) - Y * z
-        return (weight * cells).sum(0, dtype=float) + (coef - prior) ** 2 @ penalty / 2
+        return (weight * log_loss(Y, z)).sum(0, dtype=float) + (coef - prior) ** 2 @ penalty / 2
 
     coef = start
     z = margins(coef)
@@ -78,6 +77,11 @@ def fit_logistic(
     for rows, (g, h) in zip(members, parts, strict=True):
         held_out[rows] = margins(coef - _solve(hessian - h, gradient - g), rows)
     return LogisticFit(coef - step, held_out, float(loss(prior, held_out).sum()))
+
+
+def log_loss(Y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The cross-entropy of each cell, given its log-odds."""
+    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))) - Y * z)
 
 
 def _solve(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:

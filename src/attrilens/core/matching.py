@@ -10,7 +10,7 @@ from attrilens.core.projection import Scaler, squared_distances
 # The kinds of knowledge that have weights of their own: attributes named, by examples given.
 NAMED = (0, 3, 10, None)
 EXAMPLES = (0, 1, 4, 16)
-N_CUES = 7
+N_DESCRIBED, N_CUES = 4, 8
 SIGNATURE_RIDGE = 1.0
 
 
@@ -42,7 +42,7 @@ class NewClass:
 
 def paper_signatures(frequencies: np.ndarray) -> np.ndarray:
     """Cut class-attribute frequencies (c, m) at their mean (section 3.3). NaN stays NaN."""
-    return np.where(np.isnan(frequencies), np.nan, frequencies > np.nanmean(frequencies))
+    return np.where(np.isnan(frequencies), np.nan, frequencies > min(np.nanmean(frequencies), 0.99))
 
 
 def nearest_signature(P: np.ndarray, signatures: np.ndarray) -> np.ndarray:
@@ -81,6 +81,10 @@ class Space:
     def whitened_means(self) -> np.ndarray:
         return np.asarray(self.means @ self.whitening)
 
+    @cached_property
+    def predicted_signatures(self) -> np.ndarray:
+        return np.asarray(self.whitened_means @ self.coef)
+
     def named(self, signature: np.ndarray) -> np.ndarray:
         """The columns of a signature that count: those that are known, and varied in training."""
         return np.flatnonzero(~np.isnan(signature) & np.isfinite(self.spread))
@@ -110,7 +114,7 @@ class View:
         self.plainly_familiar = (self.directions[1] * unit(space.means)[self.rival]).sum(1)
 
     def described(self, signature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The named columns (k,), and their parts (3, n, k) in the three cues of a description."""
+        """The named columns (k,), and their parts (4, n, k) in the four cues of a description."""
         space, named = self.space, self.space.named(signature)
         # The last row is the new class; each rival is described by the same attributes.
         D = np.vstack([space.signatures[:, named], signature[named] - space.mean[named]])
@@ -128,14 +132,18 @@ class View:
         mixing = mixing.astype(np.float32)
         lengths = np.linalg.norm(Q @ mixing.T @ space.whitened_means, axis=1, keepdims=True)
         by_mean = self.classes @ mixing * lead(Q / np.maximum(lengths, 1e-6))
-        # 3. The paper's squared distance.
-        clipped = np.clip(predicted, -space.mean[named], 1 - space.mean[named])
-        by_distance = 2 * clipped * lead(D) - lead(D**2)
-        return named, np.stack([by_cosine, by_mean, by_distance])
+        # 3. How far the row has moved from its rival toward the new class, and 4. how far there is
+        # to go. These are the two terms of the paper's squared distance. They need weights of their
+        # own, because the rows of an unseen class go only part of the way.
+        apart = D[-1] - D[:-1]
+        toward = unit(apart)[self.rival]
+        moved = 4 * (predicted - space.predicted_signatures[:, named][self.rival]) * toward
+        cues = by_cosine, by_mean, moved, apart[self.rival] * toward
+        return named, np.stack(cues)
 
     def other_cues(self, example: np.ndarray | None) -> np.ndarray:
         """The cues (4, n) that pass through no attribute, given the examples' mean of `Z`."""
-        cues = np.zeros((4, len(self.rival)), np.float32)
+        cues = np.zeros((4, len(self.rival)), self.classes.dtype)
         if example is not None:
             centred = example - self.space.center
             cues[0] = 8 * self.directions[0] @ unit(centred @ self.space.whitening)
@@ -153,14 +161,14 @@ class Matcher:
     weights: np.ndarray
 
     def view(self, X: np.ndarray, rival: np.ndarray) -> View:
-        return View(self.space, self.scaler(X), rival)
+        return View(self.space, self.scaler(X, X.dtype), rival)
 
     def lead(self, view: View, new: NewClass) -> tuple[np.ndarray, np.ndarray]:
         """The log-odds of `new` against each row's rival: by attribute (n, m), and the rest."""
         mean, count = new.prototype()
         weights = self.weights[self.space.kind(new.signature, count)]
         named, cues = view.described(new.signature)
-        parts = np.zeros(view.attributes.shape, np.float32)
-        parts[:, named] = np.tensordot(weights[:3], cues, 1)
+        parts = np.zeros_like(view.attributes)
+        parts[:, named] = np.tensordot(weights[:N_DESCRIBED], cues, 1)
         example = None if mean is None else self.scaler(mean[None])[0]
-        return parts, weights[3:] @ view.other_cues(example)
+        return parts, weights[N_DESCRIBED:] @ view.other_cues(example)

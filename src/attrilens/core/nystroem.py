@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve
 
-from attrilens.core.projection import Scaler, rbf
+from attrilens.core.projection import Scaler, rbf, rbf_gram
 from attrilens.core.ridge import inverse_factor, times_factor
 from attrilens.core.rows import Rows
 from attrilens.core.targets import Targets, known_mean
@@ -27,7 +27,7 @@ def fit_nystroem(
 
     Returns the dual weights of all rows, (l, m + c), and those without each fold, (f, l, m + c).
     """
-    K = rbf(landmarks, landmarks)
+    K = rbf_gram(landmarks)
     K[np.diag_indices_from(K)] += 1e-6 * len(K)
     R = inverse_factor(K)
     classes = np.bincount(targets.y + 1, targets.weight, targets.n_classes + 1)[1:]
@@ -43,8 +43,8 @@ def fit_nystroem(
         for fold in np.unique(folds[known]):
             progress("Fitting the latent space", done, total)
             rows = known & (folds == fold)
-            part = targets[rows]
-            grams[fold], crosses[fold] = X.select(rows).sum(moments, part.Y, part.y, part.weight)
+            part, features = targets[rows], X.select(rows).joined(n_folds)
+            grams[fold], crosses[fold] = features.sum(moments, part.Y, part.y, part.weight)
             done += len(part)
         for dual, weights in zip(duals, _solutions(grams, crosses, alpha), strict=True):
             dual[:, columns] = R @ weights.astype(np.float32)

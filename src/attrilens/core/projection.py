@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 ROWS_AT_ONCE = 1024
 
@@ -25,11 +26,11 @@ class Scaler:
     def _basis(self) -> np.ndarray:
         return np.asarray(self.basis, np.float32)
 
-    def __call__(self, X: np.ndarray) -> np.ndarray:
+    def __call__(self, X: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
         # Centre at the input's own precision: a large mean would swallow the digits that vary.
         Z = X - self.center.astype(X.dtype)
         Z /= self.spread.astype(X.dtype)
-        Z = Z.astype(np.float32, copy=False)
+        Z = Z.astype(dtype, copy=False)
         if self.compress:
             np.arcsinh(Z, out=Z)
         Z *= self.gain
@@ -47,6 +48,7 @@ def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 
 def rbf(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     """``exp(-|a - b|^2)``; the kernel's width is in the scale of the rows."""
+    B = B.astype(A.dtype, copy=False)
     K = A @ B.T
     half_a, half_b = (np.einsum("ij,ij->i", M, M) / 2 for M in (A, B))
     for start in range(0, len(K), 32):  # a few rows at a time stay in the cache
@@ -56,6 +58,16 @@ def rbf(A: np.ndarray, B: np.ndarray) -> np.ndarray:
         part *= 2
         # The floor keeps subnormal numbers, which slow every later product, out of the kernel.
         np.exp(np.clip(part, -18, 0, out=part), out=part)
+    return K
+
+
+def rbf_gram(A: np.ndarray) -> np.ndarray:
+    """``rbf(A, A)``, from half the work."""
+    K = np.empty((len(A), len(A)), A.dtype)
+    for start in range(0, len(A), 512):
+        stop = start + 512
+        K[start:stop, :stop] = part = rbf(A[start:stop], A[:stop])
+        K[:start, start:stop] = part[:, :start].T
     return K
 
 
@@ -77,7 +89,9 @@ class KernelProjection:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         parts = np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))
-        return np.vstack([rbf(self.scaler(part), self._landmarks) @ self.dual for part in parts])
+        return np.vstack(
+            [rbf(self.scaler(part, X.dtype), self._landmarks) @ self.dual for part in parts]
+        )
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,9 @@ SURE_LOGIT = 2.0
 # Log-odds that a new class gains on its rival for a correction that sets the two wholly apart.
 CORRECTION_WEIGHT = 2.0
 
+Leads = Iterator[tuple[np.ndarray, np.ndarray]]
+"""Each new class's log-odds against the rows' rivals: by attribute (n, m), and the rest (n,)."""
+
 
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Each row's scores as probabilities, none of them subnormal."""
@@ -54,14 +57,15 @@ class Recogniser:
     Attributes
     ----------
     head : None without training classes.
-    matcher : None for the paper's rule, which takes the nearest signature.
     signatures : (c, m) each attribute's frequency in each training class; NaN is unknown.
+    nearest : whether new classes are ranked by the paper's rule, the nearest signature.
     """
 
     describer: Describer
     head: ClassHead | None
-    matcher: Matcher | None
+    matcher: Matcher
     signatures: np.ndarray
+    nearest: bool
 
     def judge(
         self,
@@ -80,7 +84,8 @@ class Recogniser:
         if new:
             rows, rival = np.arange(len(X)), scores.argmax(1)
             columns = []
-            for lead, rest in self._leads(X, P, P - predicted, rival, new):
+            leads = self._leads(X, P, P - predicted, rival, new)
+            for lead, rest in self._nearest_first(leads, P, new) if self.nearest else leads:
                 columns.append(scores[rows, rival] + lead.sum(1) + rest)
                 if explain:
                     parts.append((evidence * coef[rival] + lead)[:, None])
@@ -121,24 +126,31 @@ class Recogniser:
         change: np.ndarray,
         rival: np.ndarray,
         new: Sequence[NewClass],
-    ) -> Iterator[tuple[np.ndarray, np.ndarray | float]]:
-        """Each new class's lead on the rows' rivals: the attributes' parts, and the rest."""
-        varies = self.describer.varies
+    ) -> Leads:
         trained = self.signatures if self.head else np.full((1, P.shape[1]), np.nan)
-        if self.matcher is None:
-            S = paper_signatures(np.vstack([trained, *map(self.signature_of, new)]))
-            S = np.nan_to_num(S, nan=0.5)
-            nearest = nearest_signature(P * varies, S[: len(trained)] * varies).argmax(1)
-            for signature in S[len(trained) :]:
-                yield ((P - S[nearest]) ** 2 - (P - signature) ** 2) * varies, 0.0
-            return
         view = self.matcher.view(X, rival)
         for item in new:
             parts, rest = self.matcher.lead(view, item)
             if change.any():
                 apart = np.nan_to_num(item.signature - np.nan_to_num(trained, nan=0.5))[rival]
-                parts += CORRECTION_WEIGHT * change * apart * varies
+                parts += CORRECTION_WEIGHT * change * apart * self.describer.varies
             yield parts, rest
+
+    def _nearest_first(self, leads: Leads, P: np.ndarray, new: Sequence[NewClass]) -> Leads:
+        """Give the best of `leads` to the nearest signature, and put the others behind it.
+
+        The paper's rule only ranks new classes. Against training classes it would seldom pick one.
+        """
+        best, best_parts = np.full(len(P), -np.inf), np.zeros_like(P)
+        for parts, rest in leads:
+            ahead = (lead := parts.sum(1) + rest) > best
+            best[ahead], best_parts[ahead] = lead[ahead], parts[ahead]
+        varies = self.describer.varies
+        S = paper_signatures(np.array([*map(self.signature_of, new)]))
+        S, P = np.nan_to_num(S, nan=0.5) * varies, self.describer.balanced(P) * varies
+        nearest = (P - S[nearest_signature(P, S).argmax(1)]) ** 2
+        for signature in S:
+            yield best_parts + nearest - (P - signature) ** 2, best - best_parts.sum(1)
 
 
 def corrected(P: np.ndarray, corrections: np.ndarray, choices: np.ndarray) -> np.ndarray:

@@ -15,12 +15,13 @@ def fit_ridge(
 
     Each column is fitted on just the rows where it is known. Returns the dual weights and the
     scores ``f(x_i)`` from a fit without row i's group, both (n, m + c). Columns past the first
-    `most_patterns` patterns of known rows stay zero.
+    `most_patterns` patterns of known rows stay zero. `K` is overwritten.
     """
     T = targets.matrix()
     dual, held_out = np.zeros((2, *T.shape), np.float32)
     groups = np.unique(targets.groups, return_inverse=True)[1]
-    for known, columns in targets.patterns()[:most_patterns]:
+    # The columns that are known everywhere come last, since their fit takes K's own memory.
+    for known, columns in sorted(targets.patterns()[:most_patterns], key=lambda p: p[0].all()):
         fit = _fit_known(K, T[np.ix_(known, columns)], known, targets.weight[known], groups, alpha)
         dual[np.ix_(known, columns)], held_out[:, columns] = fit
     return dual, held_out
@@ -48,7 +49,7 @@ def _fit_known(
     alpha: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     inside, outside = np.flatnonzero(known), np.flatnonzero(~known)
-    A = K.take(inside, 0).take(inside, 1) if len(outside) else K.copy()
+    A = K.take(inside, 0).take(inside, 1) if len(outside) else K
     # The second term keeps the matrix positive definite in float32 under any weights.
     A[np.diag_indices_from(A)] += np.maximum(alpha / weight, 2e-7 * len(A))
     R = inverse_factor(A)

@@ -50,6 +50,17 @@ class Block:
 
 
 @dataclass(frozen=True)
+class _Joined:
+    """Blocks as the source of one."""
+
+    blocks: tuple[Block, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return np.vstack([block.load(self.dtype) for block in self.blocks])[rows]
+
+
+@dataclass(frozen=True)
 class Rows:
     """Features of shape (n, d), read a block at a time as `dtype`."""
 
@@ -105,6 +116,15 @@ class Rows:
                 blocks.append(block)
             elif len(keep):
                 blocks.append(replace(block, keep=keep if block.keep is None else block.keep[keep]))
+        return replace(self, blocks=tuple(blocks))
+
+    def joined(self, count: int) -> Self:
+        """The same rows with each `count` blocks as one, for a pass whose results are large."""
+        runs = (self.blocks[i : i + count] for i in range(0, len(self.blocks), count))
+        blocks = (
+            Block(_Joined(run, self.dtype), slice(0, sum(map(len, run))), run[0].first_row)
+            for run in runs
+        )
         return replace(self, blocks=tuple(blocks))
 
     def map(self, function: Callable[..., T], *aligned: np.ndarray) -> Iterator[T]:

@@ -75,6 +75,11 @@ class Targets:
         return chosen, 1 / chance[chosen]
 
 
+def varying(T: np.ndarray) -> np.ndarray:
+    """Which columns hold two different values, NaN aside."""
+    return np.asarray(np.fmax.reduce(T) > np.fmin.reduce(T))
+
+
 def known_mean(T: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Each column's weighted mean over the cells that are not NaN; NaN if there are none."""
     total, mass = np.zeros((2, T.shape[1]))

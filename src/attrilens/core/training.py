@@ -15,7 +15,8 @@ from attrilens.core.paper import Selection, fit_direct, fit_paper
 from attrilens.core.projection import KernelProjection, LinearProjection
 from attrilens.core.recogniser import Recogniser
 from attrilens.core.rows import Rows, hash_rows
-from attrilens.core.targets import Targets, class_means, known_mean
+from attrilens.core.scaling import standard_scaler
+from attrilens.core.targets import Targets, class_means, known_mean, varying
 from attrilens.core.work import Progress, silent
 from attrilens.errors import InputError
 
@@ -94,7 +95,7 @@ def fit_attributes(
     targets = replace(targets, weight=targets.weight / targets.weight.mean(), groups=groups)
     m = targets.Y.shape[1]
     Y = targets.Y if settings.method == "auto" else yes_or_no(targets.Y)
-    varies = np.fmax.reduce(Y) > np.fmin.reduce(Y)
+    varies = varying(Y)
     scored, standing_for = targets.sample(head_rows)
     sample = replace(targets[scored], weight=targets.weight[scored] * standing_for)
     sample = replace(sample, weight=sample.weight / sample.weight.mean())
@@ -128,7 +129,7 @@ def fit_attributes(
     P = probabilities_from(logits, choices)
     thresholds = np.where(varies, choose_thresholds(P, Y[scored], sample.weight), 0.5)
     coef, intercept = coef.astype(np.float32), intercept.astype(np.float32)
-    describer = Describer(projection, coef, intercept, choices, thresholds, varies)
+    describer = Describer(projection, coef, intercept, choices, thresholds, rate, varies)
     rows = np.flatnonzero(used)[scored]
     return AttributeFit(describer, rows, sample, logits, P, scores[:, m:], n_components)
 
@@ -154,17 +155,19 @@ def fit_recogniser(
         found = fit_classes(fit, settings)
         head, classes[fit.targets.y >= 0] = found.head, found.held_out.argmax(1)
     progress("Fitting the classes", 1, 2)
-    matcher = None
-    if isinstance(projection := fit.describer.projection, KernelProjection):
-        Y = np.where(np.isnan(fit.targets.Y), fit.probabilities, fit.targets.Y)
-        filled = replace(fit.targets, Y=np.where(fit.describer.varies, Y, Y[0]))
-        chosen, standing_for = filled.sample(MATCHER_ROWS)
-        sample = replace(filled[chosen], weight=filled.weight[chosen] * standing_for)
-        features = _rows_at(X, fit.rows[chosen]).load()
-        matcher = fit_matcher(features, sample, projection.scaler)
+    Y = np.where(np.isnan(fit.targets.Y), fit.probabilities, fit.targets.Y).astype(np.float32)
+    filled = replace(fit.targets, Y=np.where(fit.describer.varies, Y, Y[0]))
+    chosen, standing_for = filled.sample(MATCHER_ROWS)
+    sample = replace(filled[chosen], weight=filled.weight[chosen] * standing_for)
+    features, projection = _rows_at(X, fit.rows[chosen]).load(), fit.describer.projection
+    scaler = (
+        projection.scaler if isinstance(projection, KernelProjection) else standard_scaler(features)
+    )
+    matcher = fit_matcher(features, sample, scaler)
     progress("Fitting the classes", 2, 2)
     signatures = class_means(targets.Y, targets.y, targets.n_classes, targets.weight)
-    return Fit(Recogniser(fit.describer, head, matcher, signatures), fit, classes)
+    recogniser = Recogniser(fit.describer, head, matcher, signatures, settings.method != "auto")
+    return Fit(recogniser, fit, classes)
 
 
 def across_classes(

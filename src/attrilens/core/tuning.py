@@ -1,16 +1,19 @@
-"""Choose the kernel's scaling, width and penalty by left-out error on a sample of the rows."""
+"""Choose the kernel's scaling, width and penalty by left-out loss on a sample of the rows."""
 
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
+from attrilens.core.calibration import fit_heads
+from attrilens.core.logistic import log_loss
 from attrilens.core.projection import Scaler, squared_distances
 from attrilens.core.ridge import fit_ridge
 from attrilens.core.scaling import other_scalers, reweighted
-from attrilens.core.targets import Targets, known_mean
+from attrilens.core.targets import Targets, known_mean, varying
 
 MOST_PATTERNS = 5
+MOST_COLUMNS = 128
 # A change must lower the error by this share, so that small samples do not chase noise.
 WORTH_A_CHANGE = 0.002
 
@@ -41,9 +44,9 @@ def tune_kernel(X: np.ndarray, targets: Targets, standard: Scaler) -> tuple[Scal
         if _better(_descend(X, targets, replace(best, scaler=scaler), steps=0), best):
             best = _descend(X, targets, replace(best, scaler=scaler))
     # Weights for the columns are learned from these same labels, which flatters their left-out
-    # error. So they need many rows for each column, and a clear gain.
+    # error. So they need several rows for each column, and a clear gain.
     even = best.scaler if best.scaler.compress else standard
-    for _ in range(3 if len(X) >= 8 * X.shape[1] > 8 else 0):
+    for _ in range(3 if len(X) >= 3 * X.shape[1] > 3 else 0):
         relevance = _relevance(X, targets, best) * best.scaler.gain / np.maximum(even.gain, 1e-30)
         trial = _descend(X, targets, replace(best, scaler=reweighted(even, relevance)))
         if trial.error > best.error * (0.99 - 0.25 * X.shape[1] / len(X)):
@@ -64,25 +67,31 @@ def _descend(X: np.ndarray, targets: Targets, start: _Trial, steps: int = 12) ->
     """Walk over the grid of widths and penalties while the error falls."""
     Z = start.scaler(X)
     distances = squared_distances(Z, Z)
-    T = targets.matrix()
-    T = T - known_mean(T, targets.weight).astype(np.float32)
     columns = np.concatenate([c for _, c in targets.patterns()[:MOST_PATTERNS]])
+    columns = columns[varying(targets.matrix()[:, columns])]
+    if not len(columns):
+        return start
+    columns = columns[:: 1 + len(columns) // MOST_COLUMNS]
+    T, weight = targets.matrix()[:, columns], targets.weight
     # Halfway between counting every cell alike and counting every attribute alike.
-    importance = 1 / np.sqrt(known_mean(T**2, targets.weight)[columns] + 0.01)
+    rate = known_mean(T, weight)
+    importance = 1 / np.sqrt(rate * (1 - rate) + 0.01)
 
     @cache
     def attempt(width: int, penalty: int) -> _Trial:
         trial = replace(start, width=width, penalty=penalty)
-        held_out = fit_ridge(_kernel(distances, trial.gamma), targets, trial.alpha, MOST_PATTERNS)[
-            1
-        ]
-        errors = targets.weight @ np.nan_to_num(T - held_out)[:, columns] ** 2
-        return replace(trial, error=float(errors @ importance))
+        K = _kernel(distances, trial.gamma)
+        scores = fit_ridge(K, targets, trial.alpha, MOST_PATTERNS)[1][:, columns]
+        # The loss after Platt scaling. Squared error would bend the kernel to fit the labels'
+        # steps, which the heads do anyway, and so rank worse.
+        heads = fit_heads(scores, T, weight, np.zeros(len(T), int))
+        z = scores @ heads.coef.astype(np.float32) + heads.intercept.astype(np.float32)
+        return replace(trial, error=float(weight @ np.nan_to_num(log_loss(T, z)) @ importance))
 
     best = attempt(start.width, start.penalty)
     for _ in range(steps):
         moves = [(best.width + i, best.penalty + j) for i, j in ((0, 1), (0, -1), (1, 0), (-1, 0))]
-        trials = [attempt(i, j) for i, j in moves if -4 <= i <= 5 and -3 <= j <= 3]
+        trials = [attempt(i, j) for i, j in moves if -6 <= i <= 5 and -4 <= j <= 4]
         trial = min(trials, key=lambda trial: trial.error)
         if not _better(trial, best):
             break
@@ -95,7 +104,7 @@ def _relevance(X: np.ndarray, targets: Targets, trial: _Trial) -> np.ndarray:
 
     Z = trial.scaler(X)
     K = _kernel(squared_distances(Z, Z), trial.gamma)
-    dual = fit_ridge(K, targets, trial.alpha, MOST_PATTERNS)[0]
+    dual = fit_ridge(K.copy(), targets, trial.alpha, MOST_PATTERNS)[0]
     if dual.shape[1] > 16:  # random mixtures of the targets have the same mean square gradient
         dual = dual @ np.random.default_rng(0).standard_normal((dual.shape[1], 16), np.float32)
     squares = sum(((K @ (a[:, None] * Z) - (K @ a)[:, None] * Z) ** 2).mean(0) for a in dual.T)

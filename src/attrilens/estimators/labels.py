@@ -37,8 +37,10 @@ def check_labels(y: Any, n_rows: int, *, fractions: bool = False) -> tuple[np.nd
     """Read y as columns (n, m) of 0, 1 and NaN. A 1-d y gets one for each label, or one for two."""
     if isinstance(y, pd.DataFrame) and y.isna().any(axis=None):
         y = y.to_numpy(float, na_value=np.nan)
-    labels = y if y is None or sparse.issparse(y) else np.asarray(y)
+    labels: Any = y if y is None or sparse.issparse(y) else np.asarray(y)
     classes = None
+    if np.shape(labels)[1:] == (1,) and not sparse.issparse(labels) and not _shares(labels):
+        labels = labels[:, 0]
     if labels is not None and labels.ndim == 1:
         if labels.dtype.kind == "f":
             check_targets(labels, n_rows)
@@ -56,6 +58,10 @@ def check_labels(y: Any, n_rows: int, *, fractions: bool = False) -> tuple[np.nd
     flat, dtype = classes is not None, np.dtype(int) if Y.dtype.kind == "f" else Y.dtype
     shape = LabelShape(flat, np.arange(Y.shape[1]) if classes is None else classes, dtype)
     return Y.astype(np.float32, copy=False), shape
+
+
+def _shares(labels: np.ndarray) -> bool:
+    return labels.dtype.kind in "biuf" and not ((labels < 0) | (labels > 1)).any()
 
 
 def check_codes(values: Any, n_rows: int, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import attrilens
+from attrilens import InputError
+from attrilens.data.modelfile import read_archive, write_archive
+from tests.shop import HIDDEN, shop
+
+RELEASED = Path(__file__).parent / "format1"
+
+
+@pytest.mark.parametrize("name", ["auto", "paper"])
+def test_format_1_opens_whole_and_predicts_as_it_did(name):
+    model = attrilens.load(RELEASED / f"{name}.attrilens")
+    expected = pd.read_csv(RELEASED / f"{name}.csv")
+    found = model.predict(features=RELEASED / "features.npy")
+    pd.testing.assert_frame_equal(found, expected, atol=1e-3, check_dtype=False)
+    assert (model.added[HIDDEN].n_examples, model.removed) == (2, ("desk",))
+    assert model.backbone.name == "dinov2-small"
+
+
+@pytest.mark.parametrize("method", ["auto", "paper", "direct"])
+def test_a_saved_model_is_the_same_model(method, fresh, tmp_path):
+    known = shop().seen()
+    model = attrilens.train(known.table, features=known.X, method=method)
+    model.add_class("../ünï=[x]", has="horn", features=fresh.X[:2]).adapt(features=fresh.X)
+    model.save(tmp_path / "m")
+    loaded = attrilens.load(tmp_path / "m")
+    assert loaded.summary == model.summary
+    pd.testing.assert_frame_equal(
+        loaded.predict(features=fresh.X), model.predict(features=fresh.X), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda header, arrays: header.update(schema={"os.system": {"command": "true"}}),
+        lambda header, arrays: header.pop("width"),
+        lambda header, arrays: header.update(trained_classes={"tuple": ["one"]}),
+        lambda header, arrays: arrays.update({"recogniser.describer.coef": np.zeros((2, 2))}),
+    ],
+)
+def test_a_rewritten_file_is_refused(model, tmp_path, change):
+    model.save(tmp_path / "m")
+    header, arrays = read_archive(tmp_path / "m")
+    change(header, arrays)
+    write_archive(tmp_path / "m", header, arrays)
+    with pytest.raises(InputError, match="altered"):
+        attrilens.load(tmp_path / "m")
