@@ -66,7 +66,7 @@ def fit_class_svm(
     scale = margins.std(axis=0, dtype=float)
     scale[scale <= 1e-6 * np.abs(margins).max(axis=0, initial=0)] = np.inf
     features = (margins / scale).astype(np.float32)
-    solver = SVMSolver(features)
+    solver = SVMSolver(features, np.float32)
 
     def solve(weight: np.ndarray, strength: float, Cs: np.ndarray, tol: float) -> Planes:
         cost = _class_weighted(y, weight, strength)

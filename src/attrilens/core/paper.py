@@ -12,7 +12,7 @@ from attrilens.core.folds import assign_folds
 from attrilens.core.metrics import mean_known, ranking_scores
 from attrilens.core.rows import Rows
 from attrilens.core.simpls import Latent, fit_simpls_folds, project
-from attrilens.core.svm import SVMSolver, balanced_costs
+from attrilens.core.svm import SVMSolver, balanced_costs, load_features
 from attrilens.core.threads import FEWEST_CELLS, threaded
 from attrilens.core.validation import (
     FINE,
@@ -30,10 +30,10 @@ __all__ = ["ClassFit", "LinearFit", "fit_class_svm", "fit_direct", "fit_paper", 
 Selection = Literal["split", "folds", "classes"]
 
 SIZES = (1, 2, 3, 5, 10, 15, 20, 25, 35, 50, 70, 100)
-# C times the number of rows: for latent scores of variance 1, and for features of total variance 1.
+# C times the number of rows, for latent scores of variance 1.
 LATENT_CS = np.array([1, 4, 16, 64, 256])
-DIRECT_CS = np.array([256, 1024, 4096, 16384, 65536])
-MOST_DIRECT_BYTES = 4 * 2**30
+# C for features of total variance 1.
+DIRECT_CS = np.array([1 / 32, 1 / 8, 1 / 2, 2, 8])
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def fit_paper_sizes(
     progress("Finding the latent space", 1, 1)
     fits = []
     for size in sizes:
-        designs = ((T[:, :size], SVMSolver(T[:, :size])) for _, T in spaces)
+        designs = ((T[:, :size], SVMSolver(T[:, :size], np.float32)) for _, T in spaces)
         fit = _fit_tuned(designs, Y, weight, folds, LATENT_CS, progress)
         latent = spaces[-1][0]
         fits.append(replace(fit, center=latent.x_mean, weights=latent.weights[:, :size]))
@@ -155,21 +155,16 @@ def fit_direct(
     progress: Progress = silent,
 ) -> LinearFit:
     """Fit the paper's baseline: the SVMs of `fit_paper`, tuned alike, on the features themselves."""
-    if (size := len(X) * X.width * X.dtype.itemsize) > MOST_DIRECT_BYTES:
-        raise InputError(
-            f"The direct method holds the features in memory, and takes {MOST_DIRECT_BYTES >> 30} "
-            f"GB of them at most; these are {size / 2**30:.1f} GB. Use another method."
-        )
     weight = row_weights(sample_weight, len(Y))
     folds = validation_folds(groups, N_FOLDS, None, progress)
-    features = X.load()
+    features = load_features(X)
     share = weight / weight.sum()
     center = np.einsum("i,ij->j", share, features).astype(X.dtype)
     features -= center
     spread = float(np.einsum("i,ij,ij->", share, features, features)) ** 0.5 or 1.0
     features /= spread
-    designs = [(features, SVMSolver(features))] * (folds.max() + 2)
-    fit = _fit_tuned(designs, Y, weight, folds, DIRECT_CS, progress)
+    designs = [(features, SVMSolver(features, np.float32))] * (folds.max() + 2)
+    fit = _fit_tuned(designs, Y, weight, folds, DIRECT_CS * len(Y), progress)
     return replace(fit, center=center.astype(float), coef=fit.coef / spread, C=fit.C / spread**2)
 
 
@@ -229,7 +224,7 @@ def _validate_sizes(
     for size in sorted({min(size, most) for size in SIZES}):
         aucs = []
         for out, (_, T), cost in zip(left_out, spaces, costs, strict=True):
-            planes = SVMSolver(T[:, :size]).solve(Y, cost, LATENT_CS[1:2], tol=ROUGH)
+            planes = SVMSolver(T[:, :size], np.float32).solve(Y, cost, LATENT_CS[1:2], tol=ROUGH)
             rows = (folds == out) & (weight > 0)
             aucs.append(ranking_scores(Y[rows], planes.margins(T[rows, :size])[0])[0])
         curve[size] = mean_known(np.concatenate(aucs))

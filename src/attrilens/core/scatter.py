@@ -25,7 +25,6 @@ CELL_COST = 7
 class Moments:
     """Weighted sums over one training set, centred on its own means."""
 
-    total: float
     x_mean: np.ndarray
     y_mean: np.ndarray
     cross: np.ndarray
@@ -33,7 +32,13 @@ class Moments:
     y_scatter: np.ndarray
     """``Y'Y``, of shape (m, m)."""
     noise: np.ndarray
-    """Of shape (d,). Where ``r'X'Xr`` is under ``noise @ r**2``, it is rounding error."""
+    """Each column's share in `rounding`."""
+    drift: np.ndarray
+    """The share in `rounding` of the correction from the shift to the mean."""
+
+    def rounding(self, r: np.ndarray) -> float:
+        """The value of ``r'X'Xr`` that rounding error alone could give."""
+        return self.noise.dot(r * r) + self.drift.dot(r) ** 2
 
 
 class Scatter:
@@ -90,7 +95,8 @@ class Scatter:
             y_scatter *= varies * varies[:, None]
             noise = resolution * squares[i] + total * (self.eps * x_mean) ** 2
             y_mean = y_shift + y_sum / total
-            self.moments.append(Moments(total, x_mean, y_mean, cross, y_scatter, noise))
+            drift = self._offsets[i] * (100 * self.eps * total) ** 0.5
+            self.moments.append(Moments(x_mean, y_mean, cross, y_scatter, noise, drift))
 
     def times(self, R: np.ndarray) -> np.ndarray:
         """Multiply each row of `R`, of shape (n_sets, d), by its training set's centred ``X'X``."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 
 import numpy as np
 from scipy.linalg.lapack import dsyevr
@@ -11,6 +12,7 @@ from attrilens.core.rows import Rows
 from attrilens.core.scatter import TILE_CELLS, Moments, Scatter, plan
 from attrilens.core.threads import threaded_rows
 from attrilens.core.whitening import whitening_matrix
+from attrilens.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ def fit_simpls_folds(
 
     `folds` gives each row's fold, from 0 up. ``None`` in `left_out` stands for the fit to all rows.
     """
+    if not isinstance(n_components, Integral) or n_components < 1:
+        raise InputError(f"n_components must be a whole number from 1 up, not {n_components!r}.")
     n_components = min(n_components, len(Y) - 1, X.width)
     weight = np.ones(len(Y)) if sample_weight is None else np.asarray(sample_weight, np.float64)
     member = np.array([[fold != out for fold in range(folds.max() + 1)] for out in left_out])
@@ -158,7 +162,7 @@ class _Deflation:
     def add(self, r: np.ndarray, p: np.ndarray) -> bool:
         """Take the component with weights `r` and ``p = X'Xr``, and say whether more may follow."""
         squares = r.dot(p)
-        if squares <= self.moments.noise.dot(r * r):
+        if squares <= self.moments.rounding(r):
             return False
         if self.covariance <= self.least_covariance * squares**0.5:
             return False

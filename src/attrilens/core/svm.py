@@ -8,12 +8,14 @@ from functools import cached_property
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from attrilens.core.rows import Rows
 from attrilens.core.svm_newton import newton_path
 from attrilens.core.threads import threaded
+from attrilens.errors import InputError
 
-BATCH_CELLS = 2**18
+BATCH_CELLS = 2**17
 NARROW, MOST_NEWTON_WIDTH = 256, 2048
-MOST_GRAM_BYTES = 2**30
+MOST_CELLS, MOST_GRAM_BYTES = 10**9, 2**30
 # Newton's method needs no compiler, and is quick enough for a job under both of these.
 FEWEST_COMPILED_CELLS, FEWEST_COMPILED_FLOPS = 2**16, 2**29
 # Planes are scaled up by this share of the tolerance. That clears the rounding error from rows on
@@ -42,13 +44,22 @@ class _Job:
     Cs: np.ndarray
     squared: bool
     tol: float
-    dtype: np.dtype
     coef: np.ndarray
     intercept: np.ndarray
 
     @property
     def settings(self) -> tuple[np.ndarray, bool, float, float]:
         return self.Cs, self.squared, self.tol, LEEWAY * self.tol
+
+
+def load_features(X: Rows) -> np.ndarray:
+    """Copy the rows into one array for `SVMSolver`, or refuse if they are too many."""
+    if len(X) * X.width > MOST_CELLS:
+        raise InputError(
+            f"SVMs on the features themselves hold them in memory, {MOST_CELLS:,} values at most, "
+            f"but there are {len(X):,} x {X.width:,}. Reduce them first, as SIMPLS does."
+        )
+    return X.load()
 
 
 def balanced_costs(Y: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -70,7 +81,9 @@ class SVMSolver:
 
     Parameters
     ----------
-    X : float32 or float64 ndarray of shape (n, d)
+    X : ndarray of shape (n, d)
+    dtype : type
+        That of coordinate descent. Float32 is faster, and serves for a `tol` down to 1e-3.
 
     Examples
     --------
@@ -79,9 +92,9 @@ class SVMSolver:
     [[[-1.0], [1.0]]]
     """
 
-    def __init__(self, X: np.ndarray) -> None:
-        self.center = X.mean(axis=0, dtype=float).astype(X.dtype)
-        self._X = np.subtract(X, self.center, order="C")
+    def __init__(self, X: np.ndarray, dtype: type = np.float64) -> None:
+        self.center = X.mean(axis=0, dtype=float)
+        self._X = np.subtract(X, self.center, out=np.empty(X.shape, dtype))
 
     def solve(
         self,
@@ -114,8 +127,7 @@ class SVMSolver:
         has_yes, has_no = ((side & (cost > 0)).any(axis=1) for side in (positive, ~positive))
         coef = np.zeros((len(Cs), m, d))
         intercept = np.tile(has_yes.astype(float) - has_no, (len(Cs), 1))
-        dtype = np.dtype(np.float32 if tol >= 1e-3 and self._X.dtype == np.float32 else float)
-        job = _Job(positive, cost, np.array(Cs, float), squared, float(tol), dtype, coef, intercept)
+        job = _Job(positive, cost, np.array(Cs, float), squared, float(tol), coef, intercept)
         todo = fitted = np.flatnonzero(has_yes & has_no)
         rank, cells = min(n, d), len(todo) * n
         if cells >= FEWEST_COMPILED_CELLS or cells * len(Cs) * rank**2 >= FEWEST_COMPILED_FLOPS:
@@ -151,14 +163,14 @@ class SVMSolver:
         """Solve `columns`, and return those that did not converge."""
         basis, features = self._narrowed
         rows = np.flatnonzero(job.cost.any(axis=0))
-        X = np.ones((len(rows), features.shape[1] + 1), job.dtype)
+        X = np.ones((len(rows), features.shape[1] + 1))
         X[:, :-1] = features[rows]
         size = max(1, BATCH_CELLS // max(len(X), X.shape[1] ** 2))
         batches = np.array_split(columns, -(-len(columns) // size))
 
         def solve(batch: np.ndarray) -> np.ndarray:
-            sign = job.positive[batch].take(rows, axis=1).astype(X.dtype) * 2 - 1
-            cost = job.cost[batch].take(rows, axis=1).astype(X.dtype)
+            sign = job.positive[batch].take(rows, axis=1) * 2.0 - 1
+            cost = job.cost[batch].take(rows, axis=1)
             w, converged = newton_path(X, sign, cost, *job.settings)
             job.coef[:, batch] = w[..., :-1] if basis is None else w[..., :-1] @ basis.T
             job.intercept[:, batch] = w[..., -1]
@@ -182,20 +194,14 @@ class SVMSolver:
 
         def solve(j: int, out: np.ndarray) -> bool:
             labels = job.positive[j][rows] * 2.0 - 1, job.cost[j][rows]
-            state = np.zeros(A.shape[1], job.dtype)
-            return dual_path(
-                A, gram is not None, norms, *labels, *job.settings, most_visits, state, out
-            )
+            return dual_path(A, gram is not None, norms, *labels, *job.settings, most_visits, out)
 
         with threaded() as mapper:
-            converged = np.array(
-                list(mapper(lambda pair: solve(*pair), zip(columns, solutions, strict=True)))
-            )
-        coef = (
-            solutions[..., :-1]
-            if gram is None
-            else np.tensordot(solutions[..., :-1].astype(job.dtype), X, 1)
-        )
+            tasks = zip(columns, solutions, strict=True)
+            converged = np.array(list(mapper(lambda task: solve(*task), tasks)))
+        coef = solutions[..., :-1]
+        if gram is not None:
+            coef = np.tensordot(coef.astype(X.dtype), X, 1)
         job.coef[:, columns] = coef.swapaxes(0, 1)
         job.intercept[:, columns] = solutions[..., -1].T
         return columns[~converged]

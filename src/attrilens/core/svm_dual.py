@@ -30,7 +30,6 @@ def dual_path(
     tol: float,
     leeway: float,
     most_visits: int,
-    state: np.ndarray,
     out: np.ndarray,
 ) -> bool:
     """Solve one problem at each of the rising `Cs`, and say whether all converged.
@@ -47,12 +46,11 @@ def dual_path(
         The slack that the caller will remove by scaling the solution up.
     most_visits : int
         The number of row visits after which to give up on a C.
-    state : ndarray of shape (A.shape[1],)
-        Zeros, of the dtype in which to keep the weights or, with `gram`, the margins.
     out : ndarray of shape (len(Cs), A.shape[1] + 1)
         Receives the weights or, with `gram`, each row's share in them; then the intercept.
     """
     n, d = A.shape
+    state = np.zeros(d, A.dtype)  # The weights or, with `gram`, the margins.
     alpha, upper, softness, reach = np.zeros(n), np.empty(n), np.zeros(n), np.empty(n)
     slack, active = np.empty(n), np.empty(n, np.uint32)
     stiffness = STIFFNESS * norms.mean() + 1e-300

@@ -1,6 +1,5 @@
 """SIMPLS as a scikit-learn transformer and regressor."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from attrilens.core.simpls import fit_simpls, project
-from attrilens.errors import InputError
 from attrilens.estimators.inputs import check_features, check_targets, check_weights
 
 
@@ -64,8 +62,6 @@ class SIMPLS(
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to features X of shape (n, d) and targets y of shape (n, m) or (n,)."""
         k = self.n_components
-        if not isinstance(k, Integral) or k < 1:
-            raise InputError(f"n_components must be a whole number from 1 up, not {k!r}.")
         rows = check_features(self, X, reset=True)
         Y = check_targets(y, len(rows))
         weight = check_weights(sample_weight, len(Y))

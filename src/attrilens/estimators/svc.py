@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from attrilens.core.simpls import project
-from attrilens.core.svm import SVMSolver, balanced_costs
+from attrilens.core.svm import SVMSolver, balanced_costs, load_features
 from attrilens.core.validation import row_weights
 from attrilens.errors import InputError, listing
 from attrilens.estimators.inputs import check_features, check_targets, check_weights
@@ -76,13 +76,10 @@ class MultiLabelSVC(ClassifierMixin, MultiOutputMixin, BaseEstimator):
             labels = np.asarray(y)[:, None] if self._flat else Y
             for label, factor in self.class_weight.items():
                 cost = cost * np.where(labels == label, factor, 1)
-        solver = SVMSolver(rows.load())
+        solver = SVMSolver(load_features(rows))
         planes = solver.solve(Y, cost * C, squared=self.loss != "hinge", tol=self.tol)
-        self.coef_, self.intercept_, self._center = (
-            planes.coef[0],
-            planes.intercept[0],
-            solver.center,
-        )
+        self.coef_, self.intercept_ = planes.coef[0], planes.intercept[0]
+        self._center = solver.center
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
