@@ -91,7 +91,7 @@ def test_removed_classes_no_longer_win(model, fresh):
 def test_training_over_a_model_keeps_its_added_classes(model, fresh, tmp_path):
     path, known = tmp_path / "shop.attrilens", shop(seed=4).seen()
     model.add_class(HIDDEN, has="furry,horn,wings", features=examples(2)).save(path)
-    attrilens.train(known.table[["colour", *FLAGS[::-1], "class"]], features=known.X, output=path)
+    attrilens.train(known.table[["colour", *FLAGS[::-1], "class"]], features=known.X).save(path)
     kept = attrilens.load(path)
     assert kept.added[HIDDEN].n_examples == 2
     assert accuracies(kept, fresh)[0] > 0.8

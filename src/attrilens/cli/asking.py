@@ -79,7 +79,10 @@ def explain(
 def search(
     model_file: Path, query: str, inputs: tuple[str, ...], output: Path | None, **how: Any
 ) -> None:
-    """Rank images by a query such as 'Furry and not (Horn or colour=red)'."""
+    """Rank images by their attributes.
+
+    QUERY is like 'Furry and not (Horn or colour=red)'.
+    """
     given = options.named_inputs(inputs, how)
     model = attrilens.load(model_file)
     tables.check_output(output, [model_file, *inputs], model)
@@ -94,7 +97,7 @@ def search(
 @options.scheduler
 @options.output(".npy", "Where to write the features.", required=True)
 def embed(inputs: tuple[str, ...], backbone: str | None, **how: Any) -> None:
-    """Turn images into features, for --features or for other tools."""
+    """Turn images into features."""
     X = attrilens.embed(
         options.named_inputs(inputs, how) or [], backbone=_backbone(backbone), **how
     )

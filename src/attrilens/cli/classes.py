@@ -86,6 +86,6 @@ def remove_class(model_file: Path, name: str, output: Path | None) -> None:
 @options.classes
 @options.new_model
 def adapt(model_file: Path, inputs: tuple[str, ...], output: Path | None, **how: Any) -> None:
-    """Tune the added classes on unlabelled images that hold some of their members."""
+    """Tune the added classes on unlabelled images."""
     with _changing(model_file, output) as model:
         model.adapt(options.named_inputs(inputs, how), **how)

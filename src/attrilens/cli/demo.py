@@ -12,7 +12,7 @@ from attrilens.errors import InputError
 @click.command()
 @click.argument("folder", metavar="[DIR]", default="attrilens-demo", type=options.PATH)
 def demo(folder: Path) -> None:
-    """Draw some synthetic beetles, train on them, and recognise a kind that was only described."""
+    """Try attrilens on synthetic beetles that it draws."""
     from attrilens.cli import display
     from attrilens.images.drawings import draw_demo
 

@@ -32,7 +32,10 @@ from attrilens.cli import options, tables
 @options.scheduler
 @click.option("-o", "--output", type=options.PATH, metavar="MODEL", required=True)
 def train(table: Path, components: int | None, **settings: Any) -> None:
-    """Train a model on a table, or on a folder with a subfolder for each class."""
+    """Train a model on a table of labels.
+
+    TABLE may also be a folder with a subfolder for each class.
+    """
     from attrilens.cli.display import show_training
 
     options.one_source(settings["images"], settings["features"])

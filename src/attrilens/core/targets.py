@@ -35,10 +35,6 @@ class Targets:
     def width(self) -> int:
         return self.Y.shape[1] + self.n_classes
 
-    def labelled(self) -> np.ndarray:
-        """Which rows have a class or any known attribute."""
-        return np.asarray((self.y >= 0) | ~np.isnan(self.Y).all(1))
-
     def matrix(self) -> np.ndarray:
         """The attributes beside a 0/1 column for each class, as (n, m + c) with NaN for unknown."""
         classes = np.where(self.y[:, None] < 0, np.nan, self.y[:, None] == range(self.n_classes))
@@ -73,6 +69,11 @@ class Targets:
         chance = np.minimum(size / 2 * (1 / len(self) + need / (need.sum() or 1)), 1)
         chosen = np.random.default_rng(0).random(len(self)) < chance
         return chosen, 1 / chance[chosen]
+
+
+def labelled_rows(Y: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Which rows have a class or any known attribute."""
+    return np.asarray((y >= 0) | ~np.isnan(Y).all(1))
 
 
 def varying(T: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from attrilens.core.projection import KernelProjection, LinearProjection
 from attrilens.core.recogniser import Recogniser
 from attrilens.core.rows import Rows, hash_rows
 from attrilens.core.scaling import standard_scaler
-from attrilens.core.targets import Targets, class_means, known_mean, varying
+from attrilens.core.targets import Targets, class_means, known_mean, labelled_rows, varying
 from attrilens.core.work import Progress, silent
 from attrilens.errors import InputError
 
@@ -86,7 +86,7 @@ def fit_attributes(
     head_rows: int = HEAD_ROWS,
 ) -> AttributeFit:
     """Fit the latent space and the calibrated attribute classifiers on the rows with any label."""
-    used = (targets.weight > 0) & targets.labelled()
+    used = (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
     if used.sum() < 2:
         raise InputError(f"Training needs 2 labelled rows or more, but got {used.sum()} sample.")
     if not used.all():

@@ -1,8 +1,10 @@
 """A labels table as named arrays: the attributes, class and picture of each row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -62,6 +64,18 @@ class Labels:
     notes: list[str]
     origins: dict[str, int]
     class_origin: int | None
+
+    def take(self, mask: np.ndarray) -> Self:
+        """The rows where `mask` is true."""
+        return replace(
+            self,
+            Y=self.Y[mask],
+            y=self.y[mask],
+            groups=None if self.groups is None else self.groups[mask],
+            pictures=self.pictures and list(compress(self.pictures, mask)),
+            carried=self.carried[mask],
+            lines=self.lines[mask],
+        )
 
 
 def read_labels(

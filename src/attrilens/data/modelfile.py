@@ -27,7 +27,7 @@ _DAMAGE = (
 
 
 class DamagedModelError(InputError):
-    """A model file from which nothing can be saved."""
+    """A file that holds no model, or none that could be rescued."""
 
 
 def write_archive(
@@ -88,7 +88,9 @@ def _checksum(model: object) -> int:
 
 
 def _foreign(path: object) -> InputError:
-    return InputError(f"{path} is not an attrilens model. Give a file made by 'attrilens train'.")
+    return DamagedModelError(
+        f"{path} is not an attrilens model. Give a file made by 'attrilens train'."
+    )
 
 
 def _refuse_vast(path: object, size: int, header_size: int) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,9 @@ import numpy as np
 import platformdirs
 
 from attrilens.core.work import Progress
+from attrilens.data.output import atomic
 from attrilens.data.picture import Box
+from attrilens.errors import InputError
 
 _LOCK_WAIT_SECONDS = 60
 
@@ -26,14 +27,10 @@ def keep_file(path: Path, content: bytes, progress: Progress) -> None:
     """Write a file of the cache whole or not at all. A failure costs time only, so it is a note."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            with (Path(scratch) / path.name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            Path(file.name).replace(path)
-    except OSError as error:
-        progress(f"Could not keep {path} for the next run: {error.strerror}.", 0, 0)
+        with atomic(path) as file:
+            file.write(content)
+    except (OSError, InputError) as error:
+        progress(f"Could not keep a file for the next run. {error}", 0, 0)
 
 
 class FeatureCache:

@@ -1,6 +1,7 @@
 """New classes from what a user says or shows of them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,9 @@ def add_signatures(model: State, signatures: Signatures, job: Job) -> None:
 
 def class_signatures(model: State) -> dict[str, np.ndarray]:
     """Each class's attributes: their frequencies in training, or what was said and shown."""
-    trained = dict(zip(model.trained_classes, model.recogniser.signatures, strict=True))
-    added = {name: model.recogniser.signature_of(item) for name, item in model.added.items()}
-    return {name: (trained | added)[name] for name in model.classes}
+    rows = dict(zip(model.trained_classes, model.recogniser.signatures, strict=True))
+    rows |= {name: model.recogniser.signature_of(item) for name, item in model.added.items()}
+    return {name: rows[name] for name in model.classes}
 
 
 def lookalikes(model: State, signature: np.ndarray, name: str = "") -> list[str]:
@@ -118,5 +119,8 @@ def carry_over(old: State, new: State, job: Job) -> None:
                 f"The added class {name!r} lost what the table no longer has: {listing(lost)}."
             )
         pool_mean = item.pool_mean if same_features else None
-        if new.class_called(name) is None:
-            add_class(new, name, NewClass(signature, item.mean, item.n_examples, pool_mean), job)
+        kept = NewClass(signature, item.mean, item.n_examples, pool_mean)
+        if (known := new.class_called(name)) is None:
+            add_class(new, name, kept, job)
+        elif (described := new.added[known]).mean is None:
+            new.added = new.added | {known: replace(kept, signature=described.signature)}

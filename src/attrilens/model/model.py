@@ -1,12 +1,10 @@
 """The trained model, and what users ask of it."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,19 +15,18 @@ from attrilens.core.matching import NewClass
 from attrilens.core.work import Progress
 from attrilens.data.fill import fill_blanks
 from attrilens.data.inputs import read_inputs
-from attrilens.data.modelfile import DamagedModelError
 from attrilens.data.picture import Box
 from attrilens.data.schema import Names
 from attrilens.data.signatures import read_signatures
 from attrilens.data.table import Source
 from attrilens.errors import InputError
-from attrilens.images.cache import cache_folder
 from attrilens.model import descriptions
 from attrilens.model.batch import Folder
 from attrilens.model.explanation import Explanation, explain
 from attrilens.model.job import start
 from attrilens.model.predictions import prediction_table
 from attrilens.model.query import parse_query
+from attrilens.model.replacing import locked, replaced
 from attrilens.model.search import Collection
 from attrilens.model.state import State
 from attrilens.model.storage import read_state, write_state
@@ -55,6 +52,8 @@ class Model(State):
         As in `train`.
     """
 
+    unsaved = False
+
     def __repr__(self) -> str:
         source = self.backbone.name if self.backbone else f"{self.width} features"
         counts = f"{len(self.schema.attributes)} attributes, {len(self.classes)} classes"
@@ -67,9 +66,16 @@ class Model(State):
         index = pd.Index(list(rows), name="class")
         return pd.DataFrame(list(rows.values()), index, self.attributes, dtype=float)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model. A file that is already there stays whole until the new one is."""
-        write_state(self, path)
+    def save(self, path: str | os.PathLike[str], *, progress: Progress | None = None) -> None:
+        """Write the model. A file that is already there stays whole until the new one is.
+
+        A newly trained model takes over the classes that were added to the one that it replaces.
+        """
+        with locked(path) if self.unsaved else nullcontext(), start(progress) as job:
+            if (old := replaced(path)) and self.unsaved:
+                descriptions.carry_over(old, self, job)
+            write_state(self, path)
+        self.unsaved = False
 
     def predict(
         self,
@@ -272,30 +278,5 @@ def changing(path: str | os.PathLike[str], output: Folder = None) -> Iterator[Mo
     """Lend the model at `path`, then save it there or to `output`. Changes take their turns."""
     with locked(output or path):
         model = load(path)
-        if output is not None:
-            replaced(output)
         yield model
         model.save(output or path)
-
-
-def locked(path: str | os.PathLike[str]) -> AbstractContextManager[object]:
-    """A lock on a model file among this user's processes, kept out of the model's folder."""
-    from filelock import FileLock
-
-    name = hashlib.sha256(os.fsencode(Path(path).expanduser().resolve())).hexdigest()[:16]
-    return FileLock(cache_folder() / "locks" / name)
-
-
-def replaced(output: str | os.PathLike[str]) -> Model | None:
-    """The model at `output`, if any. A file that may be something else of the user's is refused."""
-    path = Path(output).expanduser()
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {output}: there is no folder {path.parent}.")
-    if not path.exists() or (path.is_file() and not path.stat().st_size):
-        return None
-    try:
-        return load(path)
-    except InputError as error:
-        if isinstance(error, DamagedModelError) and path.suffix == ".attrilens":
-            return None
-        raise InputError(f"Will not write over {output}. {error}") from error

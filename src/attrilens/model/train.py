@@ -9,7 +9,7 @@ import numpy as np
 
 from attrilens.core.folds import merge_groups
 from attrilens.core.paper import Selection
-from attrilens.core.targets import Targets
+from attrilens.core.targets import Targets, labelled_rows
 from attrilens.core.training import Fit, Settings, across_classes, fit_recogniser
 from attrilens.core.work import Progress
 from attrilens.data.features import feature_files
@@ -23,9 +23,10 @@ from attrilens.estimators.inputs import check_weights
 from attrilens.images.backbone import Backbone, choose_backbone
 from attrilens.model import batch as batches
 from attrilens.model.batch import Batch, Folder
-from attrilens.model.descriptions import add_signatures, carry_over
+from attrilens.model.descriptions import add_signatures
 from attrilens.model.job import Job, start
-from attrilens.model.model import Model, locked, replaced
+from attrilens.model.model import Model
+from attrilens.model.replacing import replaced
 from attrilens.model.scores import score
 from attrilens.model.state import class_places
 
@@ -82,7 +83,7 @@ def train(
     ignore, attributes : list of str
         Columns to pass over, and columns to learn whatever they look like.
     output : path, optional
-        Save the model here, keeping the classes that were added to a model that it replaces.
+        Save the model here. The path is checked before the work starts.
     scheduler : str or distributed.Client, optional
         A Dask cluster to work on.
     progress : callable, optional
@@ -131,6 +132,9 @@ def train(
         if given is not None:
             batch = batches.from_features(given, labels.carried, job)
         else:
+            # Rows without any label teach nothing, so their pictures are not embedded.
+            labelled = labelled_rows(labels.Y, labels.y)
+            labels, weight = labels.take(labelled), None if weight is None else weight[labelled]
             assert labels.pictures is not None
             if not isinstance(backbone, Backbone):
                 backbone = choose_backbone(backbone, labels.pictures, job.progress)
@@ -143,18 +147,16 @@ def train(
         summary = _summary(labels, batch, fit, settings, per_class, job)
         named = {"image": image_column, "class": class_column, "group": group}
         summary["columns"] = {role: name for role, name in named.items() if name}
-        used = (targets.weight > 0) & targets.labelled()
+        used = (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
         summary["rows"] = int(used.sum())
         fingerprints = np.unique(batch.fingerprints()[:, used])[:MOST_FINGERPRINTS]
         parts = labels.schema, fit.recogniser, batch.X.width, batch.backbone, class_names
         model = Model(*parts, summary, fingerprints)
+        model.unsaved = True
         if described is not None:
             add_signatures(model, described, job)
         if output is not None:
-            with locked(output):
-                if old := replaced(output):
-                    carry_over(old, model, job)
-                model.save(output)
+            model.save(output, progress=job.progress)
     return model
 
 
@@ -197,6 +199,8 @@ def _refuse_unfit(labels: Labels) -> None:
     if not labels.schema.attributes and not labels.class_names:
         readings = listing(f"{name} ({how})" for name, how in labels.readings)
         raise InputError(f"{labels.name} has no attributes and no classes. It has: {readings}.")
+    if labelled_rows(labels.Y, labels.y).sum() < 2:
+        raise InputError(f"Training needs 2 labelled rows or more, and {labels.name} has fewer.")
     for what, count, most in (
         ("classes", len(labels.class_names), MOST_CLASSES),
         ("attribute values", len(labels.schema.columns), MOST_ATTRIBUTES),
