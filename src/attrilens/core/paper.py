@@ -154,7 +154,7 @@ def fit_direct(
     sample_weight: np.ndarray | None = None,
     progress: Progress = silent,
 ) -> LinearFit:
-    """Fit the paper's baseline: the SVMs of `fit_paper`, tuned alike, on the features themselves."""
+    """Fit the paper's baseline: the SVMs of `fit_paper`, tuned alike, on the raw features."""
     weight = row_weights(sample_weight, len(Y))
     folds = validation_folds(groups, N_FOLDS, None, progress)
     features = load_features(X)
@@ -241,7 +241,7 @@ def _fit_tuned(
     Cs: np.ndarray,
     progress: Progress,
 ) -> LinearFit:
-    """Choose each attribute's C by held-out AUC. `designs` has one for each fold, then the final."""
+    """Choose each attribute's C by held-out AUC. `designs` are each fold's, then the final."""
     stage, n_folds = "Fitting the attribute classifiers", folds.max() + 1
     held_out = np.empty((len(Cs), *Y.shape), np.float32)
     for fold, (features, solver) in enumerate(designs):

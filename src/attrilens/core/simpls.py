@@ -135,7 +135,7 @@ class _Deflation:
             S = whitening_matrix(moments.y_scatter).T @ S
             y_squares = len(S)
         if len(S) > S.shape[1]:
-            S = np.linalg.qr(S, "r")
+            S = np.linalg.qr(S).R
         self.least_covariance = 10 * eps * np.sqrt(y_squares)
         self.weights, self.basis = np.zeros((2, n_components, S.shape[1]))
         self._restart(S)

@@ -137,7 +137,8 @@ def _newton_step(X: np.ndarray, batch: _Batch, penalty: np.ndarray, top: float) 
         batch, shift, top, descent, np.vecdot(pull, batch.w), np.vecdot(pull, step)
     )
     batch.w += length[:, None] * step
-    return descent * np.maximum(length, 1) / 2
+    # A step that was cut short shows that the model, and so its promise, is not to be trusted.
+    return descent / (2 * length.clip(1e-8))
 
 
 def _line_search(
