@@ -90,7 +90,8 @@ def run() -> Iterator[dict[str, str]]:
                 f"ikpls {a} fast cross-validation, n_jobs={n_jobs}": partial(
                     validate_peer, *job, a, n_jobs
                 )
-                for a in algorithms
+                # On tall folds the first algorithm is many times slower than the second.
+                for a in ((2,) if name == "tall" else algorithms)
                 for n_jobs in (1, -1)
             }
             peer_name, peer = fastest(calls, 1)
