@@ -65,7 +65,7 @@ def confusion(evaluation: Evaluation) -> tuple[Grid | None, list[Mixup]]:
     true, predicted = np.divmod(cells, size)
     worst = best_rows(np.where(true == predicted, np.nan, counts), MOST_MIXUPS)
     parts = names(true), names(predicted), counts, counts / support[true]
-    mixups = [Mixup(*(part[k] for part in parts)) for k in worst]
+    mixups = list(map(Mixup, *(part[worst] for part in parts)))
 
     seen = np.union1d(true, predicted)
     kept = np.sort(seen[best_rows(support[seen], MOST_CLASSES)])

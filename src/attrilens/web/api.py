@@ -1,0 +1,205 @@
+"""The JSON API. Each route calls what a Python user would."""
+
+import re
+from copy import copy
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response, UploadFile
+
+from attrilens.data.output import csv_text
+from attrilens.data.picture import Box, Picture
+from attrilens.errors import InputError
+from attrilens.images.decode import thumbnail, upright_size
+from attrilens.model.descriptions import class_signatures, lookalikes
+from attrilens.model.explanation import RARE, USUAL
+from attrilens.model.model import Model, changing
+from attrilens.model.search import best_rows
+from attrilens.web import guard
+from attrilens.web import messages as m
+from attrilens.web.matches import standing
+from attrilens.web.pictures import legible, short_hash
+from attrilens.web.workspace import Workspace
+
+UPLOAD_PATH = "/api/predict"
+_CORNERS = "xmin,ymin,xmax,ymax in pixels of the upright picture."
+
+
+async def _workspace(request: Request) -> Workspace:
+    return request.app.state.workspace
+
+
+Space = Annotated[Workspace, Depends(_workspace)]
+Top = Annotated[int, Query(ge=1, le=m.MOST_LISTED, description="How many to list.")]
+Offset = Annotated[int, Query(ge=0, le=10**9, description="How many to skip.")]
+router = APIRouter(responses={"4XX": {"model": m.Problem, "description": "What is wrong"}})
+
+
+@router.post(UPLOAD_PATH, summary="Describe and classify an uploaded picture")
+def predict(
+    space: Space, file: UploadFile, box: Annotated[str, Form(description=_CORNERS)] = ""
+) -> m.Answer:
+    """The picture stays in memory for a while, so that /api/explain can take its id."""
+    content = file.file.read()
+    answer = _answer(space, content, m.Question(picture="", box=_box(box)))
+    return answer.model_copy(update={"picture": space.pictures.upload(content)})
+
+
+@router.post("/api/explain", summary="Ask again, with a box or with corrected attributes")
+def explain(space: Space, question: m.Question) -> m.Answer:
+    return _answer(space, space.pictures.content(question.picture), question)
+
+
+@router.get("/api/search", summary="Rank the folder by a query")
+def search(
+    space: Space,
+    q: Annotated[str, Query(description="Such as: furry and not (horn or colour=red)")],
+    top: Top = 48,
+    offset: Offset = 0,
+) -> m.Hits:
+    scored = space.current().folder.scored
+    found = scored.collection.search(q, offset + top)[["id", "name", "score"]].iloc[offset:]
+    return m.Hits.model_validate({"hits": found.to_dict("records"), "among": len(scored)})
+
+
+@router.get("/api/pictures", summary="List the folder's pictures that are ready")
+def pictures(space: Space, top: Top = 48, offset: Offset = 0) -> m.Hits:
+    scored = space.current().folder.scored
+    found = scored.collection.carried.iloc[offset : offset + top]
+    return m.Hits.model_validate({"hits": found.to_dict("records"), "among": len(scored)})
+
+
+@router.get(
+    "/api/pictures/{id}",
+    summary="Get a picture, upright, as a JPEG",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}},
+)
+def picture(
+    space: Space,
+    id: str,
+    side: Annotated[int, Query(ge=16, le=2048, description="The most pixels either way.")] = 256,
+    box: Annotated[str, Query(description=_CORNERS)] = "",
+) -> Response:
+    jpeg = thumbnail(Picture(space.pictures.content(id), _box(box)), side)
+    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=60"})
+
+
+@router.post("/api/classes/preview", summary="See what a description would match, without saving")
+def preview(space: Space, draft: m.Draft) -> m.Preview:
+    loaded = space.current()
+    trial, scored = copy(loaded.model), loaded.folder.scored
+    notes = _add(trial, draft.name.strip() or "the new class", draft)
+    name, item = list(trial.added.items())[-1]
+    found = standing(trial, scored.parts)
+    rows = best_rows(found.lead, draft.top)
+    hits = [
+        m.Hit(id=key, name=image, score=found.probability[row], rival=found.rival[row])
+        for row, (key, image) in zip(rows, scored.collection.carried.iloc[rows].values, strict=True)
+    ]
+    return m.Preview(
+        hits=hits,
+        among=len(scored),
+        wins=int((found.lead > 0).sum()),
+        takes_from=found.takes_from(),
+        lookalikes=lookalikes(trial, item.signature, name),
+        notes=notes,
+    )
+
+
+@router.post("/api/classes", status_code=201, summary="Save a described class to the model file")
+def add_class(space: Space, addition: m.Addition) -> m.Saved:
+    with changing(space.model_file) as model:
+        if (known := model.class_called(addition.name)) in model.added and not addition.replace:
+            raise HTTPException(409, f"The model already has an added class {known!r}.")
+        notes = _add(model, addition.name, addition)
+    return m.Saved(name=list(model.added)[-1], notes=notes)
+
+
+@router.get("/api/classes/description", summary="Get what a class usually has and lacks")
+def description(space: Space, name: Annotated[m.Name, Query()]) -> m.Description:
+    model = space.current().model
+    name = model.find_class(name)
+    signature, columns = class_signatures(model)[name], np.array(model.attributes, object)
+    has, lacks = signature >= USUAL, signature <= RARE
+    return m.Description.model_construct(name=name, has=[*columns[has]], lacks=[*columns[lacks]])
+
+
+@router.get("/api/suspects", summary="List the labels that are most likely wrong")
+def suspects(space: Space) -> m.Suspects:
+    """The first call starts the audit. Ask again until its state is done."""
+    review, task = space.review()
+    return m.Suspects(audit=task.status, suspects=review.suspects, values=review.values)
+
+
+@router.post(
+    "/api/corrections",
+    summary="Export corrections as CSV",
+    response_class=Response,
+    responses={200: {"content": {"text/csv": {}}}},
+)
+def corrections(space: Space, made: m.Corrections) -> Response:
+    """The table on disk is never written."""
+    review, _ = space.review()
+    export = review.corrected_table if made.form == "table" else review.changes
+    text = csv_text(export(made.corrections))
+    # Excel reads accents only after a byte-order mark.
+    content = text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
+    saved_as = f'attachment; filename="{"corrected" if made.form == "table" else "changes"}.csv"'
+    return Response(content, media_type="text/csv", headers={"Content-Disposition": saved_as})
+
+
+@router.get("/api/model", summary="Get the model's attributes and classes")
+def model_info(space: Space) -> m.ModelInfo:
+    model = space.current().model
+    return m.ModelInfo(
+        name=legible(space.model_file.name),
+        backbone=model.backbone.name if model.backbone else None,
+        attributes=[
+            m.AttributeInfo(name=a.name, kind=a.kind, values=list(a.values), columns=a.columns)
+            for a in model.schema.attributes
+        ],
+        classes=model.classes,
+        added=list(model.added),
+        folder=_own_name(space.images),
+        table=_own_name(space.labels),
+        max_upload_bytes=guard.MAX_UPLOAD_BYTES,
+    )
+
+
+@router.get("/api/status", summary="See how much of the folder is ready")
+def status(space: Space) -> m.Status:
+    loaded = space.current()
+    revision = short_hash(repr(loaded.stamp).encode())
+    return m.Status(scan=loaded.scan.status, pictures=len(loaded.folder.scored), revision=revision)
+
+
+def _answer(space: Workspace, content: bytes, question: m.Question) -> m.Answer:
+    model = space.current().model
+    x = space.pictures.features(content, question.box, model.own_backbone())
+    why = model.explain(
+        features=x, has=question.has, lacks=question.lacks, against=question.against
+    )
+    width, height = upright_size(Picture(content))
+    return m.Answer(picture=question.picture, width=width, height=height, **why.to_dict())
+
+
+def _add(model: Model, name: str, said: m.Description) -> list[str]:
+    """Add a class to `model`, and return the notes on it."""
+    notes: list[str] = []
+    model.add_class(name, said.has, said.lacks, progress=lambda text, *_: notes.append(text))
+    return notes
+
+
+def _box(text: str) -> Box | None:
+    if not text:
+        return None
+    if not re.fullmatch(r"( ?-?\d{1,9} ?,){4}", f"{text},"):
+        raise InputError(f"A box is four whole numbers: {_CORNERS}")
+    left, top, right, bottom = map(int, text.split(","))
+    return left, top, right, bottom
+
+
+def _own_name(path: Path | None) -> str | None:
+    return legible(path.resolve().name or str(path)) if path else None

@@ -1,0 +1,159 @@
+"""What the API takes and returns. The OpenAPI page is made from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Edge = Annotated[int, Field(ge=-(10**9), le=10**9)]
+Box = tuple[Edge, Edge, Edge, Edge]
+Name = Annotated[str, Field(max_length=1000)]
+Names = Annotated[list[Name], Field(max_length=5000)]
+MOST_LISTED = 1000
+
+
+class Message(BaseModel):
+    """A request's body. A misspelt field is refused, since ignoring it would change the answer."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Question(Message):
+    picture: Name = Field(description="An id from /api/predict, /api/pictures or a search.")
+    box: Box | None = Field(
+        default=None, description="xmin, ymin, xmax, ymax in the upright picture."
+    )
+    has: Names = Field(
+        default=[], description="Attributes to correct to yes, as name or name=value."
+    )
+    lacks: Names = Field(default=[], description="Attributes to correct to no.")
+    against: Name | None = Field(
+        default=None, description="A class to compare with, not the runner-up."
+    )
+
+
+class Description(Message):
+    name: str = Field(default="", max_length=200)
+    has: Names = Field(
+        default=[], description="Attributes as name or name=value. The rest is unknown."
+    )
+    lacks: Names = []
+
+
+class Draft(Description):
+    top: int = Field(default=24, ge=1, le=MOST_LISTED, description="How many matches to list.")
+
+
+class Addition(Description):
+    replace: bool = Field(
+        default=False, description="Whether an added class of this name may be lost."
+    )
+
+
+class Corrections(Message):
+    corrections: dict[Name, Name] = Field(description="The right value, by suspect id.")
+    form: Literal["table", "changes"] = Field(
+        default="table", description="A corrected copy of the table, or a list of the changes."
+    )
+
+
+class AttributeInfo(BaseModel):
+    name: str
+    kind: Literal["flag", "choice", "tags"]
+    values: list[str]
+    columns: list[str] = Field(description="The names that queries and descriptions use.")
+
+
+class ModelInfo(BaseModel):
+    name: str
+    backbone: str | None = Field(description="Null if the model cannot read pictures.")
+    attributes: list[AttributeInfo]
+    classes: list[str]
+    added: list[str] = Field(description="The classes that had no training rows.")
+    folder: str | None
+    table: str | None
+    max_upload_bytes: int
+
+
+class TaskStatus(BaseModel):
+    state: Literal["waiting", "running", "done", "failed"]
+    stage: str = ""
+    done: int = 0
+    total: int = 0
+    notes: list[str] = []
+    error: str | None = None
+
+
+class Status(BaseModel):
+    scan: TaskStatus = Field(description="The embedding of the folder.")
+    pictures: int = Field(description="How many of the folder's pictures are ready.")
+    revision: str = Field(description="It changes whenever the model file does.")
+
+
+class Evidence(BaseModel):
+    attribute: str
+    probability: float
+    present: bool
+    corrected: bool
+    contribution: float = Field(description="Log-odds for the class against the runner-up.")
+
+
+class Answer(BaseModel):
+    picture: str
+    width: int
+    height: int
+    predicted: str | None
+    runner_up: str | None
+    classes: dict[str, float] = Field(description="Probabilities, the likeliest first.")
+    margin: float = Field(description="The sum of the contributions and of other.")
+    attributes: list[Evidence]
+    other: float = Field(description="What does not pass through named attributes.")
+    missing: list[str] = Field(description="Usual for the class, but absent here.")
+    unexpected: list[str] = Field(description="Rare in the class, but present here.")
+
+
+class Hit(BaseModel):
+    id: str
+    name: str
+    score: float | None = Field(default=None, description="The probability that it fits.")
+    rival: str | None = Field(
+        default=None, description="In a preview, its class without the new one."
+    )
+
+
+class Hits(BaseModel):
+    hits: list[Hit]
+    among: int = Field(description="How many pictures were looked at.")
+
+
+class Preview(Hits):
+    wins: int = Field(description="How many of them would get the class.")
+    takes_from: dict[str, int] = Field(description="Those, counted by the class they have now.")
+    lookalikes: list[str] = Field(description="Classes that fit the description too.")
+    notes: list[str]
+
+
+class Saved(BaseModel):
+    name: str
+    notes: list[str]
+
+
+class Suspect(BaseModel):
+    id: str
+    picture: str | None = Field(description="Null if the file is outside the folder.")
+    name: str
+    box: tuple[int, int, int, int] | None
+    line: int
+    attribute: str
+    label: str
+    suggestion: str
+    probability: float = Field(description="That the label is right.")
+
+
+class Suspects(BaseModel):
+    audit: TaskStatus
+    suspects: list[Suspect] = Field(description="Empty until the audit is done.")
+    values: dict[str, list[str]] = Field(description="What each attribute can be changed to.")

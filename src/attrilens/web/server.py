@@ -1,0 +1,130 @@
+"""Putting the app together, and running it."""
+
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+
+from attrilens import __version__
+from attrilens.errors import InputError, listing
+from attrilens.report.page import STATIC as REPORT_STATIC
+from attrilens.web import api
+from attrilens.web.guard import Guard, is_loopback
+from attrilens.web.pictures import legible
+from attrilens.web.workspace import Workspace
+
+STATIC = Path(__file__).parent / "static"
+# Windows takes these from its registry, where they are often wrong.
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+
+
+def create_app(
+    model_file: Path,
+    images: Path | None = None,
+    labels: Path | None = None,
+    host: str = "127.0.0.1",
+) -> FastAPI:
+    """The app for one model file. The folder is embedded in the background once it has started.
+
+    Parameters
+    ----------
+    images : path, optional
+        The folder to browse and search. No file outside it is served.
+    labels : path, optional
+        The table to audit; by default a ``labels.csv`` in or beside `images`.
+    host : str
+        The name or address that it will listen on, which requests have to name.
+    """
+    workspace = Workspace(model_file, images, labels)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        workspace.start()
+        yield
+        workspace.close()
+
+    app = FastAPI(
+        title="attrilens",
+        version=__version__,
+        description='An error has a 4xx status and a body of the form {"detail": "what is wrong"}.',
+        lifespan=lifespan,
+        docs_url=None,  # These two load their scripts from other hosts.
+        redoc_url=None,
+        exception_handlers={InputError: _bad_input, RequestValidationError: _bad_input},
+    )
+    app.state.workspace = workspace
+    app.add_middleware(Guard, host=host, upload_path=api.UPLOAD_PATH)
+    app.include_router(api.router)
+    files = {path.name: path for path in [*STATIC.iterdir(), REPORT_STATIC / "theme.css"]}
+    files |= {"": files["index.html"], "docs": files["docs.html"]}
+
+    @app.get("/", include_in_schema=False)
+    @app.get("/{name}", include_in_schema=False)
+    async def asset(request: Request) -> FileResponse:
+        if (path := files.get(request.path_params.get("name", ""))) is None:
+            raise HTTPException(404, "There is no such page. The API is listed at /docs.")
+        return FileResponse(path, media_type=_TYPES.get(path.suffix))
+
+    return app
+
+
+def serve(
+    model_file: Path,
+    images: Path | None = None,
+    labels: Path | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8765,
+) -> None:
+    """Run `create_app` until Ctrl-C. Port 0 takes any free port."""
+    app = create_app(model_file, images, labels, host)
+    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+        address, port = listener.getsockname()[:2]
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, host)
+        shown = f"[{shown}]" if ":" in shown else shown
+        if not is_loopback(address):
+            print(
+                "The app has no password: whoever can reach this port can see the pictures and "
+                "add classes to the model.",
+                file=sys.stderr,
+            )
+        print(f"Open http://{shown}:{port} and press Ctrl-C here to stop.", flush=True)
+        settings = uvicorn.Config(
+            app, log_level="error", ws="none", proxy_headers=False, timeout_graceful_shutdown=5
+        )
+        uvicorn.Server(settings).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError, TypeError) as error:
+        code = getattr(error, "errno", None) or 0
+        cause = os.strerror(code) if code > 0 else "there is no such address"
+        raise InputError(
+            f"Cannot listen on {host!r}, port {port}: {cause}. Choose another --port or --host."
+        ) from error
+    # Connections inherit this. Without it each answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def _bad_input(request: Request, error: Exception) -> JSONResponse:
+    detail = str(error)
+    if isinstance(error, RequestValidationError):
+        # FastAPI's own answer echoes the input, and fails on what JSON cannot hold, such as NaN.
+        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        detail = f"{listing(faults, 3)}. See /docs."
+    return JSONResponse({"detail": legible(detail)}, 422)

@@ -1,0 +1,111 @@
+// The second view: a class described by ticks, with what it would match.
+import { call, complain, latest } from "/api.js";
+import { $, count, fill, filteredList, h, roving } from "/dom.js";
+import { showHits } from "/gallery.js";
+
+const [name, gallery] = [$("#class-name"), $("#matches .gallery")];
+const said = new Map();
+let model;
+
+function description() {
+  const columns = (truth) => [...said.keys()].filter((column) => said.get(column) === truth);
+  return { name: name.value, has: columns(true), lacks: columns(false) };
+}
+
+const fold = (text) => text.trim().replace(/\s+/g, " ").toLowerCase();
+const replaces = () => model.added.some((known) => fold(known) === fold(name.value));
+
+function standing({ wins, among, takes_from: sources }) {
+  if (!model.folder) return "Start the app with --images DIR to see what a description matches.";
+  const most = Object.entries(sources).sort((a, b) => b[1] - a[1]).slice(0, 4);
+  const from = most.map(([known, number]) => `${number.toLocaleString("en")} from ${known}`).join(", ");
+  if (!wins) return `It would win none of ${count(among, "picture")}. These come nearest.`;
+  return `It would win ${wins.toLocaleString("en")} of ${count(among, "picture")}${from && `, taking ${from}`}.`;
+}
+
+function show(text, hits, notes) {
+  $("#standing").textContent = text;
+  fill($("#draft-notes"), notes.map((note) => h("p", {}, note))).hidden = !notes.length;
+  showHits(gallery, hits);
+}
+
+export const refresh = latest(
+  // A name that is half typed may be a trained class's, which would be refused.
+  async () => said.size && call("classes/preview", { ...description(), name: replaces() ? name.value : "" }),
+  (preview) => {
+    if (!preview) show("Tick what the class has and lacks. What you leave open counts as unknown.", [], []);
+    else show(standing(preview), preview.hits, preview.notes.filter((note) => !note.endsWith("was replaced.")));
+  },
+  (error) => show("", [], [error.message]),
+);
+
+function changed() {
+  for (const button of $("#draft .list").querySelectorAll("button")) {
+    button.ariaPressed = String(said.get(button.dataset.column)) === button.dataset.truth;
+  }
+  $("#save").textContent = replaces() ? "Replace in model" : "Save to model";
+  $("#save").disabled = $("#clear").disabled = !said.size;
+  if (!$("#describe").hidden) refresh();
+}
+
+function tick(column, truth, text) {
+  function onclick() {
+    if (said.get(column) === truth) said.delete(column);
+    else said.set(column, truth);
+    $("#saved").textContent = "";
+    changed();
+  }
+  const label = `${truth ? "has" : "lacks"} ${column}`;
+  return h(truth ? "button.pill" : "button.pill.lacks",
+    { "aria-label": label, "data-column": column, "data-truth": truth, onclick }, text);
+}
+
+function rows({ name: attribute, kind, values, columns }) {
+  if (kind === "choice") {
+    return h("div.values", { "data-name": columns.join(" ") },
+      h("span.name", {}, attribute), h("div.chips", {}, columns.map((column, i) => tick(column, true, values[i]))));
+  }
+  return columns.map((column) =>
+    h("div.either", { "data-name": column },
+      h("span.name", {}, column), tick(column, true, "Has"), tick(column, false, "Lacks")));
+}
+
+export function setModel(next) {
+  model = next;
+  const columns = new Set(model.attributes.flatMap((attribute) => attribute.columns));
+  for (const column of said.keys()) if (!columns.has(column)) said.delete(column);
+  filteredList($("#draft"), model.attributes.flatMap(rows));
+  const options = model.classes.map((known) => new Option(known));
+  fill($("#template"), new Option("Start from a class…", ""), options).hidden = !options.length;
+  changed();
+}
+
+async function startFrom(known) {
+  const { has, lacks } = await call(`classes/description?${new URLSearchParams({ name: known })}`);
+  const values = new Set(model.attributes.flatMap(({ kind, columns }) => (kind === "choice" ? columns : [])));
+  said.clear();
+  for (const column of has) said.set(column, true);
+  for (const column of lacks) if (!values.has(column)) said.set(column, false);
+  changed();
+}
+
+async function save() {
+  const saved = await call("classes", { ...description(), replace: replaces() });
+  complain();
+  $("#saved").textContent = `Saved ${saved.name} to ${model.name}.`;
+  dispatchEvent(new Event("saved"));
+}
+
+roving(gallery);
+name.addEventListener("input", changed);
+$("#template").addEventListener("change", (event) => event.target.value && startFrom(event.target.value).catch(complain));
+$("#clear").addEventListener("click", () => {
+  said.clear();
+  $("#template").value = $("#saved").textContent = "";
+  name.focus();
+  changed();
+});
+$("#save-form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  save().catch(complain);
+});

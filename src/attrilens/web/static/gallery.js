@@ -1,0 +1,29 @@
+// Pictures from the folder as tiles. Choosing one explains it.
+import { pictureUrl } from "/api.js";
+import { $, fill, h, percent } from "/dom.js";
+
+export function openPicture(id, name, box = null) {
+  dispatchEvent(new CustomEvent("picture", { detail: { id, name, box } }));
+}
+
+function tile({ id, name }) {
+  return h("button.tile", { "data-id": id, title: name, onclick: () => openPicture(id, name) },
+    h("img", { src: pictureUrl(id, 256), alt: "", loading: "lazy" }),
+    h("b"),
+    h("span.small"));
+}
+
+/** Show `hits`. Tiles that stay are kept, so that their pictures do not flicker. */
+export function showHits(gallery, hits) {
+  const old = new Map([...gallery.children].map((element) => [element.dataset.id, element]));
+  const focused = document.activeElement;
+  fill(gallery, hits.map((hit) => {
+    const element = old.get(hit.id) ?? tile(hit);
+    const scored = hit.score !== null;
+    element.classList.toggle("unlikely", scored && hit.score < 0.5);
+    $("b", element).textContent = scored ? percent(hit.score) : "";
+    $("span", element).textContent = hit.rival ? `now ${hit.rival}` : hit.name;
+    return element;
+  }));
+  if (gallery.contains(focused)) focused.focus({ preventScroll: true });
+}
