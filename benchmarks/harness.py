@@ -33,7 +33,7 @@ class Run:
 def measure(call: Callable[[], Any], repeats: int = 1) -> Run:
     """Time `call`, sampling the resident memory of this process and its children."""
     process, done = psutil.Process(), threading.Event()
-    start = peak = process.memory_info().rss
+    start = peak = sum(p.memory_info().rss for p in (process, *process.children(recursive=True)))
 
     def watch() -> None:
         nonlocal peak

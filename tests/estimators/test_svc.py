@@ -11,12 +11,8 @@ from attrilens.errors import InputError
 from attrilens.estimators.simpls import SIMPLS
 from attrilens.estimators.svc import MultiLabelSVC
 
-CANNOT_APPLY = {
-    "check_supervised_y_2d": "a column of a 2-d Y is yes or no, so it cannot hold three classes",
-}
 
-
-@parametrize_with_checks([MultiLabelSVC()], expected_failed_checks=lambda _: CANNOT_APPLY)
+@parametrize_with_checks([MultiLabelSVC()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

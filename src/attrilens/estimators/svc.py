@@ -4,17 +4,16 @@ from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from attrilens.core.simpls import project
 from attrilens.core.svm import SVMSolver, balanced_costs, load_features
 from attrilens.core.validation import row_weights
 from attrilens.errors import InputError, listing
-from attrilens.estimators.inputs import check_features, check_targets, check_weights
+from attrilens.estimators.inputs import check_features, check_weights
+from attrilens.estimators.labels import check_labels
 
 
 class MultiLabelSVC(ClassifierMixin, MultiOutputMixin, BaseEstimator):
@@ -66,14 +65,15 @@ class MultiLabelSVC(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         each class is then fitted against the rest.
         """
         rows = check_features(self, X, reset=True)
-        Y = self._read_labels(y, len(rows))
+        Y, self._labels = check_labels(y, len(rows))
+        self.classes_ = self._labels.classes
         C = self._check_settings(Y.shape[1])
         weight = row_weights(check_weights(sample_weight, len(Y)), len(Y))
         cost = weight[:, None]
         if self.class_weight == "balanced":
             cost = balanced_costs(Y, weight) * (weight @ ~np.isnan(Y))
         elif self.class_weight:
-            labels = np.asarray(y)[:, None] if self._flat else Y
+            labels = np.reshape(y, (-1, 1)) if self._labels.flat else Y
             for label, factor in self.class_weight.items():
                 cost = cost * np.where(labels == label, factor, 1)
         solver = SVMSolver(load_features(rows))
@@ -87,44 +87,18 @@ class MultiLabelSVC(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         check_is_fitted(self)
         margins = project(check_features(self, X, reset=False), self._center, self.coef_.T)
         margins += self.intercept_ + self.coef_ @ self._center
-        return margins[:, 0] if self._flat and len(self.classes_) <= 2 else margins
+        return self._labels.margins(margins)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return 0 or 1 for each cell, of shape (n, m), or each row's class for a 1-d y."""
         margins = self.decision_function(X)
-        if not self._flat:
-            return (margins > 0).astype(self._label_type)
-        if margins.ndim == 1:
-            return self.classes_[np.where(margins > 0, -1, 0)]
-        return self.classes_[margins.argmax(axis=1)]
-
-    def _read_labels(self, y: Any, n_rows: int) -> np.ndarray:
-        labels = y if y is None or sparse.issparse(y) else np.asarray(y)
-        self._flat = labels is not None and labels.ndim == 1
-        if self._flat:
-            if labels.dtype.kind == "f":
-                check_targets(labels, n_rows)
-            check_classification_targets(labels)
-            self.classes_, codes = np.unique(labels, return_inverse=True)
-            columns = np.arange(len(self.classes_))
-            y = codes[:, None] == (columns if len(columns) > 2 else columns[-1:])
-        Y = check_targets(y, n_rows, unknown=True)
-        if (bad := (Y != 0) & (Y != 1) & ~np.isnan(Y)).any():
-            row, column = np.argwhere(bad)[0]
-            raise InputError(
-                f"Y has {Y[row, column]} in row {row}, column {column} (counted from 0). "
-                "Use 1 for yes, 0 for no and NaN for unknown, or give class labels as a 1-d y."
-            )
-        if not self._flat:
-            self.classes_ = np.arange(Y.shape[1])
-            self._label_type = np.dtype(int) if Y.dtype.kind == "f" else Y.dtype
-        return Y
+        return self._labels.decide(margins)
 
     def _check_settings(self, n_columns: int) -> np.ndarray:
         """Refuse a setting out of range, and return C as an array."""
         if self.loss not in ("hinge", "squared_hinge"):
             raise InputError(f'loss must be "hinge" or "squared_hinge", not {self.loss!r}.')
-        weights, labels = self.class_weight, list(self.classes_) if self._flat else [0, 1]
+        weights, labels = self.class_weight, list(self.classes_) if self._labels.flat else [0, 1]
         if isinstance(weights, dict):
             usable = all(key in labels and 0 <= value < np.inf for key, value in weights.items())
         else:
