@@ -93,7 +93,7 @@ def preview(space: Space, draft: m.Draft) -> m.Preview:
     notes = _add(trial, draft.name.strip() or "the new class", draft)
     name, item = list(trial.added.items())[-1]
     found = standing(trial, scored.parts)
-    rows = best_rows(found.lead, draft.top)
+    rows = best_rows(found.log_odds, draft.top)
     hits = [
         m.Hit(id=key, name=image, score=found.probability[row], rival=found.rival[row])
         for row, (key, image) in zip(rows, scored.collection.carried.iloc[rows].values, strict=True)
@@ -101,7 +101,7 @@ def preview(space: Space, draft: m.Draft) -> m.Preview:
     return m.Preview(
         hits=hits,
         among=len(scored),
-        wins=int((found.lead > 0).sum()),
+        wins=int(found.wins.sum()),
         takes_from=found.takes_from(),
         lookalikes=lookalikes(trial, item.signature, name),
         notes=notes,

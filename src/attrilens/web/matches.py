@@ -57,32 +57,34 @@ class _WithView:
 
 @dataclass(frozen=True)
 class Standing:
-    """How a model's last class does on some rows.
+    """How a model's last class does on n rows.
 
     Attributes
     ----------
-    lead : (n,) its log-odds against the best other class, which is the `rival` (n,) or None.
-    probability : (n,)
+    log_odds : its odds against all other classes, which still rank rows whose `probability` is 1.
+    wins : where it beats the `rival`: the best other class, or None.
     """
 
-    lead: np.ndarray
+    log_odds: np.ndarray
     probability: np.ndarray
+    wins: np.ndarray
     rival: np.ndarray
 
     def takes_from(self) -> dict[str, int]:
         """The rows that it wins, counted by the class that they have without it."""
-        return dict(Counter(name for name in self.rival[self.lead > 0] if name).most_common())
+        return dict(Counter(name for name in self.rival[self.wins] if name).most_common())
 
 
 def standing(model: State, parts: Sequence[KeptRows]) -> Standing:
     candidates, new = np.flatnonzero(model.candidates()), list(model.added.values())
-    found = [(np.empty(0), np.empty(0), np.empty(0, int))]
+    found = [(np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, int))]
     for part in parts:
         scores = part.scores(new)[:, candidates]
         own, others = scores[:, -1], scores[:, :-1]
-        lead, rival = own, np.full(len(own), -1)
+        log_odds, rival = own, np.full(len(own), -1)
         if others.size:
-            lead, rival = own - others.max(1), candidates[others.argmax(1)]
-        found.append((lead, softmax(scores)[:, -1], rival))
-    lead, probability, rival = map(np.concatenate, zip(*found, strict=True))
-    return Standing(lead, probability, model.class_names(rival))
+            log_odds = own - np.logaddexp.reduce(others, axis=1)
+            rival = candidates[others.argmax(1)]
+        found.append((log_odds, softmax(scores)[:, -1], scores.argmax(1) == others.shape[1], rival))
+    log_odds, probability, wins, rival = map(np.concatenate, zip(*found, strict=True))
+    return Standing(log_odds, probability, wins, model.class_names(rival))

@@ -66,7 +66,10 @@ function open(next) {
   subject = { box: null, ...next, plain: null };
   corrections.clear();
   against = null;
-  if ($("#explain").hidden) location.hash = "explain";
+  if ($("#explain").hidden) {
+    addEventListener("hashchange", () => $("#picture-name").focus(), { once: true });
+    location.hash = "explain";
+  }
   ask();
 }
 
@@ -88,7 +91,7 @@ export const refresh = latest(
     markSample();
     $('[data-step="-1"]').ariaDisabled = offset === 0;
     $('[data-step="1"]').ariaDisabled = offset + SAMPLES >= among;
-    if (!subject && hits.length) open(hits[0]);
+    if (!subject && hits.length && !$("#explain").hidden) open(hits[0]);
   },
 );
 

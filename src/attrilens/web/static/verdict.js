@@ -21,7 +21,7 @@ function showReasons(answer) {
     const track = h("div.track", {}, bar);
     track.style.setProperty("--zero", -low / (high - low));
     return h(help ? "tr.remainder" : "tr", { title: help ?? name },
-      h("th", { scope: "row" }, name), h("td", {}, track), h("td", {}, signed(value)));
+      h("th", { scope: "row" }, name.split(/(?<==)/).map((piece) => [piece, h("wbr")])), h("td", {}, track), h("td", {}, signed(value)));
   }));
   fill($("#why tfoot"), h("tr", {},
     h("th", { scope: "row", colspan: 2 }, "Lead, in log-odds"), h("td", {}, signed(answer.margin))));
@@ -31,6 +31,7 @@ function showReasons(answer) {
 export function showVerdict(answer, before, added) {
   const { predicted, runner_up: rival } = answer;
   $("#verdict").hidden = predicted === null;
+  $("#class-now").textContent = predicted && `Class: ${predicted}`;
   if (predicted === null) return;
   // An object puts names that are numbers first, whatever their order was.
   const ranked = Object.entries(answer.classes).sort((a, b) => b[1] - a[1]);

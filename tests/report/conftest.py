@@ -1,0 +1,3 @@
+from tests.browser import album, browser, page
+
+__all__ = ["album", "browser", "page"]

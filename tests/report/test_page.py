@@ -1,0 +1,64 @@
+import pytest
+
+import attrilens
+from tests.browser import MARKS, MARKUP, overflows
+from tests.shop import shop
+
+
+@pytest.fixture
+def noisy(model):
+    rows = shop(seed=2, noise=2.5).seen()
+    return model.evaluate(rows.table.drop(columns="spots"), features=rows.X)
+
+
+def show(page, evaluation, folder):
+    evaluation.save_report(folder / "report.html")
+    page.goto((folder / "report.html").as_uri())
+
+
+def test_the_table_sorts_filters_and_follows_the_keyboard(page, noisy, tmp_path):
+    show(page, noisy, tmp_path)
+    names = page.locator("tbody tr:visible th")
+    for ascending in (False, True):
+        page.get_by_role("button", name="AUC").press("Enter")
+        expected = noisy.attributes.sort_values("auc", ascending=ascending)
+        assert names.all_inner_texts() == expected["attribute"].tolist()
+
+    page.fill("#filter", "COLOUR")
+    first, second, _ = names.all_inner_texts()
+    page.locator("tbody").get_by_text(first).click()
+    page.keyboard.press("ArrowDown")
+    assert page.locator(".detail:visible h3").inner_text() == second
+    assert page.locator("#latent select").input_value() == second
+
+
+def test_the_maps_answer_to_their_controls(page, noisy, tmp_path):
+    show(page, noisy, tmp_path)
+    page.locator("#confusion .scroller").press("ArrowDown")
+    count = ((noisy.y == 1) & (noisy.outcome.winners == 0)).sum()
+    assert f"True bat, predicted ape: {count} " in page.inner_text("#confusion output")
+
+    page.select_option("#latent select", "horn")
+    has = noisy.Y[:, noisy.model.attributes.index("horn")].sum()
+    assert page.locator(".cloud .k0, .cloud .k1").count() == has
+    page.select_option("#latent select", "Class")
+    assert "ape (40)" in page.inner_text(".legend")
+
+
+def test_names_stay_text_and_pictures_load_on_a_phone(page, album, tmp_path):
+    model = attrilens.load(album / "model.attrilens")
+    page.set_viewport_size({"width": 360, "height": 700})
+    show(page, model.evaluate(album / "labels.csv", album / "images"), tmp_path)
+    page.locator("#trust").get_by_text(MARKS[2]).click()
+    assert MARKUP in page.locator(".detail:visible h3").inner_text()
+    assert page.locator(".detail:visible img").first.evaluate("img => img.naturalWidth") == 64
+    assert not overflows(page)
+
+
+def test_a_notebook_neither_styles_the_report_nor_is_styled_by_it(page, noisy):
+    page.set_content(f"<style>td {{ display: none }}</style>{noisy._repr_html_()}")
+    report = page.frame_locator("iframe")
+    report.locator("#trust").get_by_text("wings").click()
+    assert report.locator(".detail:visible h3").inner_text() == "wings"
+    assert report.locator("td").first.is_visible()
+    assert page.evaluate("getComputedStyle(document.body).margin") == "8px"

@@ -1,0 +1,131 @@
+import re
+import socket
+import threading
+
+import pandas as pd
+import pytest
+import uvicorn
+from playwright.sync_api import expect
+
+import attrilens
+from attrilens.web import create_app
+from tests.browser import MARKS, MARKUP, overflows
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def app(page, own):
+    """The page, open on a real server."""
+    application = create_app(own / "model.attrilens", own / "images")
+    server = uvicorn.Server(uvicorn.Config(application, log_level="error", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}")
+            expect(page.locator("#about")).to_contain_text("120 pictures")
+            expect(page.locator("#picture-name")).to_have_text("000.png")
+            yield page
+            page.wait_for_load_state("networkidle")
+            page.route("**", lambda route: route.fulfill(status=404))
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def go(page, view):
+    page.get_by_role("link", name=view, exact=True).press("Enter")
+
+
+def test_a_dropped_picture_is_explained_corrected_and_boxed(app, own):
+    # The paper's method decides the class by the attributes alone.
+    how = {"backbone": str(own / "pixels.onnx"), "output": own / "model.attrilens"}
+    attrilens.train(own / "labels.csv", own / "images", method="paper", **how)
+    drop = """bytes => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([new Uint8Array(bytes)], "mine.png"));
+        dispatchEvent(new DragEvent("drop", { dataTransfer }));
+    }"""
+    app.evaluate(drop, list((own / "images" / "004.png").read_bytes()))
+    expect(app.locator("#picture-name")).to_have_text("mine.png")
+    expect(app.locator("#predicted")).to_have_text("dot")
+    for name in "top", "middle":
+        app.get_by_role("switch", name=name).press("Space")
+    expect(app.get_by_role("switch", name="middle")).to_be_checked()
+    expect(app.locator("#predicted b")).to_have_text("bar")
+    expect(app.locator("#predicted")).to_contain_text("was dot")
+    app.get_by_text("Undo 2 corrections").click()
+    expect(app.locator("#predicted")).to_have_text("dot")
+    app.select_option("#against", MARKUP)
+    expect(app.locator("#why tbody")).to_contain_text(f"not {MARKS[2]}")
+
+    x, y, side, _ = app.locator("#frame").bounding_box().values()
+    with app.expect_request("**/api/explain") as sent:
+        app.mouse.move(x + side / 2, y + side / 4)
+        app.mouse.down()
+        app.mouse.move(x + side + 30, y + side * 0.75)
+        app.mouse.up()
+    assert sent.value.post_data_json["box"] == [32, 16, 64, 48]
+    expect(app.locator("#box")).to_be_visible()
+
+    app.set_input_files("#file", own / "labels.csv")
+    expect(app.get_by_role("alert")).to_contain_text("not an image")
+    expect(app.locator("#picture-name")).to_have_text("mine.png")
+
+
+def test_a_class_is_described_previewed_and_saved(app, own):
+    go(app, "New class")
+    app.get_by_role("button", name="has top").press("Space")
+    app.get_by_role("button", name="lacks middle").press("Space")
+    expect(app.locator("#draft-notes")).to_contain_text("cannot be told from 'dot'")
+    app.get_by_role("button", name="has middle").press("Space")
+    expect(app.locator("#draft-notes")).to_contain_text("'=all'")
+    expect(app.locator("#matches .tile")).to_have_count(24)
+    app.fill("#class-name", f"new {MARKUP}")
+    app.keyboard.press("Enter")
+    expect(app.locator("#save")).to_have_text("Replace in model")
+    signature = attrilens.load(own / "model.attrilens").signatures.loc[f"new {MARKUP}"]
+    assert signature.dropna().to_dict() == {"top": 1, "middle": 1}
+
+
+def test_a_search_leads_to_an_explanation(app, own):
+    go(app, "Search")
+    app.fill("#query", "tpo")
+    expect(app.locator("#query-error")).to_contain_text("Did you mean 'top'?")
+    app.fill("#query", "not top")
+    with app.expect_response(re.compile("search.*low")) as answer:
+        app.locator("#words").get_by_text(MARKS[2]).click()
+    first, second = (hit["name"] for hit in answer.value.json()["hits"][:2])
+    expect(app.locator("#search .tile").first).to_contain_text(first)
+    app.locator("#search .tile").first.press("ArrowRight")
+    app.keyboard.press("Enter")
+    expect(app.locator("#picture-name")).to_have_text(second)
+    expect(app.locator("#predicted")).to_contain_text(MARKUP)
+    expect(app.locator("#picture-name")).to_be_focused()
+
+
+def test_a_correction_survives_a_reload_and_is_exported(app, own):
+    clean = pd.read_csv(own / "labels.csv")
+    clean.assign(top=["N", *clean["top"][1:]]).to_csv(own / "labels.csv", index=False)
+    go(app, "Labels")
+    app.get_by_role("article", name="top of 000.png").get_by_text("Change to yes").press("Enter")
+    app.reload()
+    with app.expect_download() as download:
+        app.get_by_text("Export corrected table").click()
+    assert download.value.suggested_filename == "labels-corrected.csv"
+    assert pd.read_csv(download.value.path())["top"].tolist() == clean["top"].tolist()
+
+
+def test_every_view_fits_a_phone_and_the_api_page_sends_requests(app):
+    app.set_viewport_size({"width": 360, "height": 700})
+    views = {"Explain": ".trait", "New class": ".either", "Search": "#search .tile"}
+    for view, content in (views | {"Labels": ".suspect", "API": "#routes summary"}).items():
+        go(app, view)
+        expect(app.locator(content).first).to_be_visible()
+        assert not overflows(app), view
+    route = app.locator("details", has_text="Rank the folder")
+    route.locator("summary").click()
+    route.locator("[name=q]").fill("top")
+    app.keyboard.press("Enter")
+    expect(route.locator("pre")).to_contain_text('"among": 120')
