@@ -59,7 +59,7 @@ class WideSVM:
     def __init__(self, train: np.ndarray, test: np.ndarray, folds: np.ndarray) -> None:
         spread = train.var(axis=0).sum() ** 0.5
         self.train, self.test, self.folds = train / spread, test / spread, folds
-        self.solver = SVMSolver(self.train)
+        self.solver = SVMSolver(self.train, np.float32)
 
     def _held_out(self, Y: np.ndarray, costs, Cs: np.ndarray, squared: bool) -> np.ndarray:
         """Each row's margins (n_Cs, n, m) from the other folds, which `costs(mask)` weighs."""
