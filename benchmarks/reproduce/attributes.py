@@ -11,7 +11,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from attrilens.core.calibration import fit_heads
 from attrilens.core.folds import assign_folds
-from attrilens.core.matching import nearest_signature, paper_signatures
+from attrilens.core.matching import balanced, nearest_signature, paper_signatures
 from attrilens.core.metrics import class_accuracy, mean_known, ranking_scores
 from attrilens.core.paper import LinearFit, fit_direct, fit_paper, fit_paper_sizes
 from attrilens.core.simpls import fit_simpls, project
@@ -97,6 +97,7 @@ def zero_shot(task: Task, method: Method) -> np.ndarray:
         method.fit.held_out[:, varied], train.Y[:, varied], np.ones(len(folds)), folds
     )
     P = expit(method.margins[:, varied] @ heads.coef + heads.intercept)
+    P = balanced(P, train.Y[:, varied].mean(axis=0))
     scores = nearest_signature(P, paper_signatures(task.frequencies.to_numpy())[:, varied])
     predicted = task.frequencies.index.to_numpy(str)[scores.argmax(axis=1)]
     return 100 * np.array(class_accuracy(task.test.y, predicted))

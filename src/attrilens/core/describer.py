@@ -49,10 +49,6 @@ class Describer:
     def probabilities(self, latent: np.ndarray) -> np.ndarray:
         return probabilities_from(self.logits(latent), self.choices)
 
-    def balanced(self, P: np.ndarray) -> np.ndarray:
-        """Probabilities as if each attribute were as common as not: the balanced SVMs' own view."""
-        return np.asarray(P * (1 - self.rates) / (P * (1 - self.rates) + (1 - P) * self.rates))
-
     def decide(self, P: np.ndarray) -> np.ndarray:
         """Which attributes are present, as booleans; none are in a row of NaN."""
         decided = self.thresholds < P

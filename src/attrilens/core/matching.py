@@ -45,6 +45,14 @@ def paper_signatures(frequencies: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(frequencies), np.nan, frequencies > min(np.nanmean(frequencies), 0.99))
 
 
+def balanced(P: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """Probabilities as if each attribute were as common as not: the balanced SVMs' own view.
+
+    Calibrated, a rare attribute stays nearer to 0 than to 1 even where it is present.
+    """
+    return np.asarray(P * (1 - rates) / (P * (1 - rates) + (1 - P) * rates))
+
+
 def nearest_signature(P: np.ndarray, signatures: np.ndarray) -> np.ndarray:
     """Minus the squared distance (n, c) to each signature (section 3.3). Unknown counts as 0.5."""
     return -squared_distances(P, np.nan_to_num(signatures, nan=0.5).astype(P.dtype))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from attrilens.core.describer import Describer
-from attrilens.core.matching import Matcher, NewClass, nearest_signature, paper_signatures
+from attrilens.core.matching import Matcher, NewClass, balanced, nearest_signature, paper_signatures
 
 SURE_LOGIT = 2.0
 # Log-odds that a new class gains on its rival for a correction that sets the two wholly apart.
@@ -147,7 +147,7 @@ class Recogniser:
             best[ahead], best_parts[ahead] = lead[ahead], parts[ahead]
         varies = self.describer.varies
         S = paper_signatures(np.array([*map(self.signature_of, new)]))
-        S, P = np.nan_to_num(S, nan=0.5) * varies, self.describer.balanced(P) * varies
+        S, P = np.nan_to_num(S, nan=0.5) * varies, balanced(P, self.describer.rates) * varies
         nearest = (P - S[nearest_signature(P, S).argmax(1)]) ** 2
         for signature in S:
             yield best_parts + nearest - (P - signature) ** 2, best - best_parts.sum(1)
