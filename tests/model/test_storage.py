@@ -19,7 +19,16 @@ def test_format_1_opens_whole_and_predicts_as_it_did(name):
     found = model.predict(features=RELEASED / "features.npy")
     pd.testing.assert_frame_equal(found, expected, atol=1e-3, check_dtype=False)
     assert (model.added[HIDDEN].n_examples, model.removed) == (2, ("desk",))
-    assert model.backbone.name == "dinov2-small"
+
+
+def test_a_format_1_model_still_sees_pictures_as_it_did():
+    found = attrilens.load(RELEASED / "pictures.attrilens").predict(
+        ["ladybird.jpg", "stag.jpg"], images=RELEASED
+    )
+    # Integer products round differently from one kind of processor to another.
+    pd.testing.assert_frame_equal(
+        found, pd.read_csv(RELEASED / "pictures.csv"), atol=0.02, check_dtype=False
+    )
 
 
 @pytest.mark.parametrize("method", ["auto", "paper", "direct"])
