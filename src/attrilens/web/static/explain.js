@@ -31,9 +31,12 @@ const ask = latest(
   },
   show,
   (error) => {
-    complain(subject.file && !subject.id ? new Error(`${subject.name}: ${error.message}`) : error);
+    const message = subject.id ? error.message : `${subject.name}: ${error.message}`;
+    // Go back to the last picture that worked, so that the page never mixes two.
     subject = shown;
-    if (shown) showBox(shown.box, shown.plain.width, shown.plain.height);
+    forget();
+    if (shown) show(shown.plain);
+    complain({ message });
   },
 );
 
@@ -46,13 +49,18 @@ function show(answer) {
     Object.assign($("#picture-name"), { textContent: subject.name, title: subject.name });
     $("#invitation").hidden = true;
     $("#frame").hidden = $("#box-tools").hidden = false;
-    showBox(subject.box, answer.width, answer.height);
     listTraits(model.attributes, presentAtFirst(), correct);
     markSample();
   }
   complain();
+  showBox(subject.box, answer.width, answer.height);
   showTraits(answer, corrections.size);
   showVerdict(answer, subject.plain.predicted, model.added);
+}
+
+function forget() {
+  corrections.clear();
+  against = null;
 }
 
 function correct(exclusive, column, truth) {
@@ -64,8 +72,7 @@ function correct(exclusive, column, truth) {
 
 function open(next) {
   subject = { box: null, ...next, plain: null };
-  corrections.clear();
-  against = null;
+  forget();
   if ($("#explain").hidden) {
     addEventListener("hashchange", () => $("#picture-name").focus(), { once: true });
     location.hash = "explain";
@@ -103,8 +110,7 @@ export function setModel(next) {
   }
   if (!subject) return;
   subject = { ...subject, plain: null };
-  corrections.clear();
-  against = null;
+  forget();
   ask();
 }
 
@@ -131,8 +137,7 @@ $("#against").addEventListener("change", (event) => {
 });
 $("#undo").addEventListener("click", () => {
   $("#traits .list > :not([hidden]) button, #traits .trait:not([hidden])")?.focus();
-  corrections.clear();
-  against = null;
+  forget();
   ask();
 });
 for (const button of document.querySelectorAll("[data-step]")) {
