@@ -23,13 +23,27 @@ def test_explanations_add_up_to_the_predicted_odds(method, fresh):
 
 def test_a_correction_moves_its_own_part_and_nothing_else(model, fresh):
     x = fresh.X[(fresh.table["class"] == "ape") & (fresh.table.wings == 0)][0]
-    options = {"features": x, "against": "desk", "classes": "ape,desk"}
+    options = {"features": x, "classes": "ape,hydra"}
     before, after = model.explain(**options), model.explain(**options, lacks="furry")
     parts = [why.attributes.set_index("attribute").contribution for why in (before, after)]
     moved = parts[1] - parts[0]
     assert list(moved[moved.abs() > 1e-5].index) == ["furry"]
     assert after.margin - before.margin == pytest.approx(moved["furry"], abs=1e-4)
     assert moved["furry"] < -0.5
+
+
+@pytest.mark.parametrize(
+    ("correction", "expected"),
+    [
+        ({"has": "horn,tail"}, "goat"),
+        ({"has": "wings,colour=green"}, "bat"),
+        ({"has": "Furn. Leg", "lacks": "furry"}, "desk"),
+    ],
+)
+def test_corrections_change_the_class(model, fresh, correction, expected):
+    x = fresh.X[fresh.table["class"] == "ape"].mean(0)
+    assert model.explain(features=x).predicted == "ape"
+    assert model.explain(features=x, **correction).predicted == expected
 
 
 def test_the_attribute_that_sets_two_classes_apart_speaks_loudest(model, fresh):

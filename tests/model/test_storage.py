@@ -27,7 +27,10 @@ def test_a_format_1_model_still_sees_pictures_as_it_did():
     )
     # Integer products round differently from one kind of processor to another.
     pd.testing.assert_frame_equal(
-        found, pd.read_csv(RELEASED / "pictures.csv"), atol=0.02, check_dtype=False
+        found,
+        pd.read_csv(RELEASED / "pictures.csv", keep_default_na=False),
+        atol=0.02,
+        check_dtype=False,
     )
 
 

@@ -39,9 +39,6 @@ def go(page, view):
 
 
 def test_a_dropped_picture_is_explained_corrected_and_boxed(app, own):
-    # The paper's method decides the class by the attributes alone.
-    how = {"backbone": str(own / "pixels.onnx"), "output": own / "model.attrilens"}
-    attrilens.train(own / "labels.csv", own / "images", method="paper", **how)
     drop = """bytes => {
         const dataTransfer = new DataTransfer();
         dataTransfer.items.add(new File([new Uint8Array(bytes)], "mine.png"));

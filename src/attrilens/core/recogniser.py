@@ -9,6 +9,8 @@ from attrilens.core.describer import Describer
 from attrilens.core.matching import Matcher, NewClass, balanced, nearest_signature, paper_signatures
 
 SURE_LOGIT = 2.0
+# A correction of up to this many nats of surprise counts at face value; at most, five times that.
+PLAIN_SURPRISE = 2.0
 # Log-odds that a new class gains on its rival for a correction that sets the two wholly apart.
 CORRECTION_WEIGHT = 2.0
 
@@ -79,12 +81,13 @@ class Recogniser:
         P = predicted = self.describer.probabilities(latent)
         if corrections is not None:
             P = corrected(P, corrections, self.describer.choices)
-        evidence, coef, scores = self._trained(latent, P, predicted != P)
+        change = np.zeros_like(P) if corrections is None else _weighed(P, predicted)
+        evidence, coef, scores = self._trained(latent, predicted, change)
         parts = [evidence[:, None] * coef] if explain else []
         if new:
             rows, rival = np.arange(len(X)), scores.argmax(1)
             columns = []
-            leads = self._leads(X, P, P - predicted, rival, new)
+            leads = self._leads(X, P, change, rival, new)
             for lead, rest in self._nearest_first(leads, P, new) if self.nearest else leads:
                 columns.append(scores[rows, rival] + lead.sum(1) + rest)
                 if explain:
@@ -101,18 +104,18 @@ class Recogniser:
         return np.where(np.isnan(item.signature), seen, item.signature)
 
     def _trained(
-        self, latent: np.ndarray, P: np.ndarray, changed: np.ndarray
+        self, latent: np.ndarray, P: np.ndarray, change: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The centred evidence, its weights and the scores; with no head, of one blank class."""
         if (head := self.head) is None:
             return 0 * P, np.zeros((1, P.shape[1])), np.zeros((len(P), 1))
-        evidence = P
+        evidence = P + change
         if head.on_logits:
             logits = self.describer.logits(latent)
             sure = np.where(
-                P > 0.5, np.maximum(logits, SURE_LOGIT), np.minimum(logits, -SURE_LOGIT)
+                change > 0, np.maximum(logits, SURE_LOGIT), np.minimum(logits, -SURE_LOGIT)
             )
-            evidence = np.where(changed, sure, logits)
+            evidence = np.where(change != 0, sure, logits)
         evidence = evidence - head.center
         scores = evidence @ head.coef.T + head.intercept
         if head.slope is not None:
@@ -151,6 +154,16 @@ class Recogniser:
         nearest = (P - S[nearest_signature(P, S).argmax(1)]) ** 2
         for signature in S:
             yield best_parts + nearest - (P - signature) ** 2, best - best_parts.sum(1)
+
+
+def _weighed(P: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The change that corrections make, enlarged where they overturn a sure prediction.
+
+    Such a correction says that the picture was misread, so it must also be able to outweigh the
+    direct class scores, which come from the same reading.
+    """
+    surprise = -(P * np.log(predicted) + (1 - P) * np.log1p(-predicted + 1e-15))
+    return np.asarray((P - predicted) * (1 + np.clip(surprise - PLAIN_SURPRISE, 0, 4)))
 
 
 def corrected(P: np.ndarray, corrections: np.ndarray, choices: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from attrilens.core.recogniser import softmax
 from attrilens.data.schema import Names
-from attrilens.errors import InputError
 from attrilens.model.descriptions import class_signatures
 from attrilens.model.state import State
 
@@ -76,9 +75,8 @@ def explain(
     chances = softmax(scores[None, ranked])[0].tolist() if names else []
 
     first, second = [*ranked, -1, -1][:2]
-    if against is not None:
-        if (rival := model.find_class(against)) == names[0]:
-            raise InputError(f"{rival!r} is the predicted class. Compare it with another.")
+    # A correction may turn the class to compare with into the winner.
+    if against is not None and (rival := model.find_class(against)) != names[0]:
         second = np.flatnonzero(model.candidates([rival]))[0]
     margin, contribution = 0.0, np.zeros(len(P))
     if second >= 0:
