@@ -49,21 +49,26 @@ def _eszsl(X, Y, y, S, X_test, grid):
         values, vectors = np.linalg.eigh(weighted @ (X - center))
         return values, vectors.T @ (weighted @ (y[:, None] == seen)), (X_test - center) @ vectors
 
-    for gamma, lam, normalise, balanced in grid:
+    @cache
+    def by_class(gamma, balanced):
         values, cross, rotated = moments(balanced)
-        T = S / np.linalg.norm(S, axis=1, keepdims=True) if normalise else S
+        return rotated @ (cross / (values + gamma)[:, None])
+
+    for gamma, lam, centre, normalise, balanced in grid:
+        T = S - centre * S[seen].mean(0)
+        T = T / np.linalg.norm(T, axis=1, keepdims=True) if normalise else T
         inverse = np.linalg.inv(T[seen].T @ T[seen] + lam * np.eye(T.shape[1]))
-        yield rotated @ (cross / (values + gamma)[:, None]) @ (T[seen] @ inverse @ T.T)
+        yield by_class(gamma, balanced) @ (T[seen] @ inverse @ T.T)
 
 
 def eszsl(X, Y, y, S, X_test):
     """Romera-Paredes and Torr, 2015: scores (n, c) of a bilinear ridge model.
 
-    Unit-length signatures and balanced classes are tuned too, as both can help it much.
+    Centred signatures, unit-length ones and balanced classes are tuned too, as they can help much.
     """
-    X, X_test = _principal(X, X_test, 1000)
+    X, X_test = _principal(X, X_test, 2400)
     either = False, True
-    grid = list(product(10 ** np.arange(-4, 0.1, 0.5), 10.0 ** np.arange(-2, 4), either, either))
+    grid = list(product(10 ** np.arange(-4, 0.1, 0.5), 10.0 ** np.arange(-2, 4), *[either] * 3))
     return next(_eszsl(X, Y, y, S, X_test, [_tuned(_eszsl, X, Y, y, S, grid)]))
 
 

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from attrilens.core.class_svm import fit_class_svm
 from attrilens.core.recogniser import ClassHead, softmax
 from attrilens.core.targets import Targets
+from attrilens.core.threads import threaded
 
 # The share of their fitted weight that attributes keep once they are predicted rather than known.
 # Left free, it falls to zero, since the direct class scores hold the same evidence; explanations
@@ -49,12 +50,13 @@ def fit_class_head(
         slope, bias = _direct_weights(direct[rows], offset, y[rows], weight[rows])
         return ClassHead(center, coef, slope, bias + log_prior / 2)
 
+    with threaded(P.size > 10**4) as mapper:
+        head, *others = mapper(fit, (folds != fold for fold in (-1, *np.unique(folds))))
     held_out = np.empty_like(direct)
-    for fold in np.unique(folds):
-        head, rows = fit(folds != fold), folds == fold
-        held_out[rows] = P[rows] @ head.coef.T + direct[rows] * head.slope + head.intercept
+    for fold, other in zip(np.unique(folds), others, strict=True):
+        rows = folds == fold
+        held_out[rows] = P[rows] @ other.coef.T + direct[rows] * other.slope + other.intercept
     shift = -PRIOR_DISCOUNT * log_prior
-    head = fit(np.ones(len(y), bool))
     return ClassHeadFit(replace(head, intercept=head.intercept + shift), held_out + shift)
 
 

@@ -11,6 +11,8 @@ from attrilens.core.projection import Scaler
 from attrilens.core.ridge import inverse_factor
 from attrilens.core.scaling import reduced
 from attrilens.core.targets import Targets, class_means
+from attrilens.core.threads import threaded
+from attrilens.core.work import Mapper
 
 RANK = 384
 BASIS_BYTES = 8e6
@@ -49,19 +51,27 @@ def fit_matcher(X: np.ndarray, targets: Targets, scaler: Scaler) -> Matcher:
     weight = targets.weight / np.bincount(y + 1, targets.weight)[y + 1]
     targets = replace(targets, y=y, n_classes=max(targets.n_classes, 1), weight=weight)
 
-    weights, shrinkage = np.tile(PRIOR, (len(NAMED), len(EXAMPLES), 1)), SHRINKAGES[2]
-    if trials := [_episodes(Z, targets, *split) for split in _splits(targets)]:
-        kind = (None, 0) if targets.Y.shape[1] else (0, 4)
-        by_shrinkage = list(zip(*trials, strict=True))
-        losses = [
-            _fit_kind(episodes, _cues(episodes, kind[0]), kind[1])[1] for episodes in by_shrinkage
-        ]
-        episodes, shrinkage = by_shrinkage[np.argmin(losses)], SHRINKAGES[np.argmin(losses)]
-        for i, named in enumerate(NAMED):
-            cues = _cues(episodes, named)
-            weights[i] = [_fit_kind(episodes, cues, count)[0] for count in EXAMPLES]
+    with threaded(len(Z) > 200) as mapper:
+        weights, shrinkage = _rehearse(Z, targets, mapper)
     (space,) = _spaces(Z, targets, (shrinkage,))
     return Matcher(scaler, space, weights.astype(np.float32))
+
+
+def _rehearse(Z: np.ndarray, targets: Targets, mapper: Mapper) -> tuple[np.ndarray, float]:
+    """The cues' weights for each kind of knowledge, and the shrinkage of the whitening."""
+    trials = list(mapper(lambda split: _episodes(Z, targets, *split), _splits(targets)))
+    if not trials:
+        return np.tile(PRIOR, (len(NAMED), len(EXAMPLES), 1)), SHRINKAGES[2]
+    by_shrinkage = list(zip(*trials, strict=True))
+    named, count = (None, 0) if targets.Y.shape[1] else (0, 4)
+    losses = mapper(lambda trial: _fit_kind(trial, _cues(trial, named), count)[1], by_shrinkage)
+    best = int(np.argmin(list(losses)))
+
+    def weights(named: int | None) -> list[np.ndarray]:
+        cues = _cues(by_shrinkage[best], named)
+        return [_fit_kind(by_shrinkage[best], cues, count)[0] for count in EXAMPLES]
+
+    return np.array(list(mapper(weights, NAMED))), SHRINKAGES[best]
 
 
 def typed_description(signature: np.ndarray, usual: np.ndarray, count: int | None) -> np.ndarray:

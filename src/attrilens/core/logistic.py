@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from attrilens.core.threads import threaded
+
 ROWS_AT_ONCE = 512
 
 
@@ -56,7 +58,9 @@ def fit_logistic(
     for _ in range(50):
         p = expit(z)
         slope, curve = weight * (p - Y), weight * p * (1 - p)
-        parts = [_derivatives(shared[r], own[r], slope[r], curve[r]) for r in members]
+        with threaded(shared.size > 10**5) as mapper:
+            by_fold = ((shared[r], own[r], slope[r], curve[r]) for r in members)
+            parts = list(mapper(lambda arrays: _derivatives(*arrays), by_fold))
         gradient = sum(g for g, _ in parts) + penalty * (coef - prior)
         hessian = sum(h for _, h in parts) + ridge
         step = _solve(hessian, gradient)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import eigh
 
 from attrilens.core.projection import Scaler
 
@@ -55,6 +54,6 @@ def reduced(scaler: Scaler, X: np.ndarray, rank: int) -> Scaler:
 def _orthonormal(A: np.ndarray) -> np.ndarray:
     """An orthonormal basis of the columns, from their small Gram matrix: far quicker than QR."""
     wide = A.astype(float)
-    values, vectors = eigh(wide.T @ wide, driver="evd", check_finite=False)
+    values, vectors = np.linalg.eigh(wide.T @ wide)
     keep = values >= values[-1] * 1e-11
     return A @ (vectors[:, keep] / np.sqrt(np.maximum(values[keep], 1e-30))).astype(A.dtype)

@@ -17,8 +17,8 @@ TILE_CELLS = 2**20
 MOST_GRAM_CELLS = 2**26
 MOST_COPIED_BYTES = 2**30
 FEWEST_COMPILED_CELLS = 2**22
-# In the time that one cell takes to come from memory, a core does about this many multiply-adds.
-CELL_COST = 7
+# In the time that one cell takes to come from memory, two cores do about this many multiply-adds.
+CELL_COST = 12
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,8 @@ class Scatter:
         stored = np.finfo(X.dtype).eps
         head = replace(X.blocks[0], keep=_spread(X.blocks[0].keep, len(X.blocks[0]))).load(X.dtype)
         self._shift = _typical(head)
+        if (np.abs(self._shift) <= 2 * head.std(axis=0, dtype=float)).all():
+            self._shift *= 0  # A small mean costs no digits, and the rows can be read in place.
         if not 1e-12 < np.abs(head - self._shift).max() < 1e12:
             X = replace(X, dtype=np.dtype(np.float64))  # Squares could leave float32's range.
         self._X, self.eps = X, float(stored)
@@ -154,17 +156,17 @@ def _block_sums(
     yx = np.zeros((n_parts, m + 1, d), X.dtype)
     yy = np.zeros((n_parts, m + 1, m + 1))
     xx = np.zeros((n_parts, d, d) if gram else (n_parts, d), X.dtype)
-    step = max(TILE_CELLS // max(d, m), 2048 if gram else 256)
+    step = max(TILE_CELLS // max(d, m), 4096 if gram else 256)
     for part in range(n_parts):
         members = np.flatnonzero(parts == part)
         for start in range(0, len(members), step):
             rows = slice(start, start + step) if n_parts == 1 else members[start : start + step]
-            Z = X[rows] - shift
+            Z = X[rows] - shift if shift.any() else X[rows]
             U = np.ones((len(Z), m + 1))
             np.subtract(Y[rows], y_shift, out=U[:, :m])
             if (weight[rows] != 1).any():
                 root = np.sqrt(weight[rows, None])
-                Z *= root.astype(Z.dtype)
+                Z = Z * root.astype(Z.dtype)
                 U *= root
             yx[part] += U.astype(Z.dtype, copy=False).T @ Z
             yy[part] += U.T @ U

@@ -6,7 +6,7 @@ from functools import partial
 from numbers import Integral
 
 import numpy as np
-from scipy.linalg.lapack import dsyevr
+from scipy.linalg.lapack import dsyevr, ssyevr
 
 from attrilens.core.rows import Rows
 from attrilens.core.scatter import TILE_CELLS, Moments, Scatter, plan
@@ -136,6 +136,7 @@ class _Deflation:
             y_squares = len(S)
         if len(S) > S.shape[1]:
             S = np.linalg.qr(S).R
+        self.solver = ssyevr if eps > 1e-10 else dsyevr
         self.least_covariance = 10 * eps * np.sqrt(y_squares)
         self.weights, self.basis = np.zeros((2, n_components, S.shape[1]))
         self._restart(S)
@@ -154,9 +155,10 @@ class _Deflation:
         if self.left < self.stale_below:
             self._restart(self._deflated(self._deflated(self.S)))
         m = len(self.square)
-        values, vectors = dsyevr(self.square.T, range="I", il=m, iu=m)[:2]
-        self.covariance = max(values[0], 0) ** 0.5
-        r = self._deflated(vectors[:, 0].dot(self.S))
+        size = self.left if self.left > 0 else 1
+        values, vectors = self.solver(self.square.T / size, range="I", il=m, iu=m)[:2]
+        self.covariance = (max(float(values[0]), 0) * size) ** 0.5
+        r = self._deflated(vectors[:, 0].astype(float).dot(self.S))
         return r / (r.dot(r) ** 0.5 or 1)
 
     def add(self, r: np.ndarray, p: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """Choose the kernel's scaling, width and penalty by left-out loss on a sample of the rows."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from attrilens.core.projection import Scaler, squared_distances
 from attrilens.core.ridge import fit_ridge
 from attrilens.core.scaling import other_scalers, reweighted
 from attrilens.core.targets import Targets, known_mean, varying
+from attrilens.core.threads import threaded
+from attrilens.core.work import Mapper
 
 MOST_PATTERNS = 5
 MOST_COLUMNS = 128
@@ -39,20 +41,27 @@ class _Trial:
 
 def tune_kernel(X: np.ndarray, targets: Targets, standard: Scaler) -> tuple[Scaler, float]:
     """Return a scaler with the kernel's width folded in, and the ridge penalty."""
-    best = _descend(X, targets, _Trial(standard, 0, 0, np.inf))
+    with threaded(len(X) > 200) as mapper:
+        best = _search(X, targets, standard, mapper)
+    return replace(best.scaler, gain=best.scaler.gain * np.float32(best.gamma**0.5)), best.alpha
+
+
+def _search(X: np.ndarray, targets: Targets, standard: Scaler, mapper: Mapper) -> _Trial:
+    descend = partial(_descend, X, targets, mapper)
+    best = descend(_Trial(standard, 0, 0, np.inf))
     for scaler in other_scalers(standard, X):
-        if _better(_descend(X, targets, replace(best, scaler=scaler), steps=0), best):
-            best = _descend(X, targets, replace(best, scaler=scaler))
+        if _better(descend(replace(best, scaler=scaler), steps=0), best):
+            best = descend(replace(best, scaler=scaler))
     # Weights for the columns are learned from these same labels, which flatters their left-out
     # error. So they need several rows for each column, and a clear gain.
     even = best.scaler if best.scaler.compress else standard
     for _ in range(3 if len(X) >= 3 * X.shape[1] > 3 else 0):
         relevance = _relevance(X, targets, best) * best.scaler.gain / np.maximum(even.gain, 1e-30)
-        trial = _descend(X, targets, replace(best, scaler=reweighted(even, relevance)))
+        trial = descend(replace(best, scaler=reweighted(even, relevance)))
         if trial.error > best.error * (0.99 - 0.25 * X.shape[1] / len(X)):
             break
         best = trial
-    return replace(best.scaler, gain=best.scaler.gain * np.float32(best.gamma**0.5)), best.alpha
+    return best
 
 
 def _better(trial: _Trial, than: _Trial) -> bool:
@@ -63,7 +72,9 @@ def _kernel(distances: np.ndarray, gamma: float) -> np.ndarray:
     return np.asarray(np.exp(np.clip(distances * -gamma, -18, 0)))
 
 
-def _descend(X: np.ndarray, targets: Targets, start: _Trial, steps: int = 12) -> _Trial:
+def _descend(
+    X: np.ndarray, targets: Targets, mapper: Mapper, start: _Trial, steps: int = 12
+) -> _Trial:
     """Walk over the grid of widths and penalties while the error falls."""
     Z = start.scaler(X)
     distances = squared_distances(Z, Z)
@@ -91,7 +102,8 @@ def _descend(X: np.ndarray, targets: Targets, start: _Trial, steps: int = 12) ->
     best = attempt(start.width, start.penalty)
     for _ in range(steps):
         moves = [(best.width + i, best.penalty + j) for i, j in ((0, 1), (0, -1), (1, 0), (-1, 0))]
-        trials = [attempt(i, j) for i, j in moves if -6 <= i <= 5 and -4 <= j <= 4]
+        moves = [(i, j) for i, j in moves if -6 <= i <= 5 and -4 <= j <= 4]
+        trials = mapper(lambda move: attempt(*move), moves)
         trial = min(trials, key=lambda trial: trial.error)
         if not _better(trial, best):
             break
