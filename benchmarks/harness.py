@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +32,7 @@ class Run:
 
 
 def measure(call: Callable[[], Any], repeats: int = 1) -> Run:
-    """Time `call`, sampling the resident memory of this process and its children."""
+    """Time `call`. Memory is sampled, with that of child processes, in the first repeat alone."""
     process, done = psutil.Process(), threading.Event()
     start = peak = sum(p.memory_info().rss for p in (process, *process.children(recursive=True)))
 
@@ -49,15 +50,14 @@ def measure(call: Callable[[], Any], repeats: int = 1) -> Run:
 
     watcher = threading.Thread(target=watch)
     watcher.start()
-    times = []
     try:
-        for _ in range(repeats):
-            began = time.perf_counter()
-            result = call()
-            times.append(time.perf_counter() - began)
+        began = time.perf_counter()
+        result = call()
+        times = [time.perf_counter() - began]
     finally:
         done.set()
         watcher.join()
+    times += timeit.repeat(call, number=1, repeat=repeats - 1)
     return Run(min(times), (peak - start) / 2**20, result)
 
 

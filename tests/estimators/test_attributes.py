@@ -129,6 +129,14 @@ def test_related_rows_do_not_vouch_for_each_other(link):
     assert auc(Y, AttributeClassifier().fit(X, Y, groups=groups).held_out_) < 0.56
 
 
+def test_an_attribute_with_one_positive_still_ranks_its_likes_first():
+    (X, Y), (X_new, Y_new) = arrays(), arrays(seed=1)
+    for j, y in enumerate(Y.T):
+        rows = np.r_[y.argmax(), np.flatnonzero(y == 0)[:40]]
+        P = AttributeClassifier().fit(X[rows], Y[rows]).predict_proba(X_new)
+        assert auc(Y_new[:, [j]], P[:, [j]]) > 0.6
+
+
 def test_weights_count_and_zero_drops_a_row():
     X, Y = arrays()
     right = np.arange(len(X)) % 2 == 0

@@ -25,7 +25,7 @@ def fit_heads(
 ) -> Heads:
     """Fit each attribute's logistic head on held-out `scores` (n, t); the first m are their own.
 
-    A head sees its own score, hardly penalised, and the `n_shared` leading principal components of
+    A head sees its own score, lightly penalised, and the `n_shared` leading principal components of
     all the scores, under the penalty with the least held-out loss. With none, it is Platt scaling.
     Every column of `Y` must vary.
     """
@@ -43,11 +43,15 @@ def fit_heads(
     filled = np.nan_to_num(Y).astype(np.float32)
 
     rate = np.clip(known_mean(Y, weight), 1e-6, 1 - 1e-6)
-    prior = np.c_[np.zeros((m, mixing.shape[1])), np.log(rate / (1 - rate)), np.ones(m)]
+    prior = np.c_[np.zeros((m, mixing.shape[1])), np.log(rate / (1 - rate)), np.full(m, 0.8)]
     own = np.ascontiguousarray(Z[:, :m])
+    # The left-out scores of two or three positives say little, and could even turn a ranking over.
+    # So the fewer they are, the closer the slope stays to its prior; and it is always positive.
+    rarer = np.minimum((rate < Y).sum(0), (rate >= Y).sum(0)).clip(1)
+    own_penalty = 0.2 + 20 / rarer
     best = None
     for strength in PENALTIES if n_shared else PENALTIES[:1]:
-        penalty = np.r_[np.full(mixing.shape[1], strength), 0.02, 0.2]
+        penalty = np.c_[np.full((m, mixing.shape[1]), strength), np.full(m, 0.02), own_penalty]
         start = prior if best is None else best.coef
         fit = fit_logistic(shared, own, filled, cells, folds, penalty, prior, start)
         if best is not None and fit.held_out_loss > best.held_out_loss * 0.997:
@@ -55,7 +59,7 @@ def fit_heads(
         best = fit
     assert best is not None
     coef = mixing @ best.coef[:, :-2].T
-    coef[np.diag_indices(m)] += best.coef[:, -1]
+    coef[np.diag_indices(m)] += np.maximum(best.coef[:, -1], 0.1)
     coef /= spread[:, None]
     return Heads(coef, best.coef[:, -2] - center @ coef, best.held_out)
 

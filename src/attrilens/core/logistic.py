@@ -39,18 +39,20 @@ def fit_logistic(
     shared : (n, k) inputs common to all attributes, a column of ones among them.
     own, Y, weight : (n, m); `Y` runs from 0 to 1 and a weight of 0 masks a cell.
     folds : (n,) fold numbers.
-    penalty : (k + 1,)
+    penalty : (k + 1,) or (m, k + 1)
     prior, start : (m, k + 1)
     """
     members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-    ridge = np.diag(penalty)
+    ridge = penalty[..., None] * np.eye(start.shape[1])
 
     def margins(coef: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         coef = coef.astype(shared.dtype)
         return shared[rows] @ coef[:, :-1].T + own[rows] * coef[:, -1]
 
     def loss(coef: np.ndarray, z: np.ndarray) -> np.ndarray:
-        return (weight * log_loss(Y, z)).sum(0, dtype=float) + (coef - prior) ** 2 @ penalty / 2
+        return (weight * log_loss(Y, z)).sum(0, dtype=float) + (penalty * (coef - prior) ** 2).sum(
+            1
+        ) / 2
 
     coef = start
     z = margins(coef)

@@ -11,6 +11,7 @@ import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
+from threadpoolctl import threadpool_limits
 
 from attrilens import __version__
 from attrilens.errors import InputError, listing
@@ -89,7 +90,9 @@ def serve(
 ) -> None:
     """Run `create_app` until Ctrl-C. Port 0 takes any free port."""
     app = create_app(model_file, images, labels, host)
-    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+    # Each request has a thread of its own; BLAS's threads would only spin against them.
+    one_each = threadpool_limits(1, "blas")
+    with one_each, _listen(host, port) as listener, suppress(KeyboardInterrupt):
         address, port = listener.getsockname()[:2]
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, host)
         shown = f"[{shown}]" if ":" in shown else shown
