@@ -1,18 +1,18 @@
 """Training and predicting from memory-mapped features, up to a million rows."""
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import attrilens
-from benchmarks.harness import auc_and_ap, figures, supplied_features
+from benchmarks.harness import auc_and_ap, figures, measure, supplied_features
 
 SIZES = (10_000, 100_000, 1_000_000)
 SHARD = 10_000
@@ -36,7 +36,7 @@ def _write(folder: Path, n: int) -> None:
 
 
 def _one(folder: Path, name: str) -> None:
-    """Fit and predict in this process, and print the times and its peak resident memory."""
+    """Fit and predict in this process, and print the times."""
     X, Y = np.load(folder / "X.npy", mmap_mode="r"), np.load(folder / "Y.npy")
     model = attrilens.SIMPLS(35) if name == "SIMPLS" else attrilens.AttributeClassifier()
     began = time.perf_counter()
@@ -47,7 +47,7 @@ def _one(folder: Path, name: str) -> None:
     auc = (
         "" if name == "SIMPLS" else figures(auc_and_ap(Y[model.held_out_rows_], model.held_out_)[0])
     )
-    print(json.dumps([*times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, auc]))
+    print(json.dumps([*times, auc]))
 
 
 def run() -> Iterator[dict[str, str]]:
@@ -56,13 +56,14 @@ def run() -> Iterator[dict[str, str]]:
             _write(Path(folder), n)
             for name in ("SIMPLS", "default method"):
                 command = [sys.executable, "-m", "benchmarks.scale", folder, name]
-                fit, predict, memory, auc = json.loads(subprocess.check_output(command))
+                process = measure(partial(subprocess.check_output, command))
+                fit, predict, auc = json.loads(process.result)
                 yield {
                     "768 features, 64 attributes": name,
                     "rows": f"{n:,}",
                     "fit": f"{fit:.3g} s",
                     "predict": f"{predict:.3g} s",
-                    "peak memory": f"{memory:.0f} MB",
+                    "peak memory": f"{process.megabytes:.0f} MB",
                     "held-out AUC": auc,
                 }
 

@@ -2,11 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from attrilens.core.describer import Describer
-from attrilens.core.matching import Matcher, NewClass, balanced, nearest_signature, paper_signatures
+from attrilens.core.matching import (
+    Matcher,
+    NewClass,
+    View,
+    balanced,
+    nearest_signature,
+    paper_signatures,
+)
 
 SURE_LOGIT = 2.0
 # A correction of up to this many nats of surprise counts at face value; at most, five times that.
@@ -77,24 +85,7 @@ class Recogniser:
         explain: bool = False,
     ) -> Verdict:
         """Score rows, each on its own. `corrections` (n, m) holds true attributes, or else NaN."""
-        latent = self.describer.projection(X)
-        P = predicted = self.describer.probabilities(latent)
-        if corrections is not None:
-            P = corrected(P, corrections, self.describer.choices)
-        change = np.zeros_like(P) if corrections is None else _weighed(P, predicted)
-        evidence, coef, scores = self._trained(latent, predicted, change)
-        parts = [evidence[:, None] * coef] if explain else []
-        if new:
-            rows, rival = np.arange(len(X)), scores.argmax(1)
-            columns = []
-            leads = self._leads(X, P, change, rival, new)
-            for lead, rest in self._nearest_first(leads, P, new) if self.nearest else leads:
-                columns.append(scores[rows, rival] + lead.sum(1) + rest)
-                if explain:
-                    parts.append((evidence * coef[rival] + lead)[:, None])
-            scores = np.column_stack([scores, *columns])
-        skip = int(self.head is None)
-        return Verdict(P, scores[:, skip:], np.hstack(parts)[:, skip:] if explain else None)
+        return Sight(self, X, corrections).verdict(new, explain)
 
     def signature_of(self, item: NewClass) -> np.ndarray:
         """A new class's signature, with the gaps filled by the attributes of its mean example."""
@@ -103,54 +94,77 @@ class Recogniser:
         seen = self.describer(mean[None])[0]
         return np.where(np.isnan(item.signature), seen, item.signature)
 
-    def _trained(
-        self, latent: np.ndarray, P: np.ndarray, change: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The centred evidence, its weights and the scores; with no head, of one blank class."""
-        if (head := self.head) is None:
-            return 0 * P, np.zeros((1, P.shape[1])), np.zeros((len(P), 1))
+
+class Sight:
+    """All that a recogniser makes of rows `X` before it is told of any new class.
+
+    That is nearly all of the work, so one sight can judge many descriptions quickly.
+    """
+
+    def __init__(
+        self, recogniser: Recogniser, X: np.ndarray, corrections: np.ndarray | None = None
+    ) -> None:
+        self._recogniser, self._X = recogniser, X
+        describer, head = recogniser.describer, recogniser.head
+        latent = describer.projection(X)
+        self.probabilities = P = describer.probabilities(latent)
+        self._change = change = np.zeros_like(P)
+        if corrections is not None:
+            self.probabilities = corrected(P, corrections, describer.choices)
+            self._change = change = _weighed(self.probabilities, P)
+        if head is None:  # One blank class stands in as every row's rival.
+            self._evidence, self._coef = 0 * P, np.zeros((1, P.shape[1]))
+            self._scores = np.zeros((len(P), 1))
+            return
         evidence = P + change
         if head.on_logits:
-            logits = self.describer.logits(latent)
-            sure = np.where(
-                change > 0, np.maximum(logits, SURE_LOGIT), np.minimum(logits, -SURE_LOGIT)
-            )
-            evidence = np.where(change != 0, sure, logits)
-        evidence = evidence - head.center
-        scores = evidence @ head.coef.T + head.intercept
+            logits = describer.logits(latent)
+            yes, no = np.maximum(logits, SURE_LOGIT), np.minimum(logits, -SURE_LOGIT)
+            evidence = np.select([change > 0, change < 0], [yes, no], logits)
+        self._evidence, self._coef = evidence - head.center, head.coef
+        self._scores = self._evidence @ head.coef.T + head.intercept
         if head.slope is not None:
-            scores += head.slope * latent[:, -len(head.slope) :]
-        return evidence, head.coef, scores
+            self._scores += head.slope * latent[:, -len(head.slope) :]
 
-    def _leads(
-        self,
-        X: np.ndarray,
-        P: np.ndarray,
-        change: np.ndarray,
-        rival: np.ndarray,
-        new: Sequence[NewClass],
-    ) -> Leads:
-        trained = self.signatures if self.head else np.full((1, P.shape[1]), np.nan)
-        view = self.matcher.view(X, rival)
+    def verdict(self, new: Sequence[NewClass] = (), explain: bool = False) -> Verdict:
+        scores, best = [self._scores], self._scores.max(1)
+        parts = [self._evidence[:, None] * self._coef] if explain else []
+        leads = self._nearest_first(new) if new and self._recogniser.nearest else self._leads(new)
+        for lead, rest in leads:
+            scores.append(best + lead.sum(1) + rest)
+            if explain:
+                parts.append((self._evidence * self._coef[self._view.rival] + lead)[:, None])
+        real = np.s_[:, int(self._recogniser.head is None) :]
+        by_attribute = np.hstack(parts)[real] if explain else None
+        return Verdict(self.probabilities, np.column_stack(scores)[real], by_attribute)
+
+    @cached_property
+    def _view(self) -> View:
+        return self._recogniser.matcher.view(self._X, self._scores.argmax(1))
+
+    def _leads(self, new: Sequence[NewClass]) -> Leads:
+        model = self._recogniser
         for item in new:
-            parts, rest = self.matcher.lead(view, item)
-            if change.any():
-                apart = np.nan_to_num(item.signature - np.nan_to_num(trained, nan=0.5))[rival]
-                parts += CORRECTION_WEIGHT * change * apart * self.describer.varies
+            parts, rest = model.matcher.lead(self._view, item)
+            if self._change.any():
+                rivals = model.signatures[self._view.rival] if model.head else np.nan
+                apart = np.nan_to_num(item.signature - np.nan_to_num(rivals, nan=0.5))
+                parts += CORRECTION_WEIGHT * self._change * apart * model.describer.varies
             yield parts, rest
 
-    def _nearest_first(self, leads: Leads, P: np.ndarray, new: Sequence[NewClass]) -> Leads:
-        """Give the best of `leads` to the nearest signature, and put the others behind it.
+    def _nearest_first(self, new: Sequence[NewClass]) -> Leads:
+        """Give the best lead to the nearest signature, and put the others behind it.
 
         The paper's rule only ranks new classes. Against training classes it would seldom pick one.
         """
+        describer = self._recogniser.describer
+        P = balanced(self.probabilities, describer.rates) * describer.varies
         best, best_parts = np.full(len(P), -np.inf), np.zeros_like(P)
-        for parts, rest in leads:
+        for parts, rest in self._leads(new):
             ahead = (lead := parts.sum(1) + rest) > best
             best[ahead], best_parts[ahead] = lead[ahead], parts[ahead]
-        varies = self.describer.varies
-        S = paper_signatures(np.array([*map(self.signature_of, new)]))
-        S, P = np.nan_to_num(S, nan=0.5) * varies, balanced(P, self.describer.rates) * varies
+        S = paper_signatures(np.array([*map(self._recogniser.signature_of, new)]))
+        S = np.nan_to_num(S, nan=0.5) * describer.varies
         nearest = (P - S[nearest_signature(P, S).argmax(1)]) ** 2
         for signature in S:
             yield best_parts + nearest - (P - signature) ** 2, best - best_parts.sum(1)

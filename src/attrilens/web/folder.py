@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from attrilens.core.recogniser import Sight
 from attrilens.core.work import Progress
 from attrilens.data.inputs import images_in
 from attrilens.data.picture import Picture
@@ -13,7 +14,6 @@ from attrilens.errors import InputError, listing
 from attrilens.images.embed import STAGE, embed
 from attrilens.model.search import Collection
 from attrilens.model.state import State
-from attrilens.web.matches import KeptRows
 from attrilens.web.pictures import Pictures, legible
 
 MAX_PICTURES = 250_000
@@ -25,12 +25,12 @@ class Scored:
     """The pictures that are ready. The collection carries each one's ``id`` and ``name``."""
 
     collection: Collection
-    parts: tuple[KeptRows, ...] = ()
+    parts: tuple[Sight, ...] = ()
 
     def __len__(self) -> int:
         return len(self.collection.carried)
 
-    def extended(self, carried: pd.DataFrame, part: KeptRows) -> "Scored":
+    def extended(self, carried: pd.DataFrame, part: Sight) -> "Scored":
         old = self.collection
         carried = pd.concat([old.carried, carried], ignore_index=True)
         P = np.vstack([old.probabilities, part.probabilities], dtype=np.float32)
@@ -65,7 +65,7 @@ class Folder:
             causes = zip(part["name"], found.problems, strict=True)
             failures += [f"{name} ({cause})" for name, cause in causes if cause]
             if (ok := np.array([not cause for cause in found.problems])).any():
-                kept = KeptRows(self._model.recogniser, found.features[ok])
+                kept = Sight(self._model.recogniser, found.features[ok])
                 self.scored = self.scored.extended(part.loc[ok, ["id", "name"]], kept)
             start += len(part)
         if failures:
