@@ -103,8 +103,8 @@ def show_explanation(why: "Explanation", most: int = 5) -> None:
         return
     chance = {name: f"{name} ({per_cent(p)}%)" for name, p in why.classes.items()}
     say(f"{chance[why.predicted]} rather than {chance.get(why.runner_up, why.runner_up)}", "bold")
-    chosen = (table.index < most) | (table.index >= len(table) - most + 2)
-    shown = table[chosen & (table.contribution.abs() >= 0.01) | table.corrected]
+    chosen = (table.index < most) | (table.index >= len(table) - most + 2) | table.corrected
+    shown = table[chosen & (table.contribution.abs() >= 0.01)]
     parts = [
         (
             f"{'' if present else 'not '}{name}",

@@ -69,7 +69,7 @@ def torch_encoder(recipe: Recipe, progress: Progress) -> Encoder:
 
 
 def _libraries() -> tuple[Any, Any]:
-    purpose, extra = "A transformers or timm backbone", "attrilens[torch]"
+    purpose, extra = "A transformers or timm backbone", "attrilens with the 'torch' extra"
     return require("torch", purpose, extra), require("transformers", purpose, extra)
 
 
@@ -118,7 +118,7 @@ def _network(folder: Path) -> Any:
     if not state:
         raise ValueError("it has no model.safetensors, and pickled weights can run code")
     if "architecture" in config:
-        timm = require("timm", "A timm backbone", "attrilens[torch]")
+        timm = require("timm", "A timm backbone", "attrilens with the 'torch' extra")
         build = timm.models.model_entrypoint(config["architecture"].partition(".")[0])
         options = {"num_classes": config.get("num_classes"), **config.get("model_args", {})}
         network = build(**{**options, "pretrained": False})

@@ -29,7 +29,8 @@ class Explanation:
         The log-odds of the predicted class against the runner-up.
     attributes : DataFrame
         ``attribute``, ``probability``, ``present``, ``corrected`` and ``contribution``, which is
-        positive where the attribute, or its absence, speaks for the predicted class.
+        positive where the attribute, or its absence, speaks for the predicted class. An attribute
+        with named values has its whole part at the chosen value.
     other : float
         What does not pass through named attributes: the picture's direct likeness to each class,
         examples, and how common the classes are.
@@ -81,6 +82,9 @@ def explain(
     margin, contribution = 0.0, np.zeros(len(P))
     if second >= 0:
         margin, contribution = float(scores[first] - scores[second]), parts[first] - parts[second]
+    # That the colour is red and that it is not blue are one reason, so the chosen value takes all.
+    for span in model.schema.choices:
+        contribution[span] = present[span] * contribution[span].sum()
     table = pd.DataFrame(
         {
             "attribute": model.attributes,
