@@ -54,6 +54,13 @@ def test_predict_writes_what_python_returns(model):
         pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
 
 
+def test_an_earlier_search_is_replaced_but_labels_with_a_score_are_not(fresh):
+    for _ in range(2):
+        run("search m.attrilens horn --features new.npy -o out.csv")
+    fresh.table[["horn"]].assign(score=fresh.X[:, 0]).to_csv("out.csv", index=False)
+    run("search m.attrilens horn --features new.npy -o out.csv", code=1)
+
+
 def test_the_life_of_an_added_class():
     run(f"add-class m.attrilens {HIDDEN} --has furry,horn --has wings --lacks tail")
     figures = json.loads(run("evaluate m.attrilens new.csv --features new.npy --json").stdout)

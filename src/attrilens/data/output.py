@@ -6,6 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -75,35 +76,30 @@ def csv_text(frame: "pd.DataFrame") -> str:
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers
     here take off again. Each distinct value is formatted once, so rounded numbers are fastest.
     """
-    return "".join(_csv_blocks(frame)[1])
+    return "".join(csv_blocks(frame))
 
 
 def write_csv(frame: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
     """Write `csv_text` atomically, with the byte-order mark that Excel needs for accents."""
-    plain, blocks = _csv_blocks(frame)
+    texts = (series.dropna() for _, series in frame.items() if series.dtype.kind not in "biuf")
+    plain = all(str(cell).isascii() for cell in chain(frame.columns, *texts))
     with atomic(path) as file:
         file.write(b"" if plain else "\ufeff".encode())
-        for block in blocks:
+        for block in csv_blocks(frame):
             file.write(block.encode(errors="backslashreplace"))
 
 
-def _csv_blocks(frame: "pd.DataFrame") -> tuple[bool, Iterator[str]]:
-    """Whether the text is all ASCII, and the text in blocks of rows."""
-    header = ",".join(_field(str(name)) for name in frame.columns)
-    columns = [_fields(series) for _, series in frame.items()]
-    plain = header.isascii() and all("".join(fields).isascii() for fields, _ in columns)
-
-    def blocks() -> Iterator[str]:
-        yield header + "\n"
-        for start in range(0, len(frame), 2000):
-            cells = [fields[codes[start : start + 2000]].tolist() for fields, codes in columns]
-            yield "".join([(",".join(row) or '""') + "\n" for row in zip(*cells, strict=True)])
-
-    return plain, blocks()
+def csv_blocks(frame: "pd.DataFrame") -> Iterator[str]:
+    """`csv_text` in blocks of rows, which keeps the memory flat."""
+    yield ",".join(_field(str(name)) for name in frame.columns) + "\n"
+    step = max(2**21 // max(frame.shape[1], 1), 1)
+    for start in range(0, len(frame), step):
+        cells = [_fields(series) for _, series in frame.iloc[start : start + step].items()]
+        yield "".join([(",".join(row) or '""') + "\n" for row in zip(*cells, strict=True)])
 
 
-def _fields(series: "pd.Series") -> tuple[np.ndarray, np.ndarray]:
-    """The CSV field for each distinct value, and each row's place among them."""
+def _fields(series: "pd.Series") -> list[str]:
+    """The CSV field of each row."""
     if series.dtype == object:
         series = series.map(str, na_action="ignore")  # Lists have no hash, and True hashes as 1.
     codes, distinct = series.factorize()
@@ -112,7 +108,7 @@ def _fields(series: "pd.Series") -> tuple[np.ndarray, np.ndarray]:
         fields = list(map(str, numbers if numbers.itemsize < 8 else numbers.tolist()))
     else:
         fields = [_field(str(value)) for value in distinct.tolist()]
-    return np.array([*fields, ""], object), codes.astype(np.int32)
+    return np.array([*fields, ""], object)[codes].tolist()
 
 
 def _field(text: str) -> str:

@@ -31,7 +31,7 @@ class TerminalProgress:
         elif done < total and self._live:
             self._draw(stage, done, total)
         elif done < total and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
-            print(f"{stage}: {done:,} of {total:,}", file=sys.stderr)
+            print(f"{stage}: {done:,} of {total:,}" if done else stage, file=sys.stderr)
             self._last_line = time.monotonic()
 
     def close(self) -> None:
