@@ -50,7 +50,7 @@ def page(browser):
         page.on("request", fetch)
         yield page
         assert not page.evaluate("window.hacked || document.querySelector('img[src=x]')")
-    assert not faults
+    assert not faults, faults
 
 
 def overflows(page):

@@ -40,6 +40,7 @@ class DescribedOnTheSpot(ZeroShotClassifier):
     [*map(AttributeClassifier, METHODS), DescribedOnTheSpot()],
     expected_failed_checks=lambda estimator: CANNOT_APPLY,
 )
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -15,23 +15,27 @@ expect.set_options(timeout=20_000)
 
 
 @pytest.fixture
-def app(page, own):
-    """The page, open on a real server."""
+def address(own):
+    """A real server."""
     application = create_app(own / "model.attrilens", own / "images")
     server = uvicorn.Server(uvicorn.Config(application, log_level="error", ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
-            page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}")
-            expect(page.locator("#about")).to_contain_text("120 pictures")
-            expect(page.locator("#picture-name")).to_have_text("000.png")
-            yield page
-            page.wait_for_load_state("networkidle")
-            page.route("**", lambda route: route.fulfill(status=404))
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
         finally:
             server.should_exit = True
             thread.join()
+
+
+@pytest.fixture
+def app(address, page):
+    """The app's page. It closes before the server does, so no late request finds the port shut."""
+    page.goto(address)
+    expect(page.locator("#about")).to_contain_text("120 pictures")
+    expect(page.locator("#picture-name")).to_have_text("000.png")
+    return page
 
 
 def go(page, view):
