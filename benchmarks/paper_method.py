@@ -17,7 +17,7 @@ from attrilens.core.paper import LATENT_CS, fit_paper
 from attrilens.core.rows import Rows
 from attrilens.core.whitening import whitening_matrix
 from benchmarks.datasets import apascal
-from benchmarks.harness import data_folder, measure, versus
+from benchmarks.harness import measure, supplied_features, versus
 from benchmarks.simpls import UNSCALED, synthetic
 
 N_COMPONENTS = 35
@@ -76,10 +76,7 @@ def run() -> Iterator[dict[str, str]]:
     # Start joblib's workers, so that the peer is not charged for that.
     rows = np.arange(20)
     Parallel(-1)(delayed(tune_peer)(rows[:, None], rows % 2, rows % 5) for _ in range(8))
-    train, test = (
-        (np.load(data_folder() / "apascal" / f"{split}_dinov2.npy").astype("f4"), apascal(split)[1])
-        for split in ("train", "test")
-    )
+    train, test = ((supplied_features(split), apascal(split)[1]) for split in ("train", "test"))
     yield from compare("a-Pascal's DINOv2 features", train, test, apascal("train")[3])
     X, Y = synthetic(8340, 9751, 64)
     Y = np.where(np.random.default_rng(0).random(Y.shape) < 0.1, Y[::-1], Y)

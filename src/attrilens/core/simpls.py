@@ -11,6 +11,7 @@ from scipy.linalg.lapack import dsyevr, ssyevr
 from attrilens.core.rows import Rows
 from attrilens.core.scatter import TILE_CELLS, Moments, Scatter, plan
 from attrilens.core.threads import threaded_rows
+from attrilens.core.validation import row_weights
 from attrilens.core.whitening import whitening_matrix
 from attrilens.errors import InputError
 
@@ -86,7 +87,7 @@ def fit_simpls_folds(
     if not isinstance(n_components, Integral) or n_components < 1:
         raise InputError(f"n_components must be a whole number from 1 up, not {n_components!r}.")
     n_components = min(n_components, len(Y) - 1, X.width)
-    weight = np.ones(len(Y)) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    weight = row_weights(sample_weight, len(Y))
     member = np.array([[fold != out for fold in range(folds.max() + 1)] for out in left_out])
     X, gram = plan(X, n_components, len(member))
     with threaded_rows(X) as rows:

@@ -17,6 +17,7 @@ from attrilens.core.recogniser import Recogniser
 from attrilens.core.rows import Rows, hash_rows
 from attrilens.core.scaling import standard_scaler
 from attrilens.core.targets import Targets, class_means, known_mean, labelled_rows, varying
+from attrilens.core.validation import splittable
 from attrilens.core.work import Progress, silent
 from attrilens.errors import InputError
 
@@ -222,7 +223,4 @@ def _with_duplicates(X: Rows, groups: np.ndarray, progress: Progress) -> np.ndar
     merged = merge_groups(groups, hashes)
     if merged.max() + 1 >= len(np.unique(groups)) / 20 and merged.max() > 0:
         return merged
-    if (groups != groups[0]).any():
-        return groups
-    progress("All rows are in one group, so validation splits it and may flatter.", 0, 0)
-    return np.arange(len(groups))
+    return splittable(groups, progress)

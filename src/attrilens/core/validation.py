@@ -22,10 +22,15 @@ def validation_folds(
     """Do `assign_folds`, with two folds at least: a lone group has to be split."""
     if len(groups) < 2:
         raise InputError(f"Training needs 2 rows or more, but got {len(groups)} sample.")
-    if (groups == groups[0]).all():
-        progress("All rows are in one group, so validation splits it and may flatter.", 0, 0)
-        groups = np.arange(len(groups))
-    return assign_folds(groups, n_folds, strata)
+    return assign_folds(splittable(groups, progress), n_folds, strata)
+
+
+def splittable(groups: np.ndarray, progress: Progress) -> np.ndarray:
+    """`groups`; or, if there is only one, a group for each row."""
+    if (groups != groups[0]).any():
+        return groups
+    progress("All rows are in one group, so validation splits it and may flatter.", 0, 0)
+    return np.arange(len(groups))
 
 
 def best_setting(scores: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from attrilens.core.describer import SUREST
 from attrilens.core.paper import Selection
 from attrilens.core.targets import Targets
 from attrilens.core.training import Settings, fit_attributes
+from attrilens.core.validation import row_weights
 from attrilens.estimators.inputs import check_features, check_weights
 from attrilens.estimators.labels import check_codes, check_groups, check_labels
 
@@ -69,10 +70,10 @@ class AttributeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         n = len(rows)
         Y, self._labels = check_labels(y, n, fractions=True)
         self.classes_ = self._labels.classes
-        weight = check_weights(sample_weight, n)
+        weight = row_weights(check_weights(sample_weight, n), n)
         codes, names = check_codes(classes, n, "classes")
         together = check_groups(groups, n)
-        targets = Targets(Y, codes, len(names), np.ones(n) if weight is None else weight, together)
+        targets = Targets(Y, codes, len(names), weight, together)
         one_of_many = self._labels.flat and Y.shape[1] > 1
         choices = np.array([(0, Y.shape[1])] * one_of_many, int).reshape(-1, 2)
         fit = fit_attributes(rows, targets, choices, settings)

@@ -16,6 +16,7 @@ from attrilens.core.matching import NewClass
 from attrilens.core.recogniser import Recogniser, softmax
 from attrilens.core.targets import Targets
 from attrilens.core.training import Settings, fit_recogniser
+from attrilens.core.validation import row_weights
 from attrilens.errors import InputError, listing, suggestion
 from attrilens.estimators.inputs import check_features, check_weights
 from attrilens.estimators.labels import check_codes, check_groups, check_labels
@@ -68,8 +69,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         self.classes_ = np.asarray(table.index.tolist())
         S = check_labels(table, len(table), fractions=True)[0]
-        weight = check_weights(sample_weight, n)
-        weight = np.ones(n) if weight is None else weight
+        weight = row_weights(check_weights(sample_weight, n), n)
         codes, names = check_codes(y, n, "y")
         places = self._places(names)[codes]
         self.seen_ = np.bincount(places, weight, len(S)) > 0

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from attrilens.core.work import Mapper, Progress, silent
+from attrilens.core.work import Mapper, Progress, in_order, silent
 from attrilens.data.picture import Box, Picture
 from attrilens.errors import InputError
 from attrilens.images.backbone import Backbone
@@ -191,13 +191,7 @@ class _Threads(ThreadPoolExecutor):
         super().__init__(_cores())
 
     def __call__(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
-        waiting: deque[Future[Any]] = deque()
-        for task in tasks:
-            waiting.append(self.submit(function, task))
-            if len(waiting) > 2 * self._max_workers:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        return in_order((self.submit(function, task) for task in tasks), 2 * self._max_workers)
 
     def __exit__(self, *error: object) -> None:
         self.shutdown(cancel_futures=True)

@@ -1,14 +1,13 @@
 """A Dask cluster as a `Mapper`: the same tasks as on one machine, in the same order."""
 
 import pickle
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from operator import call
 from typing import Any
 
-from attrilens.core.work import Mapper
+from attrilens.core.work import Mapper, in_order
 from attrilens.errors import InputError, require
 
 CONNECT_SECONDS = 10
@@ -35,13 +34,7 @@ def _map(client: Any, function: Callable[[Any], Any], tasks: Iterable[Any]) -> I
     # As the result of a task, the function and its arrays travel once to each worker, and the
     # scheduler can make them again if a worker dies, which it cannot do for scattered data.
     shared = _submit(client, pickle.loads, pickle.dumps(function))
-    waiting: deque[Any] = deque()
-    for task in tasks:
-        waiting.append(_submit(client, call, shared, task))
-        if len(waiting) > 2 * threads:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
+    yield from in_order((_submit(client, call, shared, task) for task in tasks), 2 * threads)
 
 
 def _submit(client: Any, *call: Any) -> Any:

@@ -11,6 +11,7 @@ from attrilens.core.folds import merge_groups
 from attrilens.core.paper import Selection
 from attrilens.core.targets import Targets, labelled_rows
 from attrilens.core.training import Fit, Settings, across_classes, fit_recogniser
+from attrilens.core.validation import row_weights
 from attrilens.core.work import Progress
 from attrilens.data.features import feature_files
 from attrilens.data.labels import Labels, read_labels
@@ -164,7 +165,7 @@ def targets_of(
     labels: Labels, batch: Batch, weight: np.ndarray | None, job: Job
 ) -> tuple[Targets, tuple[str, ...]]:
     """The labels of the rows that have features, and the names of the classes that keep a row."""
-    weight = np.ones(len(batch)) if weight is None else weight
+    weight = row_weights(weight, len(batch))
     groups = np.arange(len(batch)) if labels.groups is None else labels.groups
     if batch.digests:
         groups = merge_groups(groups, np.where(batch.ok, batch.digests, np.arange(len(batch))))
