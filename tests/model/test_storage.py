@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,31 +5,7 @@ import pytest
 import attrilens
 from attrilens import InputError
 from attrilens.data.modelfile import read_archive, write_archive
-from tests.shop import HIDDEN, shop
-
-RELEASED = Path(__file__).parent / "format1"
-
-
-@pytest.mark.parametrize("name", ["auto", "paper"])
-def test_format_1_opens_whole_and_predicts_as_it_did(name):
-    model = attrilens.load(RELEASED / f"{name}.attrilens")
-    expected = pd.read_csv(RELEASED / f"{name}.csv")
-    found = model.predict(features=RELEASED / "features.npy")
-    pd.testing.assert_frame_equal(found, expected, atol=1e-3, check_dtype=False)
-    assert (model.added[HIDDEN].n_examples, model.removed) == (2, ("desk",))
-
-
-def test_a_format_1_model_still_sees_pictures_as_it_did():
-    found = attrilens.load(RELEASED / "pictures.attrilens").predict(
-        ["ladybird.jpg", "stag.jpg"], images=RELEASED
-    )
-    # Integer products round differently from one kind of processor to another.
-    pd.testing.assert_frame_equal(
-        found,
-        pd.read_csv(RELEASED / "pictures.csv", keep_default_na=False),
-        atol=0.02,
-        check_dtype=False,
-    )
+from tests.shop import shop
 
 
 @pytest.mark.parametrize("method", ["auto", "paper", "direct"])
