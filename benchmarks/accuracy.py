@@ -8,8 +8,9 @@ from sklearn.metrics import f1_score
 
 import attrilens
 from attrilens.core.metrics import calibration_error, class_accuracy, mean_known
-from attrilens.core.work import silent
-from attrilens.images.backbone import Backbone, choose_backbone
+from attrilens.core.progress import silent
+from attrilens.images.backbones.base import Backbone
+from attrilens.images.backbones.registry import backbone_from, choose_backbone
 from benchmarks.datasets import apascal
 from benchmarks.harness import auc_and_ap, data_folder, figures, supplied_features
 from benchmarks.peers import logistic, logistic_attributes
@@ -52,7 +53,7 @@ def _supplied() -> Iterator[dict[str, str]]:
     yield _row("", "classes, overall / per class", _classes(evaluation), figures(*peer))
     labelled = Y_test.any(1)
     Y_known, ones = Y_test[labelled], np.ones(labelled.sum())
-    both = evaluation.outcome.probabilities[labelled], P[labelled]
+    both = evaluation.rows.P[labelled], P[labelled]
     errors = (f"{100 * mean_known(calibration_error(Y_known, p, ones)):.2f}" for p in both)
     yield _row("", "calibration error, rows with an attribute", *errors)
 
@@ -84,6 +85,6 @@ def _last_layer() -> Backbone:
     """DINOv2-small as it comes: 224 px, float32, the last class token and mean patch."""
     recipe = choose_backbone("dinov2-small").recipe
     pooling = [[12, "class"], [12, "mean"]]
-    return Backbone(
+    return backbone_from(
         recipe | {"size": 224, "precision": "float32", "pooling": pooling, "width": 768}
     )

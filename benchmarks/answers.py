@@ -37,8 +37,10 @@ def _corrections(model, X, Y, y) -> Iterator[dict[str, str]]:
     order = np.random.default_rng(0).random(Y.shape).argsort(1)
     counts, curve = (0, 5, 10, 20, 40, Y.shape[1]), []
     for count in counts:
-        scores = model.recogniser.judge(X, (), np.where(order < count, Y, np.nan)).scores
-        curve.append(class_accuracy(y, model.class_names(scores.argmax(1))))
+        scores = model.contents.predictor.predict(
+            X, corrections=np.where(order < count, Y, np.nan)
+        ).classes
+        curve.append(class_accuracy(y, model.contents.classes.at(scores.argmax(1))))
         yield {"true attributes supplied": str(count), "overall / per class": figures(*curve[-1])}
     figure = Figure((5, 3), layout="constrained")
     axes = figure.subplots()

@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 
 import attrilens
-from attrilens.core.work import silent
+from attrilens.core.progress import silent
 from benchmarks.harness import data_folder
 
 CLIENTS, EACH, REPEATS = 20, 10, 40

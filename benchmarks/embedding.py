@@ -11,9 +11,9 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from attrilens.data.picture import Picture
-from attrilens.images.backbone import choose_backbone
+from attrilens.images.backbones.dinov2 import DEFAULT, PRESETS
+from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.embed import embed
-from attrilens.images.recipes import DEFAULT, PRESETS
 from benchmarks.harness import data_folder, measure, versus
 
 PEER = "facebook/dinov2-small"

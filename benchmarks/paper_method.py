@@ -11,11 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
+from attrilens.core.blocks.rows import Rows
 from attrilens.core.folds import assign_folds
 from attrilens.core.metrics import mean_known, ranking_scores
-from attrilens.core.paper import LATENT_CS, fit_paper
-from attrilens.core.rows import Rows
-from attrilens.core.whitening import whitening_matrix
+from attrilens.core.paper.fit import LATENT_CS, fit_paper
+from attrilens.core.paper.whitening import whitening_matrix
 from benchmarks.datasets import apascal
 from benchmarks.harness import measure, supplied_features, versus
 from benchmarks.simpls import UNSCALED, synthetic

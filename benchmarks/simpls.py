@@ -9,8 +9,8 @@ import numpy as np
 from ikpls.fast_cross_validation.numpy import PLS as FoldedPLS
 from ikpls.numpy import PLS
 
-from attrilens.core.rows import Rows
-from attrilens.core.simpls import fit_simpls_folds, project
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.paper.simpls import fit_simpls_folds, project
 from attrilens.estimators.simpls import SIMPLS
 from benchmarks.harness import Run, measure, versus
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 import attrilens
-from attrilens.core.episodes import typed_description
 from attrilens.core.folds import assign_folds
-from attrilens.core.matching import nearest_signature, unit
 from attrilens.core.metrics import class_accuracy
-from attrilens.core.work import silent
+from attrilens.core.new_classes.matching import nearest_signature, unit
+from attrilens.core.new_classes.rehearsal import typed_description
+from attrilens.core.progress import silent
 from benchmarks.datasets import HELD_OUT_CLASSES, apascal, awa
 from benchmarks.harness import figures, supplied_features
 from benchmarks.zero_shot_peers import dap, eszsl

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_expit
 
 from attrilens.core.folds import assign_folds
-from attrilens.core.logistic import fit_logistic
+from attrilens.core.heads.logistic import fit_logistic
 from attrilens.core.metrics import class_accuracy
 
 

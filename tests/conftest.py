@@ -6,7 +6,11 @@ import pytest
 from hypothesis import settings
 
 import attrilens
+from tests.browser import album
+from tests.capped import refusals
 from tests.shop import shop
+
+__all__ = ["album", "refusals"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

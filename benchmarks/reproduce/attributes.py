@@ -9,12 +9,12 @@ from scipy.special import expit
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from attrilens.core.calibration import fit_heads
 from attrilens.core.folds import assign_folds
-from attrilens.core.matching import balanced, nearest_signature, paper_signatures
+from attrilens.core.heads.attributes import fit_heads
 from attrilens.core.metrics import class_accuracy, mean_known, ranking_scores
-from attrilens.core.paper import LinearFit, fit_direct, fit_paper, fit_paper_sizes
-from attrilens.core.simpls import fit_simpls, project
+from attrilens.core.new_classes.matching import balanced, nearest_signature, paper_signatures
+from attrilens.core.paper.fit import LinearFit, fit_direct, fit_paper, fit_paper_sizes
+from attrilens.core.paper.simpls import fit_simpls, project
 from benchmarks.reproduce.objects import Task
 
 SIZES = list(range(5, 55, 5))
@@ -32,7 +32,7 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Space:
+class WhitenedRidge:
     """Test objects in three dimensions, their place in `SHOWN`, and how well each set separates."""
 
     points: np.ndarray
@@ -67,7 +67,7 @@ def size_curves(task: Task) -> dict[str, list[float]]:
     return curves
 
 
-def latent_spaces(task: Task, names: list[str]) -> dict[str, Space]:
+def latent_spaces(task: Task, names: list[str]) -> dict[str, WhitenedRidge]:
     """Figure 4, for the objects that have exactly one of the attributes in `SHOWN`.
 
     Separation is the per-class test accuracy of LDA on the first two or three dimensions.
@@ -84,7 +84,7 @@ def latent_spaces(task: Task, names: list[str]) -> dict[str, Space]:
         for k in 2, 3:
             lda = LinearDiscriminantAnalysis(priors=even).fit(seen[:, :k], known)
             accuracy[k] = 100 * class_accuracy(labels, lda.predict(points[:, :k]))[1]
-        spaces[name] = Space(points, labels, accuracy)
+        spaces[name] = WhitenedRidge(points, labels, accuracy)
     return spaces
 
 

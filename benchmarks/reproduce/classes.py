@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from attrilens.core.class_svm import STRENGTHS, fit_class_svm
 from attrilens.core.folds import assign_folds
 from attrilens.core.metrics import class_accuracy, mean_known, ranking_scores
-from attrilens.core.svm import SVMSolver, balanced_costs
-from attrilens.core.validation import FINE, N_FOLDS, ROUGH
+from attrilens.core.paper.class_svm import STRENGTHS, fit_class_svm
+from attrilens.core.paper.selection import FINE, N_FOLDS, ROUGH
+from attrilens.core.paper.svm import SVMSolver, balanced_costs
 from benchmarks.reproduce.attributes import Method
 from benchmarks.reproduce.objects import Task
 

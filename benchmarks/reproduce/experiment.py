@@ -12,10 +12,10 @@ import numpy as np
 from attrilens.core.metrics import mean_known
 from attrilens.data.published import read_apascal
 from attrilens.errors import InputError
-from attrilens.images.backbone import choose_backbone
+from attrilens.images.backbones.registry import choose_backbone
 from benchmarks.datasets import HELD_OUT_CLASSES
 from benchmarks.reproduce import attributes
-from benchmarks.reproduce.attributes import Space
+from benchmarks.reproduce.attributes import WhitenedRidge
 from benchmarks.reproduce.classes import class_table
 from benchmarks.reproduce.objects import Task, embedded, held_out_task, pictures_of
 
@@ -25,7 +25,7 @@ Results = dict[str, Any]
 
 def reproduce(
     folder: Path, images: Path | None, yahoo_images: Path | None, backbone_name: str, n_splits: int
-) -> tuple[Results, dict[str, Space]]:
+) -> tuple[Results, dict[str, WhitenedRidge]]:
     """The numbers behind every table and figure, and the points of Figure 4."""
     sets = {split: read_apascal(folder, split) for split in ("train", "test", "yahoo")}
     images = images or sets["train"].images

@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from benchmarks.reproduce.attributes import SHOWN, Space
+from benchmarks.reproduce.attributes import SHOWN, WhitenedRidge
 from benchmarks.reproduce.experiment import Results
 
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
@@ -23,7 +23,7 @@ STYLE = {
 }
 
 
-def save_figures(results: Results, spaces: dict[str, Space], folder: Path) -> None:
+def save_figures(results: Results, spaces: dict[str, WhitenedRidge], folder: Path) -> None:
     """Write ``figure3.png``, ``figure4.png`` and ``figure5.png``."""
     with rc_context(STYLE):
         figures = {3: _sizes(results), 4: _spaces(spaces), 5: _gains(results)}
@@ -53,7 +53,7 @@ def _sizes(results: Results) -> Figure:
     return figure
 
 
-def _spaces(spaces: dict[str, Space]) -> Figure:
+def _spaces(spaces: dict[str, WhitenedRidge]) -> Figure:
     figure = Figure((8, 7))
     for place, (name, space) in enumerate(spaces.items(), 1):
         # As many of each attribute, shuffled, so that none hides the others.

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from attrilens.core.blocks.rows import Rows
 from attrilens.core.metrics import ranking_scores
-from attrilens.core.rows import Rows
 from attrilens.data.picture import Picture
 from attrilens.data.published import Dataset
-from attrilens.images.backbone import Backbone
+from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import embed
 from benchmarks.datasets import HELD_OUT_CLASSES
 

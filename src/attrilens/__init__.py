@@ -3,24 +3,24 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from attrilens.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from attrilens.errors import InputError as InputError
     from attrilens.estimators.attributes import AttributeClassifier as AttributeClassifier
     from attrilens.estimators.simpls import SIMPLS as SIMPLS
     from attrilens.estimators.svc import MultiLabelSVC as MultiLabelSVC
     from attrilens.estimators.zero_shot import ZeroShotClassifier as ZeroShotClassifier
-    from attrilens.model.batch import embed as embed
+    from attrilens.model.embedding import embed as embed
     from attrilens.model.model import Model as Model
     from attrilens.model.model import load as load
     from attrilens.model.train import train as train
-
-__version__ = "0.1.0"
 
 # Loaded on first use, so that `attrilens --help` imports none of the libraries.
 _HOMES = {
     "train": "model.train",
     "load": "model.model",
-    "embed": "model.batch",
+    "embed": "model.embedding",
     "Model": "model.model",
     "SIMPLS": "estimators.simpls",
     "MultiLabelSVC": "estimators.svc",

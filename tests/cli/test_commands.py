@@ -54,11 +54,66 @@ def test_predict_writes_what_python_returns(model):
         pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
 
 
-def test_an_earlier_search_is_replaced_but_labels_with_a_score_are_not(fresh):
-    for _ in range(2):
-        run("search m.attrilens horn --features new.npy -o out.csv")
-    fresh.table[["horn"]].assign(score=fresh.X[:, 0]).to_csv("out.csv", index=False)
-    run("search m.attrilens horn --features new.npy -o out.csv", code=1)
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict m.attrilens new.csv --features new.npy --fill -o out.csv",
+        "predict m.attrilens --features new.npy -o out.csv",
+        "search m.attrilens horn --features new.npy -o out.csv",
+        "audit m.attrilens new.csv --features new.npy -o out.csv",
+        "classes m.attrilens -o out.csv",
+        "schema new.csv -o out.toml",
+        "evaluate m.attrilens new.csv --features new.npy --report out.html",
+    ],
+)
+def test_an_output_is_replaced_unasked_only_while_it_is_unchanged(line):
+    run(line)
+    run(line)
+    out = Path(line.split()[-1])
+    ours = out.read_bytes()
+    out.write_bytes(corrected := ours.replace(b"o", b"a", 1))
+    assert "--force" in run(line, code=1).stderr
+    assert out.read_bytes() == corrected
+    run(line, "--force")
+    assert out.read_bytes() == ours
+
+
+def test_a_filled_copy_keeps_the_file_as_it_was(fresh):
+    text = "Prüfung\r\n" + fresh.table.assign(horn="?").to_csv(
+        sep=";", index=False, lineterminator="\r\n"
+    )
+    Path("new.csv").write_bytes(text.encode("cp1252"))
+    run("predict m.attrilens new.csv --features new.npy --fill -o out.csv")
+    lines = Path("out.csv").read_bytes().decode("cp1252").split("\r\n")
+    assert lines[0] == "Prüfung"
+    assert lines[1] == text.split("\r\n")[1] + ";model_labelled;model_confidence;row_checked"
+
+
+def test_a_guess_is_written_out_edited_and_followed():
+    run("schema new.csv -o new.schema.toml")
+    schema = Path("new.schema.toml")
+    schema.write_text(schema.read_text().replace('horn = "yes/no"', 'horn = "ignore"'))
+    run("train new.csv --features new.npy -o out")
+    assert {"horn", "tail"} & set(attrilens.load("out").attributes) == {"tail"}
+    Path("other.toml").write_text('colour = ["red"]')
+    assert "line" in run("train new.csv --features new.npy --schema other.toml -o o", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "words", ["classes m.attrilens", "explain m.attrilens --features new.npy --row 0"]
+)
+def test_output_in_a_narrow_encoding_is_no_error(words):
+    run("add-class m.attrilens 红 --has horn")
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*COMMAND, *words.split()], capture_output=True, env=env)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_the_report_is_written_though_nobody_reads_the_figures():
+    words = "evaluate m.attrilens new.csv --features new.npy --report r.html"
+    with subprocess.Popen([*COMMAND, *words.split()], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert Path("r.html").stat().st_size > 10_000
 
 
 def test_the_life_of_an_added_class():

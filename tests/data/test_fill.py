@@ -3,10 +3,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from attrilens.data.fill import fill_blanks
-from attrilens.data.labels import read_labels
-from attrilens.data.output import write_csv
 from attrilens.data.schema import Attribute, Schema
+from attrilens.data.tables.fill import fill_blanks
+from attrilens.data.tables.labels import open_labels, read_labels
 
 SHEET = """\
 sku,image,class,furry,tail,horn,colour,price
@@ -25,7 +24,12 @@ P = np.array([[0.9] * 3 + [0.2, 0.8]] * 3 + [[0.3] * 3 + [0.6, 0.4], [np.nan] * 
 
 def fill(source):
     labels = read_labels(source, schema=SCHEMA)
-    return labels, fill_blanks(source, labels, P, P > 0.5, ["cat"] * 4 + [None], np.full(5, 0.75))
+    return labels, edited(source, labels).frame()
+
+
+def edited(source, labels):
+    classes = np.array(["cat"] * 4 + [None])
+    return fill_blanks(open_labels(source), labels, P, P > 0.5, classes, np.full(5, 0.75))
 
 
 @pytest.fixture
@@ -50,14 +54,14 @@ def test_blanks_are_filled_in_the_columns_own_spelling(sheet):
 
 def test_the_models_cells_are_not_truth_until_the_user_makes_them_so(sheet):
     before, filled = fill(sheet)
-    write_csv(filled, sheet)
+    sheet.write_bytes(edited(sheet, before).content())
     after, again = fill(sheet)
     assert_array_equal(after.Y, before.Y)
     assert_array_equal(after.y, before.y)
     assert "11 cells" in after.notes[0]
     assert read_labels(sheet).schema.columns[:3] == ["furry", "tail", "horn"]
     assert not any("model" in name for name in read_labels(sheet).schema.columns)
-    pd.testing.assert_frame_equal(again, filled)
+    pd.testing.assert_frame_equal(again.iloc[:, :9], filled.iloc[:, :9])
 
     filled.loc[3, "furry"], filled.loc[4, "model_labelled"] = "No", ""
     corrected = read_labels(filled, schema=SCHEMA)

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from attrilens.data.labels import read_labels
 from attrilens.data.schema import Attribute, Schema
+from attrilens.data.tables.labels import read_labels
 from attrilens.errors import InputError
 
 nan = np.nan

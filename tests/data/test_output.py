@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from attrilens.data.labels import read_labels
-from attrilens.data.output import atomic, csv_text, refuse_overwrite, write_csv
+from attrilens.data.output import atomic, refuse_overwrite
+from attrilens.data.tables.csv_output import csv_bytes, csv_text
+from attrilens.data.tables.labels import read_labels
 from attrilens.errors import InputError
 
 
@@ -27,7 +28,7 @@ def test_a_full_disk_leaves_the_old_file(old):
     assert [path.read_bytes() for path in old.parent.iterdir()] == [b"old"]
 
 
-def test_a_sudden_end_leaves_the_old_file(old):
+def test_a_sudden_end_leaves_the_old_file_and_the_next_run_clears_up(old):
     script = """
 import os, sys
 from attrilens.data.output import atomic
@@ -36,6 +37,9 @@ with atomic(sys.argv[1]) as file:
 """
     assert subprocess.run([sys.executable, "-c", script, old]).returncode == 9
     assert old.read_bytes() == b"old"
+    with atomic(old) as file:
+        file.write(b"new")
+    assert list(old.parent.iterdir()) == [old]
 
 
 def test_links_and_permissions_are_kept(old):
@@ -70,7 +74,7 @@ def test_names_stay_text_and_numbers_stay_numbers(tmp_path):
         "'-minus,-1,-0.5",
     ]
     assert '"a;=b"' in csv_text(frame)
-    write_csv(frame, tmp_path / "t.csv")
+    (tmp_path / "t.csv").write_bytes(b"".join(csv_bytes(frame)))
     assert (tmp_path / "t.csv").read_bytes().startswith(codecs.BOM_UTF8)
     labels = read_labels(tmp_path / "t.csv", need_images=False)
     assert (labels.class_names, labels.schema.columns) == (tuple(names), ["=flag"])

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import loadmat, savemat
 
-from attrilens.data.labels import read_labels
 from attrilens.data.published import read_apascal, read_awa, read_awa_signatures, read_xlsa17
-from attrilens.data.signatures import read_signatures
+from attrilens.data.tables.labels import read_labels
+from attrilens.data.tables.signatures import read_signatures
 from attrilens.errors import InputError
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from attrilens.data.schema import Attribute, Schema
-from attrilens.data.signatures import read_signatures
+from attrilens.data.tables.signatures import read_signatures
 from attrilens.errors import InputError
 
 nan = np.nan

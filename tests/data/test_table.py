@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from attrilens.data import sheets, table
-from attrilens.data.labels import read_labels
-from attrilens.data.table import read_table
+from attrilens.data.tables import sheets, table
+from attrilens.data.tables.labels import read_labels
+from attrilens.data.tables.table import read_table
 from attrilens.errors import InputError
 
 CLEAN = """\
@@ -230,3 +230,33 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces, need_images):
     else:
         assert labels.Y.shape == (len(labels.y), len(labels.schema.columns))
         assert not ((labels.Y < 0) | (labels.Y > 1)).any()
+
+
+@pytest.mark.parametrize("ascii_rows", [0, 30_000])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", "красный синий зелёный куртка"),
+        ("cp1250", "červená modrá žlutá růžová"),
+        ("cp1250", "żółty różowy płaszcz brązowy"),
+        ("gbk", "红色 蓝色 绿色 夹克"),
+        ("cp932", "赤い 青い ジャケット コート"),
+        ("cp1252", "grün weiß Mäntel"),
+        ("cp1252", "marrón niño añil"),
+        ("cp1252", "été écru foncé"),
+    ],
+)
+def test_a_regional_encoding_is_read(tmp_path, encoding, words, ascii_rows):
+    cells = ["plain"] * ascii_rows + words.split() * 3
+    text = "image,colour\n" + "".join(f"img_{i}.jpg,{cell}\n" for i, cell in enumerate(cells))
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+    found = table.read_table(tmp_path / "t.csv")
+    assert set(found.columns[1].cells) == set(cells)
+    assert "is not in Unicode" in found.notes[0]
+
+
+def test_too_many_lines_are_refused_without_reading_them(tmp_path, monkeypatch):
+    (tmp_path / "t.csv").write_bytes(b"a,b\n" + b"1,0\n" * (table.MAX_ROWS + 1))
+    monkeypatch.delattr(sheets, "delimited_rows")
+    with pytest.raises(InputError, match="over 10,000,000 rows"):
+        table.read_table(tmp_path / "t.csv")

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from attrilens import AttributeClassifier, InputError, ZeroShotClassifier
-from attrilens.core import auto
+from attrilens.core.kernel import fit as auto
 from attrilens.core.metrics import calibration_error, mean_known, ranking_scores
 from tests.shop import FLAGS, HIDDEN, shop, signatures
 
@@ -24,8 +24,8 @@ CANNOT_APPLY = {
 class DescribedOnTheSpot(ZeroShotClassifier):
     """The checks make up their own classes, so this describes whichever it is given."""
 
-    def __init__(self, method="auto"):
-        self.method = method
+    def __init__(self, method="auto", max_cost=0.03):
+        self.method, self.max_cost = method, max_cost
 
     def fit(self, X, y, sample_weight=None):
         self._names = [] if y is None else np.unique(np.asarray(y))
@@ -156,7 +156,7 @@ def test_many_rows_take_the_approximate_path_from_a_memory_map(monkeypatch, tmp_
     monkeypatch.setattr(auto, "EXACT_ROWS", 400)
     np.save(tmp_path / "X.npy", X)
     model = AttributeClassifier().fit(np.load(tmp_path / "X.npy", mmap_mode="r"), Y)
-    assert len(model._describer.projection.landmarks) < 500
+    assert len(model._model.projection.landmarks) < 500
     assert auc(Y_new, model.predict_proba(X_new)) == pytest.approx(exact, abs=0.01)
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from attrilens.core.rows import Rows
+from attrilens.core.blocks.rows import Rows
 from attrilens.errors import InputError
 from attrilens.estimators.inputs import check_features, check_targets, check_weights
 

@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, helper
 from PIL import Image
 
-from attrilens.images.backbone import choose_backbone
+from attrilens.images.backbones.registry import choose_backbone
 
 
 @pytest.fixture(scope="session")

@@ -1,22 +1,27 @@
 import json
+import os
 import pickle
 import shutil
+import subprocess
+import sys
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx import TensorProto
+from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from attrilens.data.picture import Picture
 from attrilens.errors import InputError
-from attrilens.images import backbone as backbones
-from attrilens.images import classic
-from attrilens.images.backbone import Backbone, choose_backbone
+from attrilens.images.backbones import base as backbones
+from attrilens.images.backbones import classic_features as classic
+from attrilens.images.backbones.dinov2 import PRESETS
+from attrilens.images.backbones.networks import count_prefix, pooled
+from attrilens.images.backbones.registry import backbone_from, choose_backbone
 from attrilens.images.embed import embed
-from attrilens.images.recipes import PRESETS
 
 DEFAULT = choose_backbone(None).recipe
 JSON = st.recursive(
@@ -29,16 +34,16 @@ JSON = st.recursive(
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_backbone_survives_json_and_pickle(name):
     backbone = choose_backbone(name)
-    assert Backbone(json.loads(json.dumps(backbone.recipe))) == backbone
+    assert backbone_from(json.loads(json.dumps(backbone.recipe))) == backbone
     assert pickle.loads(pickle.dumps(backbone)).key == backbone.key
 
 
 def test_the_key_follows_what_decides_the_features():
     changes = [{}, {"size": 168}, {"precision": "float32"}, {"pooling": DEFAULT["pooling"][::-1]}]
-    keys = {Backbone(DEFAULT | change).key for change in changes}
-    keys |= {Backbone(DEFAULT, {"words": np.full(3, value)}).key for value in (0, 1)}
+    keys = {backbone_from(DEFAULT | change).key for change in changes}
+    keys |= {backbone_from(DEFAULT, {"words": np.full(3, value)}).key for value in (0, 1)}
     assert len(keys) == 6
-    assert Backbone(DEFAULT | {"name": "other"}) == choose_backbone("facebook/dinov2-small")
+    assert backbone_from(DEFAULT | {"name": "other"}) == choose_backbone("facebook/dinov2-small")
 
 
 @pytest.mark.parametrize(
@@ -56,15 +61,15 @@ def test_the_key_follows_what_decides_the_features():
     ],
 )
 def test_absurd_recipes_are_refused(change):
-    with pytest.raises(InputError, match=f"backbone's '{next(iter(change))}' cannot be"):
-        Backbone(DEFAULT | change)
+    with pytest.raises(InputError, match=f"recipe cannot be used: .*{next(iter(change))}"):
+        backbone_from(DEFAULT | change)
 
 
-@given(st.sampled_from(sorted(set(DEFAULT) - {"name", "version", "size"})), JSON)
+@given(st.sampled_from(sorted(set(DEFAULT) - {"name", "version", "size", "levels"})), JSON)
 def test_any_other_json_is_an_input_error(field, value):
     for recipe in value, DEFAULT | {field: value}:
         with pytest.raises(InputError):
-            Backbone(recipe)
+            backbone_from(recipe)
 
 
 def test_a_misspelt_name_gets_a_suggestion():
@@ -96,7 +101,7 @@ def test_a_user_s_graph_is_known_by_its_content(tmp_path, write_graph, empty_cac
     first = choose_backbone(write_graph(tmp_path / "a.onnx", "Relu"))
     assert choose_backbone(write_graph(tmp_path / "b.onnx", "Relu")) == first
     assert choose_backbone(write_graph(tmp_path / "a.onnx", "Abs")) != first
-    assert (first.start()(np.zeros((1, 8, 8, 3), np.uint8)) == 0).all()
+    assert (first.features(np.zeros((1, 8, 8, 3), np.uint8)) == 0).all()
     shutil.rmtree(empty_cache)
     monkeypatch.setattr(backbones, "_started", {})
     with pytest.raises(InputError, match=r"a\.onnx is missing or has changed"):
@@ -126,7 +131,7 @@ def test_classic_learns_once_and_travels(scene, saved, monkeypatch, empty_cache)
     monkeypatch.delattr(classic, "learn_codebooks")
     assert choose_backbone("classic", pictures).key == backbone.key
 
-    rebuilt = Backbone(json.loads(json.dumps(backbone.recipe)), backbone.arrays)
+    rebuilt = backbone_from(json.loads(json.dumps(backbone.recipe)), backbone.arrays)
     together = embed(pictures[:6], rebuilt, cache=False).features
     assert together.shape == (6, 9751)
     for threads in 1, 2:
@@ -142,6 +147,48 @@ def test_classic_learns_once_and_travels(scene, saved, monkeypatch, empty_cache)
         (backbone.recipe, {name: array[:1] for name, array in backbone.arrays.items()}),
     ):
         with pytest.raises(InputError):
-            embed(pictures[:1], Backbone(recipe, arrays))
+            embed(pictures[:1], backbone_from(recipe, arrays))
     with pytest.raises(InputError, match="none could be read"):
         choose_backbone("classic")
+
+
+def test_weights_in_another_file_are_part_of_a_graph(tmp_path, saved, monkeypatch, empty_cache):
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, (1, 3, 8, 8))
+    y, path = helper.make_empty_tensor_value_info("y"), tmp_path / "net.onnx"
+    picture, found = Picture(saved(Image.new("RGB", (8, 8), "white"))), []
+    for factor in 1, 2:
+        weights = numpy_helper.from_array(np.full((1, 3, 8, 8), factor, np.float32), "w")
+        graph = helper.make_graph(
+            [helper.make_node("Mul", ["x", "w"], ["y"])], "g", [x], [y], [weights]
+        )
+        net = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
+        monkeypatch.chdir(tmp_path)
+        (tmp_path / "net.data").unlink(missing_ok=True)
+        onnx.save(net, path, save_as_external_data=True, location="net.data", size_threshold=0)
+        found.append(embed([picture], backbone := choose_backbone(str(path))).features)
+    np.testing.assert_allclose(found[1], 2 * found[0], rtol=1e-5)
+    shutil.rmtree(empty_cache)
+    monkeypatch.setattr(backbones, "_started", {})
+    monkeypatch.chdir(tmp_path.parent)
+    np.testing.assert_array_equal(embed([picture], backbone).features, found[1])
+
+
+@pytest.mark.parametrize(("prefix", "width"), [(0, 3), (1, 6), (5, 6)])
+def test_only_patches_are_averaged(prefix, width):
+    tokens = np.r_[np.full((prefix, 3), 9), np.ones((49, 3))][None]
+    assert count_prefix(tokens) == prefix
+    assert pooled(tokens, prefix).tolist() == [[9, 9, 9, 1, 1, 1][-width:]]
+
+
+@pytest.mark.parametrize("where", ["here", "on a worker"])
+def test_no_telemetry_is_written(album, tmp_path, where):
+    script = f"import attrilens; attrilens.load({str(album / 'model.attrilens')!r})"
+    if where == "here":
+        script += f".predict({str(album / 'images/000.png')!r})"
+    else:  # A worker gets a backbone by pickle, and never imports the package's front.
+        backbone = pickle.dumps(choose_backbone(str(album / "pixels.onnx")))
+        script = f"import pickle; pickle.loads({backbone!r}).start()"
+    unset = ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI")
+    env = {k: v for k, v in os.environ.items() if k not in unset} | {"HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=env, check=True)
+    assert not list(tmp_path.iterdir())

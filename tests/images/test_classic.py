@@ -8,8 +8,8 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from attrilens.images import classic
-from attrilens.images import classic_descriptors as local
+from attrilens.images.backbones import classic_descriptors as local
+from attrilens.images.backbones import classic_features as classic
 
 SIZE = classic.SIZE
 WORDS = {"hog": 1000, "texton": 256, "colour": 128, "edge": 9}

@@ -2,7 +2,9 @@ import io
 import struct
 import subprocess
 import sys
+import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -14,6 +16,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from attrilens.data.picture import Picture
 from attrilens.errors import InputError
+from attrilens.images import decode
 from attrilens.images.decode import square_crops, thumbnail, upright_size
 
 pillow_heif.register_heif_opener()
@@ -22,8 +25,8 @@ BOX = (10, 5, 70, 40)
 
 
 def crop(data, box=None, side=SIDE):
-    (result,) = square_crops(data, [box], side)
-    return result
+    (result,) = square_crops(data, [box], side, {})
+    return result if isinstance(result, str) else result.pixels
 
 
 def distance(data, clean, box=None):
@@ -130,9 +133,9 @@ def test_reduced_decoding_is_faithful_and_each_box_s_own(scene, saved, orientati
     stored, exif = turned(clean, orientation)
     data = saved(stored, "JPEG", exif=exif, quality=95)
     boxes = [None, (500, 300, 720, 520), (100, 700, 200, 800), (40, 40, 60, 70)]
-    for box, together in zip(boxes, square_crops(data, boxes, SIDE), strict=True):
+    for box, together in zip(boxes, square_crops(data, boxes, SIDE, {}), strict=True):
         assert distance(data, clean, box) < 1.5
-        assert np.array_equal(together, crop(data, box))
+        assert np.array_equal(together.pixels, crop(data, box))
 
 
 def test_a_heic_s_own_preview_serves_when_it_is_large_enough(scene, saved):
@@ -180,7 +183,7 @@ import resource, sys
 from attrilens.images.decode import square_crops
 cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 50 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-print(square_crops(sys.stdin.buffer.read(), [None], 8)[0])
+print(square_crops(sys.stdin.buffer.read(), [None], 8, {})[0])
 """
     run = subprocess.run([sys.executable, "-c", script], input=png, capture_output=True, check=True)
     assert run.stdout.startswith(b"too large: over 160,000,000 pixels")
@@ -202,3 +205,22 @@ def test_thumbnails_are_upright_and_keep_their_shape(scene, saved, tmp_path):
     assert distance(thumbnail(Picture(path), 60), scene()) < 5
     with pytest.raises(InputError, match="missing"):
         thumbnail(Picture(tmp_path / "absent.png"), 60)
+
+
+def test_threads_together_decode_no_more_than_the_limit(scene, saved, monkeypatch):
+    monkeypatch.setattr(decode, "PIXELS_IN_FLIGHT", 2 * 96 * 64)
+    monkeypatch.setattr(decode, "_room", 2 * 96 * 64)
+    inside, most, plain = [], [], decode.plain_colours
+
+    def slowly(image):
+        inside.append(1)
+        time.sleep(0.02)
+        most.append(len(inside))
+        inside.pop()
+        return plain(image)
+
+    monkeypatch.setattr(decode, "plain_colours", slowly)
+    files = [saved(scene())] * 12 + [saved(scene(size=(400, 400)))]
+    with ThreadPoolExecutor(13) as pool:
+        assert [pixels.shape for pixels in pool.map(crop, files)] == [(SIDE, SIDE, 3)] * 13
+    assert max(most) <= 2

@@ -1,20 +1,26 @@
+import re
+import shutil
+import ssl
 import subprocess
 import sys
+from pathlib import Path
 
+import httpx
 import huggingface_hub
 import numpy as np
 import onnx
 import pytest
 
+from attrilens.core.progress import Notes
 from attrilens.data.picture import Picture
+from attrilens.demo.beetle import draw_beetle
 from attrilens.errors import InputError
-from attrilens.images import backbone as backbones
-from attrilens.images.backbone import Backbone, choose_backbone
-from attrilens.images.beetle import draw_beetle
+from attrilens.images.backbones import base as backbones
+from attrilens.images.backbones.base import IMAGENET_MEAN, IMAGENET_STD
+from attrilens.images.backbones.registry import backbone_from, choose_backbone
+from attrilens.images.backbones.weights import FILE, downloading, published_weights
 from attrilens.images.cache import cache_folder
 from attrilens.images.embed import embed
-from attrilens.images.recipes import IMAGENET_MEAN, IMAGENET_STD, WEIGHTS
-from attrilens.images.weights import published_weights
 
 DEFAULT = choose_backbone(None)
 GRAPH = f"backbones/{DEFAULT.key}.onnx"
@@ -34,7 +40,7 @@ def pictures(images, saved):
 
 @pytest.fixture(scope="module")
 def exact(pictures):
-    return embed(pictures, Backbone(DEFAULT.recipe | {"precision": "float32"})).features
+    return embed(pictures, backbone_from(DEFAULT.recipe | {"precision": "float32"})).features
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +50,7 @@ def features(pictures):
 
 def test_the_graph_agrees_with_transformers(images, exact):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    source = WEIGHTS[DEFAULT.recipe["sha256"]]
+    source = DEFAULT.checkpoint
     model = transformers.AutoModel.from_pretrained(source.repository, revision=source.revision)
     x = torch.tensor((np.stack(images) / 255 - IMAGENET_MEAN) / IMAGENET_STD).permute(0, 3, 1, 2)
     with torch.inference_mode():
@@ -84,8 +90,9 @@ def test_features_do_not_depend_on_the_batch(pictures, features):
 def test_a_warm_start_imports_nothing_heavy(features):
     script = """
 import sys
-from attrilens.images import backbone, embed
-backbone.choose_backbone(None).start()
+from attrilens.images import embed
+from attrilens.images.backbones import registry
+registry.choose_backbone(None).start()
 heavy = {"onnx", "huggingface_hub", "safetensors", "scipy", "cv2", "torch", "pillow_heif"}
 sys.exit(", ".join(heavy & set(sys.modules)) or None)
 """
@@ -95,25 +102,53 @@ sys.exit(", ".join(heavy & set(sys.modules)) or None)
 def test_a_damaged_graph_is_built_again(pictures, features, monkeypatch):
     path = cache_folder() / GRAPH
     whole = path.read_bytes()
-    path.write_bytes(whole[:5000])
+    path.write_bytes(whole[:-5000] + bytes([whole[-5000] ^ 64]) + whole[-4999:])
     monkeypatch.setattr(backbones, "_started", {})
     assert np.array_equal(embed(pictures, DEFAULT, cache=False).features, features)
     assert path.read_bytes() == whole
 
 
-def test_the_download_is_announced_and_its_failure_explained(monkeypatch, tmp_path):
+def test_the_download_is_announced_and_its_remedy_works(monkeypatch, tmp_path, empty_cache):
+    source = DEFAULT.checkpoint
+    file = huggingface_hub.hf_hub_download(source.repository, FILE, revision=source.revision)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    notes = []
-    with pytest.raises(InputError, match=r"Connect to the internet once, or copy .*dinov2-small"):
-        published_weights(DEFAULT.recipe["sha256"], lambda *note: notes.append(note))
-    assert [("facebook/dinov2-small (88 MB" in text, *rest) for text, *rest in notes] == [
-        (True, 0, 0)
-    ]
+    with pytest.raises(InputError, match="Connect to the internet once") as failure:
+        published_weights(source, notes := Notes())
+    assert "facebook/dinov2-small (88 MB" in notes.texts[0]
+    target = Path(re.search(r"save it here as (.*)\.$", str(failure.value))[1])
+    target.parent.mkdir(parents=True)
+    shutil.copy(file, target)
+    assert "layernorm.weight" in published_weights(source, notes)
 
 
 def test_other_weights_are_refused(monkeypatch, tmp_path):
     (path := tmp_path / "model.safetensors").write_bytes(b"other")
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(path))
     with pytest.raises(InputError, match="checksum"):
-        published_weights(DEFAULT.recipe["sha256"], print)
+        published_weights(DEFAULT.checkpoint, Notes())
+
+
+def test_patch_tokens_pool_to_the_features(images, features):
+    tokens = DEFAULT.patch_tokens(np.stack(images))
+    assert tokens.shape == (3, 11, 11, 6 * 384)
+    layer_11 = np.s_[..., 4 * 384 : 5 * 384]
+    np.testing.assert_allclose(tokens.mean((1, 2))[layer_11], features[layer_11], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("cause", "message"),
+    [
+        (
+            httpx.HTTPStatusError("no", request=None, response=httpx.Response(403)),
+            "refused .HTTP 403",
+        ),
+        (ssl.SSLCertVerificationError("certificate verify failed"), "SSL_CERT_FILE"),
+        (ConnectionRefusedError("refused"), "Connect to the internet"),
+    ],
+)
+def test_a_failed_download_names_its_own_cause_and_sends_no_telemetry(cause, message):
+    with pytest.raises(InputError, match=message) as failure, downloading("a/b", "Or not."):
+        assert huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY
+        raise OSError("Please check your connection") from cause
+    assert "check your connection" not in str(failure.value)

@@ -1,8 +1,10 @@
 import hashlib
 import pickle
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -10,12 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from attrilens.core.progress import CallbackProgress, Notes
 from attrilens.data.picture import Picture
 from attrilens.errors import InputError
 from attrilens.images.embed import embed
 
 SCRIPT = """
 import os, pickle, sys
+from attrilens.core.progress import CallbackProgress
 from attrilens.images.embed import embed
 pictures, backbone = pickle.load(open(sys.argv[1], "rb"))
 def progress(stage, done, total):
@@ -23,7 +27,7 @@ def progress(stage, done, total):
         print(stage)
     {each_step}
 {first}
-assert not any(embed(pictures, backbone, progress=progress).problems)
+assert not any(embed(pictures, backbone, progress=CallbackProgress(progress)).problems)
 """
 
 
@@ -35,8 +39,8 @@ class Counter:
 
     def __call__(self, function, tasks):
         for task in tasks:
-            assert all(isinstance(data, bytes) for data, _ in task)
-            self.crops += sum(len(boxes) for _, boxes in task)
+            assert all(isinstance(data, bytes) for data, *_ in task)
+            self.crops += sum(len(boxes) for _, boxes, _ in task)
             sent, task = pickle.loads(pickle.dumps((function, task)))
             yield sent(task)
 
@@ -158,11 +162,62 @@ def test_a_full_disk_costs_only_the_new_rows(tmp_path, pixels, empty_cache):
     assert 0 < crops_embedded(pictures, pixels) <= 180
 
 
-def test_a_ruined_cache_is_named_and_done_without(tmp_path, pixels, empty_cache):
+def test_a_ruined_cache_is_named_and_made_anew(tmp_path, pixels, empty_cache):
     pictures, notes = flat(tmp_path, [7]), []
     embed(pictures, pixels)
     (database,) = empty_cache.glob("features/*")
     database.write_bytes(b"ruined" * 1000)
-    result = embed(pictures, pixels, progress=lambda text, _, total: total or notes.append(text))
+    result = embed(
+        pictures,
+        pixels,
+        progress=CallbackProgress(lambda text, _, total: total or notes.append(text)),
+    )
     assert (result.features == 7).all()
     assert [str(database) in note for note in notes] == [True]
+    assert [crops_embedded(pictures, pixels) for _ in range(2)] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "vector = CAST(substr(vector, 1, 11) || x'7f' || substr(vector, 13) AS BLOB)",
+        "vector = substr(vector, 5)",
+        "vector = 'text'",
+        "seal = x'00'",
+    ],
+)
+def test_a_damaged_row_is_computed_again(tmp_path, pixels, empty_cache, damage):
+    pictures = flat(tmp_path, [7, 9])
+    crops_embedded(pictures, pixels)
+    with closing(sqlite3.connect(next(empty_cache.glob("features/*")))) as database, database:
+        database.execute(f"UPDATE features SET {damage} WHERE rowid = 1")
+    assert [crops_embedded(pictures, pixels) for _ in range(2)] == [1, 0]
+
+
+def test_features_cached_by_the_first_release_are_still_used(tmp_path, pixels, empty_cache):
+    (picture,) = flat(tmp_path, [7])
+    (empty_cache / "features").mkdir(parents=True)
+    row = hashlib.sha256(picture.source.read_bytes()).hexdigest(), np.full(192, 5, "<f4").tobytes()
+    with closing(sqlite3.connect(empty_cache / f"features/{pixels.key}.sqlite")) as old, old:
+        old.execute("CREATE TABLE features (picture TEXT PRIMARY KEY, vector BLOB)")
+        old.execute("INSERT INTO features VALUES (?, ?)", row)
+    result = embed([picture], pixels)
+    assert (result.features == 5).all()
+    assert result.hashes.any()
+
+
+def test_a_locked_cache_is_waited_for_once(tmp_path, pixels, empty_cache, monkeypatch):
+    pictures, queries, connect = flat(tmp_path, range(20)), [], sqlite3.connect
+    embed(pictures[:1], pixels)
+
+    def traced(*arguments, timeout):
+        database = connect(*arguments, timeout=0.01)
+        database.set_authorizer(lambda action, *_: queries.append(action) or sqlite3.SQLITE_OK)
+        return database
+
+    with closing(connect(next(empty_cache.glob("features/*")))) as holder:
+        holder.execute("BEGIN EXCLUSIVE")
+        monkeypatch.setattr(sqlite3, "connect", traced)
+        assert not any(embed(pictures, pixels, progress=(notes := Notes())).problems)
+    assert ["Another program holds it" in note for note in notes.texts] == [True]
+    assert queries.count(sqlite3.SQLITE_SELECT) <= 1

@@ -5,9 +5,9 @@ import pytest
 
 from attrilens.data.picture import Picture
 from attrilens.errors import InputError
-from attrilens.images.backbone import choose_backbone
+from attrilens.images.backbones.base import IMAGENET_MEAN, IMAGENET_STD
+from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.embed import embed
-from attrilens.images.recipes import IMAGENET_MEAN, IMAGENET_STD
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 TINY = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
@@ -40,6 +40,7 @@ def test_a_folder_gives_the_model_s_own_features(tmp_path, scene, saved, make):
     model, forward = make()
     model.eval().save_pretrained(tmp_path)
     settings = {
+        "image_processor_type": "ViTImageProcessor",
         "size": {"height": 32, "width": 32},
         "image_mean": [0.5] * 3,
         "image_std": [0.25] * 3,
@@ -100,3 +101,52 @@ def test_a_folder_s_code_and_pickles_are_not_run(tmp_path):
     torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
     with pytest.raises(InputError, match="pickled"):
         choose_backbone(str(tmp_path))
+
+
+def registers():
+    config = transformers.Dinov2WithRegistersConfig(**VISION, num_register_tokens=9)
+    model = transformers.Dinov2WithRegistersModel(config)
+    processor = transformers.BitImageProcessorPil(size={"shortest_edge": 40}, crop_size=32)
+    return model, model, processor, lambda out: [out[0][:, 0], out[0][:, 10:].mean(1)]
+
+
+def siglip():
+    model = transformers.SiglipModel(
+        transformers.SiglipConfig(text_config=TINY, vision_config=VISION)
+    )
+    processor = transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32})
+    return model, model.vision_model, processor, lambda out: [out.pooler_output, out[0].mean(1)]
+
+
+def siglip2():
+    vision = TINY | {"patch_size": 8, "num_patches": 16}
+    model = transformers.Siglip2Model(
+        transformers.Siglip2Config(text_config=TINY, vision_config=vision)
+    )
+    processor = transformers.Siglip2ImageProcessorPil(patch_size=8, max_num_patches=16)
+    return model, model.vision_model, processor, lambda out: [out.pooler_output, out[0].mean(1)]
+
+
+def mobilevit():
+    config = transformers.MobileViTConfig(
+        image_size=32, hidden_sizes=[8] * 3, initializer_range=0.3
+    )
+    model = transformers.MobileViTModel(config)
+    processor = transformers.MobileViTImageProcessorPil(size={"shortest_edge": 36}, crop_size=32)
+    return model, model, processor, lambda out: [out[0].mean((2, 3))]
+
+
+@pytest.mark.parametrize("nested", [False, True], ids=["preprocessor_config", "processor_config"])
+@pytest.mark.parametrize("make", [registers, siglip, siglip2, mobilevit])
+def test_a_model_s_own_processor_makes_its_input(tmp_path, scene, saved, make, nested):
+    model, tower, processor, pool = make()
+    model.eval().save_pretrained(tmp_path)
+    settings = json.loads(processor.to_json_string())
+    name = "processor_config.json" if nested else "preprocessor_config.json"
+    (tmp_path / name).write_text(json.dumps({"image_processor": settings} if nested else settings))
+    image = scene(size=(32, 32))
+    features = embed([Picture(saved(image))], choose_backbone(str(tmp_path))).features
+    processor.do_resize = False
+    with torch.inference_mode():
+        expected = torch.cat(pool(tower(**processor(images=[image], return_tensors="pt"))), 1)
+    np.testing.assert_allclose(features, expected, rtol=1e-3, atol=1e-5 * expected.abs().max())

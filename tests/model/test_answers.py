@@ -61,9 +61,9 @@ def test_true_attributes_raise_class_accuracy(method):
     model = attrilens.train(known.table, features=known.X, method=method)
     truth, curve = model.evaluate(new.table, features=new.X), []
     for count in (0, 3, 6, 9):
-        corrections = np.where(np.arange(9) < count, truth.Y, np.nan)
-        scores = model.recogniser.judge(new.X, (), corrections).scores
-        curve.append((scores.argmax(1) == truth.y).mean())
+        corrections = np.where(np.arange(9) < count, truth.rows.Y, np.nan)
+        scores = model.contents.predictor.predict(new.X, corrections=corrections).classes
+        curve.append((scores.argmax(1) == truth.rows.y).mean())
     assert np.diff(curve).min() > 0.01
 
 

@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 import attrilens
-from attrilens.core import auto, rows
+from attrilens.core.blocks import rows
+from attrilens.core.kernel import fit as auto
 from tests.shop import shop
 
 distributed = pytest.importorskip("distributed")

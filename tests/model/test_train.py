@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 import attrilens
 from attrilens import InputError
 from attrilens.data.features import Origin, write_features
-from attrilens.images.backbone import choose_backbone
+from attrilens.images.backbones.registry import choose_backbone
 from tests.shop import FLAGS, HIDDEN, shop, signatures
 
 

@@ -35,11 +35,11 @@ def test_the_table_sorts_filters_and_follows_the_keyboard(page, noisy, tmp_path)
 def test_the_maps_answer_to_their_controls(page, noisy, tmp_path):
     show(page, noisy, tmp_path)
     page.locator("#confusion .scroller").press("ArrowDown")
-    count = ((noisy.y == 1) & (noisy.outcome.winners == 0)).sum()
+    count = ((noisy.rows.y == 1) & (noisy.rows.predicted == 0)).sum()
     assert f"True bat, predicted ape: {count} " in page.inner_text("#confusion output")
 
     page.select_option("#latent select", "horn")
-    has = noisy.Y[:, noisy.model.attributes.index("horn")].sum()
+    has = noisy.rows.Y[:, noisy.model.attributes.index("horn")].sum()
     assert page.locator(".cloud .k0, .cloud .k1").count() == has
     page.select_option("#latent select", "Class")
     assert "ape (40)" in page.inner_text(".legend")

@@ -8,8 +8,7 @@ from sklearn.metrics import confusion_matrix
 
 import attrilens
 from attrilens.errors import InputError
-from attrilens.report import maps, trust
-from attrilens.report.bootstrap import Figure
+from attrilens.report import maps
 from attrilens.report.page import render
 from attrilens.report.summary import summarise
 from tests.shop import shop
@@ -18,7 +17,7 @@ from tests.shop import shop
 def test_figures_examples_and_confusion_are_the_evaluations(model):
     rows = shop(seed=2, noise=2.5).seen()
     evaluation = model.evaluate(rows.table, features=rows.X)
-    summary, predicted = summarise(evaluation), model.predict(features=rows.X)
+    summary, predicted = summarise(evaluation.results()), model.predict(features=rows.X)
     assert len(summary.headline) == 6
     for name, figure in summary.headline.items():
         assert figure.low < figure.value == evaluation[name] < figure.high
@@ -34,29 +33,8 @@ def test_figures_examples_and_confusion_are_the_evaluations(model):
     assert p[first].tolist() == [p[has].max(), p[~has].max(), p[has].min()]
 
 
-GOOD, WIDE = Figure(0.97, 0.95, 0.99), Figure(0.85, 0.6, 0.99)
-
-
-@pytest.mark.parametrize(
-    ("auc", "ap", "here", "in_training", "verdict"),
-    [
-        (GOOD, GOOD, (60, 60), (90, 90), "trusted"),
-        (GOOD, GOOD, (9, 600), (90, 90), "scarce"),
-        (GOOD, GOOD, (600, 9), (90, 90), "scarce"),
-        (GOOD, WIDE, (20, 600), (90, 90), "scarce"),
-        (GOOD, WIDE, (90, 600), (12, 90), "scarce"),
-        (GOOD, WIDE, (90, 600), (90, 90), "fair"),
-        (GOOD, Figure(0.3, 0.2, 0.4), (90, 600), (90, 90), "weak"),
-        (Figure(1), Figure(1), (90, 600), (90, 90), "scarce"),
-        (Figure(), Figure(), (0, 0), (90, 90), "scarce"),
-    ],
-)
-def test_verdicts(auc, ap, here, in_training, verdict):
-    assert trust.judge(auc, ap, here, in_training, True)[0] == verdict
-
-
 def sections(evaluation):
-    page = render(summarise(evaluation))
+    page = render(summarise(evaluation.results()))
     assert not re.search(r"\bnan\b", page)
     return set(re.findall(r'<section id="([\w-]+)"', page))
 
@@ -85,7 +63,7 @@ def test_tiny_and_partial_tables(model, fresh, n, columns):
 
 def test_vast_maps_are_cut_and_say_so(model, fresh, monkeypatch):
     monkeypatch.setattr(maps, "MOST_CLASSES", 3)
-    summary = summarise(model.evaluate(fresh.table, features=fresh.X))
+    summary = summarise(model.evaluate(fresh.table, features=fresh.X).results())
     assert summary.confusion.counts.shape == (3, 3)
     assert "3 of 8 classes" in summary.confusion.note
     assert "3 of 8 classes" in summary.class_map.note
@@ -99,7 +77,8 @@ def test_failed_rows_are_named_and_no_path_leaks(album, tmp_path):
     shutil.copytree(album / "images", tmp_path / "folder" / "dot")
     model = attrilens.load(album / "model.attrilens")
     pages = [
-        render(summarise(model.evaluate(tmp_path / name))) for name in ("absolute.csv", "folder")
+        render(summarise(model.evaluate(tmp_path / name).results()))
+        for name in ("absolute.csv", "folder")
     ]
     assert "gone.png: missing" in pages[0]
     assert "among the training rows" in pages[0]

@@ -10,8 +10,9 @@ from PIL import Image
 
 import attrilens
 from attrilens.errors import InputError
+from attrilens.model import pool
 from attrilens.model.model import changing
-from attrilens.web import folder, pictures
+from attrilens.web import pictures
 from tests.browser import MARKS
 
 DRAFT = {"name": "twin", "has": ["top", "middle"], "lacks": [MARKS[2]]}
@@ -28,8 +29,8 @@ def chances(answer):
 def test_twenty_clients_each_get_their_own_answer(client, own):
     files = sorted((own / "images").iterdir())[:60]
     model = attrilens.load(own / "model.attrilens")
-    with ThreadPoolExecutor(20) as pool:
-        answers = list(pool.map(lambda path: upload(client, path.read_bytes()).json(), files))
+    with ThreadPoolExecutor(20) as threads:
+        answers = list(threads.map(lambda path: upload(client, path.read_bytes()).json(), files))
     for answer, (_, row) in zip(answers, model.predict(files).iterrows(), strict=True):
         assert answer["predicted"] == row["class"]
         assert chances(answer) == pytest.approx(row[model.attributes].to_dict(), abs=1e-4)
@@ -97,8 +98,8 @@ def test_saving_loses_no_other_class(client, own):
     with changing(own / "model.attrilens") as model:
         model.add_class("from the shell", has="top")
     drafts = [DRAFT | {"name": name} for name in "abcd"]
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda draft: client.post("/api/classes", json=draft), drafts))
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda draft: client.post("/api/classes", json=draft), drafts))
     assert sorted(client.get("/api/model").json()["added"]) == [*"abcd", "from the shell"]
     changes = [{"name": "A"}, {"name": "dot"}, {"name": " "}, {"name": "A", "replace": True}]
     answers = [client.post("/api/classes", json=DRAFT | change) for change in changes]
@@ -115,7 +116,7 @@ def test_the_app_follows_a_retrained_model_and_outlives_a_damaged_one(client, ow
 
 
 def test_it_answers_while_the_folder_is_embedded(start, own, settled, monkeypatch):
-    embed, paused, resume, calls = folder.embed, threading.Event(), threading.Event(), []
+    embed, paused, resume, calls = pool.embed, threading.Event(), threading.Event(), []
 
     def pausing(*arguments, **options):
         if calls:
@@ -124,7 +125,7 @@ def test_it_answers_while_the_folder_is_embedded(start, own, settled, monkeypatc
         calls.append(1)
         return embed(*arguments, **options)
 
-    monkeypatch.setattr(folder, "embed", pausing)
+    monkeypatch.setattr(pool, "embed", pausing)
     (own / "images" / "zzz.png").write_bytes(b"")
     client = start(wait=False)
     paused.wait(30)
@@ -185,3 +186,28 @@ def test_no_request_is_a_server_error(client, body):
     key = client.get("/api/pictures").json()["hits"][0]["id"]
     assert client.post("/api/explain", json={"picture": key} | body).status_code in (200, 422)
     assert client.post("/api/classes/preview", json=body).status_code in (200, 422)
+
+
+def test_replacing_a_reopened_class_keeps_what_ticks_cannot_say(client, own):
+    said = {"top": 0.7, "colour=red": 0.5, "colour=green": 0.5}
+    with changing(own / "model.attrilens") as model:
+        model.add_class("odd", signature=said, examples=sorted((own / "images").iterdir())[3:20:4])
+        before = model.adapt(own / "images", classes="odd").added["odd"]
+    ticks = client.get("/api/classes/description?name=odd").json()
+    assert (sorted(ticks["has"]), ticks["lacks"]) == (sorted(said), [])
+    client.post("/api/classes", json=ticks | {"lacks": ["middle"], "replace": True})
+    model = attrilens.load(own / "model.attrilens")
+    after = model.added["odd"]
+    found = pd.Series(after.signature, model.attributes).dropna().to_dict()
+    assert found == pytest.approx(said | {"middle": 0})
+    assert after.n_examples == 5
+    assert (after.pool_mean == before.pool_mean).all()
+
+
+def test_a_retrained_model_reads_no_picture(client, own, monkeypatch):
+    how = {"backbone": str(own / "pixels.onnx"), "output": own / "model.attrilens"}
+    attrilens.train(
+        pd.read_csv(own / "labels.csv").rename(columns={"top": "up"}), own / "images", **how
+    )
+    monkeypatch.delattr(pool, "embed")
+    assert client.get("/api/search?q=up").json()["among"] == 120

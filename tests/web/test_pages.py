@@ -121,12 +121,12 @@ def test_a_correction_survives_a_reload_and_is_exported(app, own):
 def test_every_view_fits_a_phone_and_the_api_page_sends_requests(app):
     app.set_viewport_size({"width": 360, "height": 700})
     views = {"Explain": ".trait", "New class": ".either", "Search": "#search .tile"}
-    for view, content in (views | {"Labels": ".suspect", "API": "#routes summary"}).items():
+    for view, content in (views | {"Labels": ".suspect", "API": ".opblock-summary"}).items():
         go(app, view)
         expect(app.locator(content).first).to_be_visible()
         assert not overflows(app), view
-    route = app.locator("details", has_text="Rank the folder")
-    route.locator("summary").click()
-    route.locator("[name=q]").fill("top")
-    app.keyboard.press("Enter")
-    expect(route.locator("pre")).to_contain_text('"among": 120')
+    route = app.locator(".opblock", has_text="Rank the folder")
+    route.locator(".opblock-summary-control").click()
+    route.get_by_placeholder("q", exact=True).fill("top")
+    route.get_by_role("button", name="Execute").click()
+    expect(route.locator(".live-responses-table")).to_contain_text('"among": 120')

@@ -1,15 +1,16 @@
 """The command line: parse, call, print. Each command imports what it needs only when it runs."""
 
 import errno
+import io
 import os
 import sys
 from typing import Any
 
 import click
 
-from attrilens import __version__
 from attrilens.cli import asking, classes, demo, learning
 from attrilens.errors import InputError
+from attrilens.version import __version__
 
 
 class _Commands(click.Group):
@@ -17,6 +18,10 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        for stream in sys.stdout, sys.stderr:
+            # A redirected stream may have a narrow encoding, as on Windows.
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
@@ -38,7 +43,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(demo.demo, learning.train, asking.predict, learning.evaluate),
-        *(asking.explain, asking.search, learning.audit),
+        *(asking.explain, asking.search, learning.audit, learning.schema),
         *(classes.add_class, classes.list_classes, classes.remove_class, classes.adapt),
         *(asking.embed, asking.serve),
     ],

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import attrilens
-from attrilens.cli import options, tables
+from attrilens.cli import options, outputs, tables
 from attrilens.errors import require
 
 
@@ -20,22 +20,28 @@ from attrilens.errors import require
 @options.scheduler
 @options.csv_output
 def predict(
-    model_file: Path, inputs: tuple[str, ...], fill: bool, output: Path | None, **how: Any
+    model_file: Path,
+    inputs: tuple[str, ...],
+    fill: bool,
+    output: Path | None,
+    force: bool,
+    **how: Any,
 ) -> None:
     """Describe images, and say which class they are."""
     given = options.named_inputs(inputs, how)
     if fill and len(inputs) != 1:
         raise click.UsageError("--fill takes one table.")
-    model = attrilens.load(model_file)
-    tables.check_output(output, [model_file, *inputs], model)
-    if fill:
-        tables.emit(model.fill(inputs[0], **how), output)
-        return
-    frame = model.predict(given, **how)
-    brief = list(frame.columns[: list(frame.columns).index("tags") + 1])
-    idle = ["status"] * bool((frame["status"] == "ok").all())
-    idle += [] if model.classes else ["class", "class_probability"]
-    tables.emit(frame, output, [name for name in brief if name not in idle])
+    with outputs.replacing(output, force, [model_file, *inputs]):
+        model = attrilens.load(model_file)
+        if fill:
+            filled = model.filled(inputs[0], **how)
+            tables.emit(filled.frame(), output, force, content=filled.content)
+            return
+        frame = model.predict(given, **how)
+        brief = list(frame.columns[: list(frame.columns).index("tags") + 1])
+        idle = ["status"] * bool((frame["status"] == "ok").all())
+        idle += [] if model.classes else ["class", "class_probability"]
+        tables.emit(frame, output, force, [name for name in brief if name not in idle])
 
 
 @click.command()
@@ -77,17 +83,22 @@ def explain(
 @options.scheduler
 @options.csv_output
 def search(
-    model_file: Path, query: str, inputs: tuple[str, ...], output: Path | None, **how: Any
+    model_file: Path,
+    query: str,
+    inputs: tuple[str, ...],
+    output: Path | None,
+    force: bool,
+    **how: Any,
 ) -> None:
     """Rank images by their attributes.
 
     QUERY is like 'Furry and not (Horn or colour=red)'.
     """
     given = options.named_inputs(inputs, how)
-    model = attrilens.load(model_file)
-    tables.check_output(output, [model_file, *inputs], model)
-    found = model.search(query, given, **how)
-    tables.emit(found if "image" in found else found.reset_index(allow_duplicates=True), output)
+    with outputs.replacing(output, force, [model_file, *inputs]):
+        found = attrilens.load(model_file).search(query, given, **how)
+        found = found if "image" in found else found.reset_index(allow_duplicates=True)
+        tables.emit(found, output, force)
 
 
 @click.command()
@@ -96,17 +107,17 @@ def search(
 @click.option("--backbone", metavar="NAME", help="A backbone, or a model file to take its own.")
 @options.scheduler
 @options.output(".npy", "Where to write the features.", required=True)
-def embed(inputs: tuple[str, ...], backbone: str | None, **how: Any) -> None:
+def embed(inputs: tuple[str, ...], backbone: str | None, force: bool, **how: Any) -> None:
     """Turn images into features."""
-    X = attrilens.embed(
-        options.named_inputs(inputs, how) or [], backbone=_backbone(backbone), **how
-    )
+    given = options.named_inputs(inputs, how) or []
+    with outputs.replacing(how["output"], force, inputs):
+        X = attrilens.embed(given, backbone=_backbone(backbone), **how)
     click.echo(f"Wrote {len(X):,} rows of {X.shape[1]:,} to {str(how['output'])!r}.", err=True)
 
 
 def _backbone(name: str | None) -> Any:
     if name and Path(name).is_file() and not name.lower().endswith(".onnx"):
-        return attrilens.load(name).own_backbone()
+        return attrilens.load(name).contents.own_backbone()
     return name
 
 
@@ -118,7 +129,7 @@ def _backbone(name: str | None) -> Any:
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
 def serve(model_file: Path, **how: Any) -> None:
     """Open the model in a local web app."""
-    for module in ("fastapi", "uvicorn"):
+    for module in ("fastapi", "fastapi_offline", "uvicorn"):
         require(module, "The app", "attrilens with the 'web' extra")
     from attrilens.web import serve
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import attrilens
-from attrilens.cli import options
+from attrilens.cli import options, outputs
 from attrilens.errors import listing
 
 
@@ -31,33 +31,40 @@ def _changing(model_file: Path, output: Path | None) -> Iterator["attrilens.Mode
 @click.option("--examples", type=options.PATH, metavar="DIR", help="Images of the class.")
 @click.option("--features", type=options.PATH, metavar="FILE", help="Or their features.")
 @click.option("--signatures", type=options.PATH, metavar="TABLE", help="Add a table of classes.")
+@options.max_cost
 @options.new_model
 def add_class(
-    model_file: Path, name: str | None, signatures: Path | None, output: Path | None, **known: Any
+    model_file: Path,
+    name: str | None,
+    signatures: Path | None,
+    output: Path | None,
+    max_cost: float | None,
+    **known: Any,
 ) -> None:
     """Teach a model a class from a description, examples or both."""
     if (name is None) == (signatures is None) or (signatures and any(known.values())):
         raise click.UsageError("Give a NAME with what is known of it, or --signatures alone.")
+    limit: Any = {} if max_cost is None else {"max_cost": max_cost}
     with _changing(model_file, output) as model:
         if signatures is not None:
-            model.add_classes(signatures)
+            model.add_classes(signatures, **limit)
         elif name is not None:
-            model.add_class(name, **known)
+            model.add_class(name, **known, **limit)
 
 
 @click.command("classes")
 @options.model
 @options.csv_output
-def list_classes(model_file: Path, output: Path | None) -> None:
+def list_classes(model_file: Path, output: Path | None, force: bool) -> None:
     """List a model's classes. With -o, write their signatures."""
     from attrilens.cli.display import grid
-    from attrilens.cli.tables import check_output, emit
+    from attrilens.cli.tables import emit
 
     model = attrilens.load(model_file)
     signatures = model.signatures
     if output:
-        check_output(output, [model_file], model)
-        emit(signatures.round(4).reset_index(allow_duplicates=True), output)
+        with outputs.replacing(output, force, [model_file]):
+            emit(signatures.round(4).reset_index(allow_duplicates=True), output, force)
         return
     rows = []
     for name, values in signatures.iterrows():
@@ -84,6 +91,7 @@ def remove_class(model_file: Path, name: str, output: Path | None) -> None:
 @options.images
 @options.features
 @options.classes
+@options.max_cost
 @options.new_model
 def adapt(model_file: Path, inputs: tuple[str, ...], output: Path | None, **how: Any) -> None:
     """Tune the added classes on unlabelled images."""

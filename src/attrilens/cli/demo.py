@@ -14,7 +14,7 @@ from attrilens.errors import InputError
 def demo(folder: Path) -> None:
     """Try attrilens on synthetic beetles that it draws."""
     from attrilens.cli import display
-    from attrilens.images.drawings import draw_demo
+    from attrilens.demo.data_set import draw_demo
 
     def step(title: str, command: str = "") -> None:
         display.say(f"\n{title}", "bold cyan")
@@ -37,8 +37,8 @@ def demo(folder: Path) -> None:
     model.add_classes(folder / "new_class.csv").save(output)
     evaluation = model.evaluate(test, images)
     ((name, signature),) = model.signatures.loc[list(model.added)].iterrows()
-    members = evaluation.y == len(model.trained_classes)
-    found = evaluation.outcome.winners == len(model.trained_classes)
+    column = model.classes.index(str(name))
+    members, found = evaluation.rows.y == column, evaluation.rows.predicted == column
     display.say(
         f"It has seen no {name}. It is told: {', '.join(signature.index[signature > 0.5])}."
     )

@@ -58,8 +58,16 @@ def show_scores(title: str, scores: dict[str, Any], each: bool = False) -> None:
         grid(["attribute", "positives", *FIGURES.values()], rows, range(1, 6))
         say()
     say(title, "bold")
-    figures = [(name, per_cent(scores[key])) for key, name in HEADLINES.items()]
-    grid(["", ""], ((name, f"{text}%") for name, text in figures if text), [1])
+    ranges = {k: " to ".join(map(per_cent, v)) for k, v in scores.get("intervals", {}).items()}
+    figures = [
+        (name, f"{per_cent(scores[key])}%", ranges.get(key, "too few images"))
+        for key, name in HEADLINES.items()
+        if scores[key] is not None
+    ]
+    if figures:
+        grid(["", "", "95% interval"], figures, [1])
+    else:
+        say("  There is too little here to measure.")
     weak = sorted((row for row in judged if row["auc"] < 0.8), key=lambda row: row["auc"])
     if weak and not each:
         names = listing(f"{row['attribute']} ({per_cent(row['auc'])})" for row in weak)
@@ -115,13 +123,14 @@ def show_explanation(why: "Explanation", most: int = 5) -> None:
     ]
     parts.append(("the other attributes", "", table.contribution.sum() - shown.contribution.sum()))
     parts.append(("not through named attributes", "", why.other))
+    bar = "▇" if "utf" in (sys.stdout.encoding or "").lower() else "#"
     longest = max(abs(part) for *_, part in parts) or 1
     rows: list[Sequence[object]] = [
         (
             name,
             sure,
             f"{part:+.2f}",
-            Text("▇" * round(20 * abs(part) / longest), "green" if part > 0 else "red"),
+            Text(bar * round(20 * abs(part) / longest), "green" if part > 0 else "red"),
         )
         for name, sure, part in parts
     ]

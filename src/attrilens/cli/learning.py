@@ -6,23 +6,20 @@ from typing import Any
 import click
 
 import attrilens
-from attrilens.cli import options, tables
+from attrilens.cli import options, outputs, tables
 
 
 @click.command()
 @options.table
 @options.images
 @options.features
+@options.schema
 @click.option("--signatures", type=options.PATH, metavar="TABLE", help="Each class's attributes.")
 @click.option(
     "--method", type=click.Choice(["auto", "paper", "direct"]), default="auto", show_default=True
 )
 @click.option("--backbone", metavar="NAME", help="What turns images into features.")
-@click.option("--group", metavar="COLUMN", help="Keep rows with one value of it in one fold.")
-@click.option("--image-column", metavar="COLUMN", help="If it has none of the usual names.")
-@click.option("--class-column", metavar="COLUMN", help="If it has none of the usual names.")
-@click.option("--ignore", multiple=True, metavar="A,B", help="Columns to pass over.")
-@click.option("--attributes", multiple=True, metavar="A,B", help="Columns to learn in any case.")
+@options.column_roles
 @click.option("--components", type=click.IntRange(1), metavar="N", help="The latent space's size.")
 @click.option(
     "--selection",
@@ -52,23 +49,26 @@ def train(table: Path, components: int | None, **settings: Any) -> None:
 @options.as_json
 @options.output(".html", "Write a report with charts and pictures.", "--report")
 @options.scheduler
-def evaluate(model_file: Path, table: Path, as_json: bool, report: Path | None, **how: Any) -> None:
+def evaluate(
+    model_file: Path, table: Path, as_json: bool, report: Path | None, force: bool, **how: Any
+) -> None:
     """Measure a model on a labelled table."""
     from attrilens.cli import display
-    from attrilens.data.output import refuse_overwrite
 
     options.one_source(how["images"], how["features"])
+    # The report comes first, since whoever reads the figures may stop halfway.
+    with outputs.replacing(report, force, [model_file, table]):
+        evaluation = attrilens.load(model_file).evaluate(table, **how)
+        if report:
+            outputs.refuse_others_work(report, force)
+            evaluation.save_report(report)
     if report:
-        refuse_overwrite(report, [model_file, table])
-    evaluation = attrilens.load(model_file).evaluate(table, **how)
+        click.echo(f"Wrote {str(report)!r}.", err=True)
     figures = evaluation.to_dict()
     if as_json:
         display.show_json(figures)
     else:
         display.show_scores(f"On {figures['rows']:,} rows of {table}", figures, each=True)
-    if report:
-        evaluation.save_report(report)
-        click.echo(f"Wrote {str(report)!r}.", err=True)
 
 
 @click.command()
@@ -78,9 +78,25 @@ def evaluate(model_file: Path, table: Path, as_json: bool, report: Path | None, 
 @options.features
 @options.top
 @options.csv_output
-def audit(model_file: Path, table: Path, output: Path | None, **how: Any) -> None:
+def audit(model_file: Path, table: Path, output: Path | None, force: bool, **how: Any) -> None:
     """List the labels that are most likely wrong."""
     options.one_source(how["images"], how["features"])
-    model = attrilens.load(model_file)
-    tables.check_output(output, [model_file, table], model)
-    tables.emit(model.audit(table, **how), output)
+    with outputs.replacing(output, force, [model_file, table]):
+        tables.emit(attrilens.load(model_file).audit(table, **how), output, force)
+
+
+@click.command()
+@options.table
+@options.column_roles
+@options.output(".toml", "Write it here. TABLE's name with .schema.toml is read unasked.")
+def schema(table: Path, output: Path | None, force: bool, **roles: Any) -> None:
+    """Write out how a table is read, as a schema to edit."""
+    from attrilens.data.tables.schema_file import schema_text
+
+    with outputs.replacing(output, force, [table]):
+        content = schema_text(table, **roles).encode()
+        if output:
+            outputs.write(output, force, [content])
+            click.echo(f"Wrote {str(output)!r}.", err=True)
+        else:
+            click.echo(content, nl=False)

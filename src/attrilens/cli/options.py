@@ -29,6 +29,33 @@ top = click.option("--top", type=click.IntRange(1), metavar="N", help="List only
 new_model = click.option(
     "-o", "--output", type=PATH, metavar="MODEL", help="Write here, and leave MODEL as it is."
 )
+force = click.option("--force", is_flag=True, help="Replace an output file whatever it holds.")
+schema = click.option("--schema", type=PATH, metavar="FILE", help="What the table's columns hold.")
+max_cost = click.option(
+    "--max-cost",
+    type=click.FloatRange(0, 100),
+    metavar="POINTS",
+    callback=lambda ctx, parameter, points: None if points is None else points / 100,
+    help="The accuracy that a class may take from the trained ones. Default: 3.",
+)
+
+
+def column_roles(command: Any) -> Any:
+    """The options that say what some columns of a table are."""
+    unusual = "If it has none of the usual names."
+    for option in (
+        click.option(
+            "--attributes", multiple=True, metavar="A,B", help="Columns to learn in any case."
+        ),
+        click.option("--ignore", multiple=True, metavar="A,B", help="Columns to pass over."),
+        click.option("--class-column", metavar="COLUMN", help=unusual),
+        click.option("--image-column", metavar="COLUMN", help=unusual),
+        click.option(
+            "--group", metavar="COLUMN", help="Keep rows with one value of it in one fold."
+        ),
+    ):
+        command = option(command)
+    return command
 
 
 def output(suffix: str, text: str, *names: str, required: bool = False) -> Callable[[Any], Any]:
@@ -37,11 +64,9 @@ def output(suffix: str, text: str, *names: str, required: bool = False) -> Calla
     def check(ctx: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
         if path is not None and path.suffix.lower() != suffix:
             raise click.BadParameter(f"the name must end in {suffix}.")
-        if path is not None and not path.parent.is_dir():
-            raise click.BadParameter(f"there is no folder {str(path.parent)!r}.")
         return path
 
-    return click.option(
+    option = click.option(
         *(names or ("-o", "--output")),
         type=PATH,
         metavar=f"FILE{suffix}",
@@ -49,6 +74,7 @@ def output(suffix: str, text: str, *names: str, required: bool = False) -> Calla
         callback=check,
         required=required,
     )
+    return lambda command: option(force(command))
 
 
 csv_output = output(".csv", "Write a CSV file.")

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from attrilens.errors import InputError
+
 
 def ranking_scores(
     Y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None = None
@@ -59,3 +61,13 @@ def class_accuracy(
     sizes = np.bincount(inverse, weight)
     right = np.bincount(inverse, (y == predicted) * (1 if weight is None else weight))
     return float(right.sum() / sizes.sum()), float(np.mean(right / sizes))
+
+
+def best_rows(score: np.ndarray, top: int | None) -> np.ndarray:
+    """The numbers of the `top` rows that have a score, from the highest down."""
+    if top is not None and top < 1:
+        raise InputError(f"The number of rows to list must be 1 or more, not {top}.")
+    rows = np.flatnonzero(~np.isnan(score))
+    if top is not None and top < len(rows):
+        rows = rows[score[rows] >= np.partition(score[rows], -top)[-top]]
+    return rows[np.argsort(-score[rows], kind="stable")][:top]

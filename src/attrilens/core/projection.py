@@ -36,6 +36,13 @@ class Scaler:
         Z *= self.gain
         return Z if self.basis is None else Z @ self._basis
 
+    def inverse(self, Z: np.ndarray) -> np.ndarray:
+        """Float32 features that are scaled to `Z`."""
+        Z = Z.astype(np.float32) if self.basis is None else Z @ self._basis.T
+        Z = Z / np.where(self.gain > 0, self.gain, np.inf)
+        X = self.center + self.spread * (np.sinh(Z) if self.compress else Z)
+        return np.asarray(X, np.float32)
+
 
 def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     """``|a - b|^2`` for each row of `A` (n, r) and of `B` (l, r), as (n, l)."""
@@ -86,6 +93,14 @@ class KernelProjection:
     @cached_property
     def _landmarks(self) -> np.ndarray:
         return self.landmarks.astype(np.float32)
+
+    def plus(self, other: "KernelProjection | None") -> "KernelProjection":
+        """The projection whose scores are the sum of two with one scaler."""
+        if other is None:
+            return self
+        assert other.scaler is self.scaler
+        landmarks = np.vstack([self.landmarks, other.landmarks])
+        return KernelProjection(self.scaler, landmarks, np.vstack([self.dual, other.dual]))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         parts = np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))

@@ -5,6 +5,9 @@ from typing import Self
 
 import numpy as np
 
+# A column is soft if this share of its labels are fractions; fewer are a hedge here and there.
+SOFT_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class Targets:
@@ -15,7 +18,9 @@ class Targets:
     Y : (n, m) from 0 to 1; NaN is unknown.
     y : (n,) class numbers below `n_classes`; -1 is unknown.
     weight : (n,) positive, with a mean near 1.
-    groups : (n,) rows that share a number never vouch for each other.
+    groups : (n,) rows that share a number stay in one cross-validation fold.
+    fair : (n, m + 1) which labels, with the class last, are of a fair sample of the pictures, and
+        not picked by a model. None if all are.
     """
 
     Y: np.ndarray
@@ -23,13 +28,14 @@ class Targets:
     n_classes: int
     weight: np.ndarray
     groups: np.ndarray
+    fair: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         parts = self.Y[rows], self.y[rows], self.n_classes, self.weight[rows], self.groups[rows]
-        return type(self)(*parts)
+        return type(self)(*parts, None if self.fair is None else self.fair[rows])
 
     @property
     def width(self) -> int:
@@ -76,6 +82,23 @@ def labelled_rows(Y: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.asarray((y >= 0) | ~np.isnan(Y).all(1))
 
 
+def is_soft(Y: np.ndarray) -> np.ndarray:
+    """Which columns (m,) hold degrees, and not just yes and no."""
+    return np.asarray(((Y > 0) & (Y < 1)).sum(0) > SOFT_SHARE * (~np.isnan(Y)).sum(0))
+
+
+def yes_above(Y: np.ndarray) -> np.ndarray:
+    """The label (m,) above which a cell is a yes: in a soft column, its mean, as in section 3.3."""
+    cuts, soft = np.full(Y.shape[1], 0.5), is_soft(Y)
+    cuts[soft] = np.nanmean(Y[:, soft], axis=0, dtype=float) if soft.any() else 0.5
+    return cuts
+
+
+def yes_or_no(Y: np.ndarray) -> np.ndarray:
+    """Labels cut to 0 and 1, with NaN kept."""
+    return np.where(np.isnan(Y), Y, yes_above(Y) < Y)
+
+
 def varying(T: np.ndarray) -> np.ndarray:
     """Which columns hold two different values, NaN aside."""
     return np.asarray(np.fmax.reduce(T) > np.fmin.reduce(T))
@@ -96,3 +119,8 @@ def class_means(T: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray
     """`known_mean` of each class's rows, as (c, m)."""
     means = [known_mean(T[y == c], weight[y == c]) for c in range(n_classes)]
     return np.array(means, np.float32).reshape(n_classes, T.shape[1])
+
+
+def row_weights(sample_weight: np.ndarray | None, n: int) -> np.ndarray:
+    """The given weights as float64, or ones."""
+    return np.ones(n) if sample_weight is None else np.asarray(sample_weight, np.float64)

@@ -1,24 +1,32 @@
-"""Fit a `Describer` or a whole `Recogniser`, by any method."""
+"""Fit an `AttributeModel` or a whole `Predictor`, by any method."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from attrilens.core.auto import fit_latent
-from attrilens.core.calibration import choose_thresholds, fit_heads, yes_or_no
-from attrilens.core.classes import ClassHeadFit, fit_class_head, fit_paper_head
-from attrilens.core.describer import Describer, probabilities_from
-from attrilens.core.episodes import fit_matcher
-from attrilens.core.folds import assign_folds, merge_groups
-from attrilens.core.paper import Selection, fit_direct, fit_paper
+from attrilens.core.attribute_model import AttributeModel, probabilities_from
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.copies.grouping import Copies, group_copies
+from attrilens.core.corrections import CorrectionRule
+from attrilens.core.folds import assign_folds
+from attrilens.core.heads.attributes import choose_thresholds, fit_heads
+from attrilens.core.heads.classes import ClassHeadFit, fit_class_head, fit_paper_head
+from attrilens.core.kernel.fit import KernelSettings, choose_kernel, fit_latent
+from attrilens.core.kernel.scaling import standard_scaler
+from attrilens.core.new_classes.fit import fit_matcher
+from attrilens.core.paper.fit import Selection, fit_direct, fit_paper
+from attrilens.core.predictor import Predictor
+from attrilens.core.progress import Progress, silent
 from attrilens.core.projection import KernelProjection, LinearProjection
-from attrilens.core.recogniser import Recogniser
-from attrilens.core.rows import Rows, hash_rows
-from attrilens.core.scaling import standard_scaler
-from attrilens.core.targets import Targets, class_means, known_mean, labelled_rows, varying
-from attrilens.core.validation import splittable
-from attrilens.core.work import Progress, silent
+from attrilens.core.targets import (
+    Targets,
+    class_means,
+    known_mean,
+    labelled_rows,
+    varying,
+    yes_or_no,
+)
 from attrilens.errors import InputError
 
 HEAD_ROWS = 30_000
@@ -29,11 +37,16 @@ ACROSS_CLASS_ROWS = 3000
 
 @dataclass(frozen=True)
 class Settings:
-    """What a user may set. `selection` is how the paper's method chooses `n_components`."""
+    """How to fit. What is left at "auto" or None is chosen on held-out rows, and a fit returns
+    its settings with those choices made, so that a refit can skip the search.
+
+    `selection` is how the paper's method chooses `n_components`; `kernel` is the default method's.
+    """
 
     method: Literal["auto", "paper", "direct"] = "auto"
     n_components: int | Literal["auto"] = "auto"
     selection: Selection = "split"
+    kernel: KernelSettings | None = None
 
     def __post_init__(self) -> None:
         if self.method not in ("auto", "paper", "direct"):
@@ -49,31 +62,33 @@ class Settings:
 
 @dataclass(frozen=True)
 class AttributeFit:
-    """A describer, and what it says of training rows when their own groups are left out.
+    """An attribute model, and what it says of training rows when their own groups are left out.
 
     Attributes
     ----------
     rows : (k,) the rows that were scored: all the labelled ones, or a sample of very many.
-    targets : their labels, weighted to stand for all rows, with duplicates grouped.
+    targets : their labels, weighted to stand for all rows, with copies grouped.
     logits, probabilities : (k, m)
     direct : (k, c) the default method's direct class scores.
     n_components : the size of the latent space that the attribute classifiers read.
     """
 
-    describer: Describer
+    model: AttributeModel
     rows: np.ndarray
     targets: Targets
     logits: np.ndarray
     probabilities: np.ndarray
     direct: np.ndarray
     n_components: int
+    settings: Settings
+    copies: Copies
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A recogniser, its attributes' fit, and the held-out class (k,) of each of that fit's rows."""
+    """A predictor, its attributes' fit, and the held-out class (k,) of each of that fit's rows."""
 
-    recogniser: Recogniser
+    predictor: Predictor
     attributes: AttributeFit
     classes: np.ndarray
 
@@ -84,16 +99,23 @@ def fit_attributes(
     choices: np.ndarray,
     settings: Settings,
     progress: Progress = silent,
+    *,
     head_rows: int = HEAD_ROWS,
+    picture_hashes: np.ndarray | None = None,
+    prior: KernelProjection | None = None,
 ) -> AttributeFit:
-    """Fit the latent space and the calibrated attribute classifiers on the rows with any label."""
+    """Fit the latent space and the calibrated attribute classifiers on the rows with any label.
+
+    `picture_hashes` (n, 64) help to find copies. `prior` is as in `kernel.fit.fit_latent`.
+    """
     used = (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
     if used.sum() < 2:
         raise InputError(f"Training needs 2 labelled rows or more, but got {used.sum()} sample.")
     if not used.all():
         X, targets = X.select(used), targets[used]
-    groups = _with_duplicates(X, targets.groups, progress)
-    targets = replace(targets, weight=targets.weight / targets.weight.mean(), groups=groups)
+        picture_hashes = None if picture_hashes is None else picture_hashes[used]
+    copies = group_copies(X, targets, picture_hashes, progress)
+    targets = replace(targets, weight=targets.weight / targets.weight.mean(), groups=copies.groups)
     m = targets.Y.shape[1]
     Y = targets.Y if settings.method == "auto" else yes_or_no(targets.Y)
     varies = varying(Y)
@@ -103,7 +125,9 @@ def fit_attributes(
 
     projection: KernelProjection | LinearProjection
     if settings.method == "auto":
-        projection, scores = fit_latent(X, targets, scored, progress)
+        kernel = settings.kernel or choose_kernel(X, targets, progress)
+        settings = replace(settings, kernel=kernel)
+        projection, scores = fit_latent(X, targets, scored, kernel, prior, progress)
         to_scores, offset = np.eye(targets.width), np.zeros(targets.width)
         n_components = n_shared = min(settings.size or SHARED_COMPONENTS, targets.width)
     else:
@@ -112,6 +136,7 @@ def fit_attributes(
         )
         scores, n_shared = scores[scored], 0
         n_components = len(to_scores) if settings.method == "paper" else X.width
+        settings = replace(settings, n_components=max(n_components, 1))
 
     # An attribute that never varied keeps its one value, as surely as its count of labels allows.
     count = (~np.isnan(sample.Y)).sum(0)
@@ -130,45 +155,54 @@ def fit_attributes(
     P = probabilities_from(logits, choices)
     thresholds = np.where(varies, choose_thresholds(P, Y[scored], sample.weight), 0.5)
     coef, intercept = coef.astype(np.float32), intercept.astype(np.float32)
-    describer = Describer(projection, coef, intercept, choices, thresholds, rate, varies)
+    model = AttributeModel(projection, coef, intercept, choices, thresholds, rate, varies)
     rows = np.flatnonzero(used)[scored]
-    return AttributeFit(describer, rows, sample, logits, P, scores[:, m:], n_components)
+    return AttributeFit(
+        model, rows, sample, logits, P, scores[:, m:], n_components, settings, copies
+    )
 
 
-def fit_classes(fit: AttributeFit, settings: Settings) -> ClassHeadFit:
+def fit_classes(fit: AttributeFit) -> ClassHeadFit:
     """Fit the classifier of the training classes on the scored rows that have a class."""
     known = fit.targets.y >= 0
     labelled = fit.targets[known]
-    if settings.method != "auto":
+    if fit.settings.method != "auto":
         return fit_paper_head(fit.logits[known], labelled)
     folds = assign_folds(labelled.groups, 4, labelled.y)
     return fit_class_head(fit.probabilities[known], fit.direct[known], labelled, folds)
 
 
-def fit_recogniser(
-    X: Rows, targets: Targets, choices: np.ndarray, settings: Settings, progress: Progress = silent
+def fit_predictor(
+    X: Rows,
+    targets: Targets,
+    choices: np.ndarray,
+    settings: Settings,
+    progress: Progress = silent,
+    picture_hashes: np.ndarray | None = None,
 ) -> Fit:
     """Fit the attributes, the training classes (each needs a row), and the way to new classes."""
-    fit = fit_attributes(X, targets, choices, settings, progress)
+    fit = fit_attributes(X, targets, choices, settings, progress, picture_hashes=picture_hashes)
     progress("Fitting the classes", 0, 2)
     head, classes = None, np.full(len(fit.rows), -1)
     if targets.n_classes:
-        found = fit_classes(fit, settings)
+        found = fit_classes(fit)
         head, classes[fit.targets.y >= 0] = found.head, found.held_out.argmax(1)
     progress("Fitting the classes", 1, 2)
     Y = np.where(np.isnan(fit.targets.Y), fit.probabilities, fit.targets.Y).astype(np.float32)
-    filled = replace(fit.targets, Y=np.where(fit.describer.varies, Y, Y[0]))
+    filled = replace(fit.targets, Y=np.where(fit.model.varies, Y, Y[0]))
     chosen, standing_for = filled.sample(MATCHER_ROWS)
     sample = replace(filled[chosen], weight=filled.weight[chosen] * standing_for)
-    features, projection = _rows_at(X, fit.rows[chosen]).load(), fit.describer.projection
+    features, projection = _rows_at(X, fit.rows[chosen]).load(), fit.model.projection
     scaler = (
         projection.scaler if isinstance(projection, KernelProjection) else standard_scaler(features)
     )
-    matcher = fit_matcher(features, sample, scaler)
+    matcher = fit_matcher(features, sample, classes[chosen], scaler)
     progress("Fitting the classes", 2, 2)
     signatures = class_means(targets.Y, targets.y, targets.n_classes, targets.weight)
-    recogniser = Recogniser(fit.describer, head, matcher, signatures, settings.method != "auto")
-    return Fit(recogniser, fit, classes)
+    predictor = Predictor(
+        fit.model, head, matcher, signatures, settings.method != "auto", CorrectionRule()
+    )
+    return Fit(predictor, fit, classes)
 
 
 def across_classes(
@@ -181,8 +215,8 @@ def across_classes(
     for fold in range(folds.max() + 1):
         progress("Validating on held-out classes", fold, folds.max() + 1)
         out = folds == fold
-        part = fit_attributes(X.select(~out), targets[~out], fit.describer.choices, settings)
-        P[out] = X.select(out).stack(part.describer)
+        part = fit_attributes(X.select(~out), targets[~out], fit.model.choices, settings)
+        P[out] = X.select(out).stack(part.model)
     return targets, P
 
 
@@ -215,12 +249,3 @@ def _fit_svms(
         weights, to_margins = to_margins, np.eye(Y.shape[1])
     projection = LinearProjection(fit.center, weights.astype(X.dtype))
     return projection, to_margins, fit.intercept, fit.held_out
-
-
-def _with_duplicates(X: Rows, groups: np.ndarray, progress: Progress) -> np.ndarray:
-    """Join the groups that share a row of features, unless that is usual, as in coarse tables."""
-    hashes = X.stack(hash_rows)
-    merged = merge_groups(groups, hashes)
-    if merged.max() + 1 >= len(np.unique(groups)) / 20 and merged.max() > 0:
-        return merged
-    return splittable(groups, progress)

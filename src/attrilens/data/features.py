@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from attrilens.core.rows import Rows
-from attrilens.core.work import Mapper
+from attrilens.core.blocks.mapper import Mapper
+from attrilens.core.blocks.rows import Rows
 from attrilens.data.output import atomic
+from attrilens.data.picture import Box
 from attrilens.errors import InputError, listing
 
 # What follows the array in a file of ours. NumPy stops reading before it, and it cannot be
@@ -22,12 +23,30 @@ _TRAILER = b"\nattrilens features 1\n"
 
 
 @dataclass(frozen=True)
+class PictureRecord:
+    """Each row's picture: its name as it was given, its box, and uint8 `hashes` (n, 96), which are
+    the SHA-256 of its file and then its perceptual hash.
+    """
+
+    names: list[str]
+    boxes: list[Box | None]
+    hashes: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "PictureRecord":
+        names, boxes = ([own[row] for row in rows.tolist()] for own in (self.names, self.boxes))
+        return PictureRecord(names, boxes, self.hashes[rows])
+
+
+@dataclass(frozen=True)
 class Origin:
-    """The backbone that made some features, and the cause of each row that it left as NaN."""
+    """The backbone that made some features, the cause of each row that it left as NaN, and the
+    pictures if they were files.
+    """
 
     recipe: dict[str, Any] | None = None
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     problems: dict[int, str] = field(default_factory=dict)
+    pictures: PictureRecord | None = None
 
 
 @dataclass(frozen=True)
@@ -41,11 +60,19 @@ class Features:
 
 def write_features(path: str | os.PathLike[str], X: np.ndarray, origin: Origin) -> None:
     """Write a ``.npy`` file that also records its `origin`."""
-    facts = {"recipe": origin.recipe, "arrays": list(origin.arrays), "problems": origin.problems}
+    facts: dict[str, Any] = {
+        "recipe": origin.recipe,
+        "arrays": list(origin.arrays),
+        "problems": origin.problems,
+    }
+    arrays = list(origin.arrays.values())
+    if origin.pictures:
+        facts |= {"pictures": origin.pictures.names, "boxes": origin.pictures.boxes}
+        arrays.append(origin.pictures.hashes)
     with atomic(path) as file:
         npy.write_array(file, X, allow_pickle=False)
         file.write(_TRAILER + json.dumps(facts).encode() + b"\n")
-        for array in origin.arrays.values():
+        for array in arrays:
             npy.write_array(file, array, allow_pickle=False)
 
 
@@ -73,7 +100,11 @@ def read_features(source: Any, mapper: Mapper = map) -> Features:
         name = "features"
         shards = tuple(_matrix(shard, name) for shard in (source if sharded else [source]))
         origins = (Origin(),) * len(shards)
-    makers = {(str(o.recipe), *(array.tobytes() for array in o.arrays.values())) for o in origins}
+    recipes = [{k: v for k, v in (o.recipe or {}).items() if v} for o in origins]
+    makers = {
+        (json.dumps(r, sort_keys=True), *(array.tobytes() for array in o.arrays.values()))
+        for r, o in zip(recipes, origins, strict=True)
+    }
     if len(makers) > 1 or len({shard.shape[1] for shard in shards}) > 1:
         raise InputError(f"The shards of {name} differ in width or in backbone.")
     starts = np.cumsum([0, *(shard.shape[0] for shard in shards)]).tolist()
@@ -84,7 +115,14 @@ def read_features(source: Any, mapper: Mapper = map) -> Features:
         for start, origin in zip(starts, origins, strict=False)
         for row, cause in origin.problems.items()
     }
-    origin = Origin(origins[0].recipe, origins[0].arrays, problems)
+    pictures = None
+    if len(records := [o.pictures for o in origins if o.pictures]) == len(origins):
+        pictures = PictureRecord(
+            [name for record in records for name in record.names],
+            [box for record in records for box in record.boxes],
+            np.vstack([record.hashes for record in records]),
+        )
+    origin = Origin(origins[0].recipe, origins[0].arrays, problems, pictures)
     return Features(name, Rows.stacked(shards, mapper), origin)
 
 
@@ -119,7 +157,12 @@ def _origin(path: Path, X: np.memmap) -> Origin:
             return Origin()
         facts = json.loads(file.readline())
         arrays = {name: npy.read_array(file, allow_pickle=False) for name in facts["arrays"]}
-    return Origin(facts["recipe"], arrays, {int(i): text for i, text in facts["problems"].items()})
+        pictures = None
+        if "pictures" in facts:
+            boxes = [box and tuple(box) for box in facts["boxes"]]
+            pictures = PictureRecord(facts["pictures"], boxes, npy.read_array(file))
+    problems = {int(row): text for row, text in facts["problems"].items()}
+    return Origin(facts["recipe"], arrays, problems, pictures)
 
 
 def _matrix(X: Any, name: str) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from attrilens.core.work import Progress, silent
+from attrilens.core.progress import Progress, silent
 from attrilens.data.paths import walk_images
 from attrilens.data.picture import Picture
-from attrilens.data.roles import Subjects
-from attrilens.data.table import TABLE_SUFFIXES, read_table
+from attrilens.data.tables.roles import Subjects
+from attrilens.data.tables.table import TABLE_SUFFIXES, read_table
 from attrilens.errors import InputError
 
 
@@ -54,7 +54,7 @@ def read_inputs(
             pictures += subjects.pictures(images)
             parts.append(subjects.carried(table.columns))
             for note in table.notes:
-                progress(note, 0, 0)
+                progress.note(note)
             continue
         if not parts or not isinstance(parts[-1], list):
             parts.append([])

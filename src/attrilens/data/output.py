@@ -1,59 +1,105 @@
-"""Writing files so that nothing is lost, and tables so that names stay text."""
+"""Writing files so that nothing is lost."""
 
 import os
-import re
-import secrets
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
-
-import numpy as np
+from typing import BinaryIO
 
 from attrilens.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
+Stamp = tuple[int, ...] | None
 
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_SIGNED_NUMBER = re.compile(r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?%?")
-_NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]|^ ')
+
+@contextmanager
+def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Hold off every other attrilens that would change `path`, whoever runs it and wherever."""
+    from filelock import FileLock
+
+    lock_file = _beside(path, "lock")
+    with _writing(path):
+        lock_file.touch()  # Where no file can be made, filelock may try for ever.
+        lock = FileLock(lock_file, is_singleton=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):  # A waiter sees that its file is gone, and locks a new one.
+                lock_file.unlink()
+        lock.release()
 
 
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a binary file that replaces `path` only once it is whole and on the disk.
 
-    A link keeps pointing at the file, and the file keeps its permissions.
+    A link keeps pointing at the file, and the file keeps its permissions. The temporary file
+    always has the same name, so one that a killed run leaves is gone after the next.
     """
     given = Path(path).expanduser()
-    target = Path(os.path.realpath(given))
-    temporary = target.parent / f".{target.name[:40]}.{secrets.token_hex(6)}.tmp"
-    try:
+    target, temporary = Path(os.path.realpath(given)), _beside(path, "tmp")
+    with _writing(path):
         if given.exists() and not (given.is_file() and os.access(given, os.W_OK)):
             # A pipe or device is written in place; a folder or read-only file refuses here.
             with given.open("wb") as file:
                 yield file
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
+        with locked(path):
+            try:
+                temporary.unlink(missing_ok=True)
+                with temporary.open("xb") as file:
+                    if target.exists():
+                        shutil.copymode(target, temporary)
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                temporary.replace(target)
+            finally:
+                temporary.unlink(missing_ok=True)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse, before any work is done for it, an output that could not be written."""
+    given = Path(path).expanduser()
+    with _writing(path):
+        if not given.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {given.parent}.")
+        if given.is_file() or given.is_dir():
+            given.open("ab").close()
+        if given.is_file() or not given.exists():
+            with locked(path):
+                _beside(path, "tmp").unlink(missing_ok=True)
+
+
+def stamp_of(path: Path) -> Stamp:
+    """What changes whenever a file does; None if there is none."""
+    try:
+        facts = path.stat()
+    except OSError:
+        return None
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+
+
+def _beside(path: str | os.PathLike[str], kind: str) -> Path:
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    whole_name = zlib.crc32(os.fsencode(target.name))
+    return target.parent / f".{target.name[:40]}.{whole_name:08x}.{kind}"
+
+
+@contextmanager
+def _writing(path: object) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. Any earlier file is unchanged."
         ) from error
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
 
 
 def refuse_overwrite(output: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
@@ -68,50 +114,3 @@ def refuse_overwrite(output: str | os.PathLike[str], inputs: Iterable[Path]) -> 
                 raise InputError(
                     f"The output {output} would overwrite the input {path}. Choose another name."
                 )
-
-
-def csv_text(frame: "pd.DataFrame") -> str:
-    """`frame` as CSV, without its index.
-
-    Text that a spreadsheet would run as a formula gets a leading apostrophe, which the readers
-    here take off again. Each distinct value is formatted once, so rounded numbers are fastest.
-    """
-    return "".join(csv_blocks(frame))
-
-
-def write_csv(frame: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
-    """Write `csv_text` atomically, with the byte-order mark that Excel needs for accents."""
-    texts = (series.dropna() for _, series in frame.items() if series.dtype.kind not in "biuf")
-    plain = all(str(cell).isascii() for cell in chain(frame.columns, *texts))
-    with atomic(path) as file:
-        file.write(b"" if plain else "\ufeff".encode())
-        for block in csv_blocks(frame):
-            file.write(block.encode(errors="backslashreplace"))
-
-
-def csv_blocks(frame: "pd.DataFrame") -> Iterator[str]:
-    """`csv_text` in blocks of rows, which keeps the memory flat."""
-    yield ",".join(_field(str(name)) for name in frame.columns) + "\n"
-    step = max(2**21 // max(frame.shape[1], 1), 1)
-    for start in range(0, len(frame), step):
-        cells = [_fields(series) for _, series in frame.iloc[start : start + step].items()]
-        yield "".join([(",".join(row) or '""') + "\n" for row in zip(*cells, strict=True)])
-
-
-def _fields(series: "pd.Series") -> list[str]:
-    """The CSV field of each row."""
-    if series.dtype == object:
-        series = series.map(str, na_action="ignore")  # Lists have no hash, and True hashes as 1.
-    codes, distinct = series.factorize()
-    if series.dtype.kind in "iuf":
-        numbers = np.asarray(distinct)
-        fields = list(map(str, numbers if numbers.itemsize < 8 else numbers.tolist()))
-    else:
-        fields = [_field(str(value)) for value in distinct.tolist()]
-    return np.array([*fields, ""], object)[codes].tolist()
-
-
-def _field(text: str) -> str:
-    if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text):
-        text = "'" + text
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

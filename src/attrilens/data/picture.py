@@ -13,3 +13,7 @@ class Picture:
 
     source: Path | bytes
     box: Box | None = None
+
+
+def picture_files(pictures: list[Picture] | None) -> set[Path]:
+    return {picture.source for picture in pictures or () if isinstance(picture.source, Path)}

@@ -2,13 +2,16 @@
 
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
+
+import numpy as np
 
 from attrilens.errors import InputError, suggestion
 
 Names = str | Iterable[str] | None
+Blank = Literal["unknown", "no", "no in labelled rows"]
 
 
 def fold(text: str) -> str:
@@ -36,11 +39,24 @@ class Attribute:
 
     A ``flag`` is yes or no and takes one column of ``Y``. A ``choice`` has exactly one of its
     `values` and ``tags`` has any number of them; both take a column for each value.
+
+    Attributes
+    ----------
+    words : what it looks like, if its name does not say.
+    blank : what a blank cell means, if a schema declared it. None leaves that to each table's look.
+    separator : what parts tags, if not commas, semicolons and bars.
+    yes, no, unknown : texts with these meanings, beside the usual ones.
     """
 
     name: str
     kind: Literal["flag", "choice", "tags"] = "flag"
     values: tuple[str, ...] = ()
+    words: str = ""
+    blank: Blank | None = None
+    separator: str = ""
+    yes: tuple[str, ...] = ()
+    no: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[str]:
@@ -72,6 +88,11 @@ class Schema:
         """The runs of columns in which exactly one is true."""
         return [s for a, s in zip(self.attributes, self.spans, strict=True) if a.kind == "choice"]
 
+    @property
+    def choice_runs(self) -> np.ndarray:
+        """The start and stop (r, 2) of each of `choices`."""
+        return np.array([(span.start, span.stop) for span in self.choices], int).reshape(-1, 2)
+
     @cached_property
     def _index(self) -> dict[str, int]:
         return {_key(column): j for j, column in enumerate(self.columns)}
@@ -82,8 +103,12 @@ class Schema:
 
     @cached_property
     def _parts(self) -> dict[str, tuple[Attribute, slice]]:
-        parts = {_key(c): (Attribute(c), slice(j, j + 1)) for j, c in enumerate(self.columns)}
-        whole = zip(self.attributes, self.spans, strict=True)
+        whole = list(zip(self.attributes, self.spans, strict=True))
+        parts = {
+            _key(name): (replace(attribute, name=name, kind="flag", values=()), slice(j, j + 1))
+            for attribute, span in whole
+            for j, name in enumerate(attribute.columns, span.start)
+        }
         return parts | {_key(attribute.name): (attribute, span) for attribute, span in whole}
 
     def part(self, name: str) -> tuple[Attribute, slice] | None:

@@ -8,11 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from attrilens.core.describer import SUREST
-from attrilens.core.paper import Selection
-from attrilens.core.targets import Targets
+from attrilens.core.attribute_model import LARGEST_LOGIT
+from attrilens.core.paper.fit import Selection
+from attrilens.core.targets import Targets, row_weights
 from attrilens.core.training import Settings, fit_attributes
-from attrilens.core.validation import row_weights
 from attrilens.estimators.inputs import check_features, check_weights
 from attrilens.estimators.labels import check_codes, check_groups, check_labels
 
@@ -63,7 +62,7 @@ class AttributeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         """Fit to features X (n, d) and attributes y (n, m), from 0 to 1 with NaN for unknown.
 
         A y of shape (n,) is one attribute with named values. `classes` (n,) help to shape the
-        latent space. Rows with one value of `groups` (n,) stay in one fold, as do duplicates.
+        latent space. Rows with one value of `groups` (n,) stay in one fold, as do copies.
         """
         settings = Settings(self.method, self.n_components, self.selection)
         rows = check_features(self, X, reset=True)
@@ -77,8 +76,8 @@ class AttributeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         one_of_many = self._labels.flat and Y.shape[1] > 1
         choices = np.array([(0, Y.shape[1])] * one_of_many, int).reshape(-1, 2)
         fit = fit_attributes(rows, targets, choices, settings)
-        self._describer, self.n_components_ = fit.describer, fit.n_components
-        self.thresholds_ = fit.describer.thresholds
+        self._model, self.n_components_ = fit.model, fit.n_components
+        self.thresholds_ = fit.model.thresholds
         if self._labels.flat:  # scikit-learn expects the likeliest label
             self.thresholds_ = np.full(Y.shape[1], 0.5)
         self.held_out_, self.held_out_rows_ = fit.probabilities, fit.rows
@@ -91,7 +90,9 @@ class AttributeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log-odds less those of the threshold, (n, m): positive where `predict` is."""
-        margins = logit(self._probabilities(X)).clip(-SUREST, SUREST) - logit(self.thresholds_)
+        margins = logit(self._probabilities(X)).clip(-LARGEST_LOGIT, LARGEST_LOGIT) - logit(
+            self.thresholds_
+        )
         return self._labels.margins(margins)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -101,7 +102,7 @@ class AttributeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
 
     def _probabilities(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return check_features(self, X, reset=False).stack(self._describer)
+        return check_features(self, X, reset=False).stack(self._model)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from attrilens.core.rows import Rows
-from attrilens.core.threads import threaded_rows
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.blocks.threads import threaded_rows
 from attrilens.errors import InputError
 
 

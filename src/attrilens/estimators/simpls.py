@@ -13,7 +13,7 @@ from sklearn.base import (
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from attrilens.core.simpls import fit_simpls, project
+from attrilens.core.paper.simpls import fit_simpls, project
 from attrilens.estimators.inputs import check_features, check_targets, check_weights
 
 

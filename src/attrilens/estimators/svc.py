@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from attrilens.core.simpls import project
-from attrilens.core.svm import SVMSolver, balanced_costs, load_features
-from attrilens.core.validation import row_weights
+from attrilens.core.paper.simpls import project
+from attrilens.core.paper.svm import SVMSolver, balanced_costs, load_features
+from attrilens.core.targets import row_weights
 from attrilens.errors import InputError, listing
 from attrilens.estimators.inputs import check_features, check_weights
 from attrilens.estimators.labels import check_labels

@@ -11,12 +11,12 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from attrilens.core.adaptation import adapt
-from attrilens.core.matching import NewClass
-from attrilens.core.recogniser import Recogniser, softmax
-from attrilens.core.targets import Targets
-from attrilens.core.training import Settings, fit_recogniser
-from attrilens.core.validation import row_weights
+from attrilens.core.new_classes.adaptation import adapt
+from attrilens.core.new_classes.cost import checked_cost, limit_cost
+from attrilens.core.new_classes.matching import MAX_COST, NewClass
+from attrilens.core.predictor import Predictor, softmax
+from attrilens.core.targets import Targets, row_weights
+from attrilens.core.training import Settings, fit_predictor
 from attrilens.errors import InputError, listing, suggestion
 from attrilens.estimators.inputs import check_features, check_weights
 from attrilens.estimators.labels import check_codes, check_groups, check_labels
@@ -32,6 +32,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         and NaN for unknown. The rows of a plain array are the classes 0, 1 and so on.
     method : {"auto", "paper", "direct"}, default="auto"
         The last two take the nearest thresholded signature (section 3.3).
+    max_cost : float, default=0.03
+        The accuracy that each unseen class may take from the seen ones, on held-out rows.
 
     Attributes
     ----------
@@ -50,10 +52,14 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(
-        self, signatures: Any, method: Literal["auto", "paper", "direct"] = "auto"
+        self,
+        signatures: Any,
+        method: Literal["auto", "paper", "direct"] = "auto",
+        max_cost: float = MAX_COST,
     ) -> None:
         self.signatures = signatures
         self.method = method
+        self.max_cost = max_cost
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, attributes: Any = None, groups: Any = None
@@ -87,18 +93,21 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         targets = Targets(Y, seen, int(self.seen_.sum()), weight, check_groups(groups, n))
         if attributes is None and targets.n_classes > 1:
             settings = replace(settings, selection="classes")
-        self._recogniser = fit_recogniser(rows, targets, np.empty((0, 2), int), settings).recogniser
-        self._new = [NewClass(signature) for signature in S[~self.seen_]]
-        # The recogniser scores the seen classes first.
+        self._predictor = fit_predictor(rows, targets, np.empty((0, 2), int), settings).predictor
+        new = (NewClass(own, max_cost=checked_cost(self.max_cost)) for own in S[~self.seen_])
+        self._kept = np.ones(targets.n_classes, bool)
+        self._new = [limit_cost(self._predictor.matcher, item, self._kept) for item in new]
+        # The predictor scores the seen classes first.
         self._order = np.argsort(~self.seen_, kind="stable")
         return self
 
     def adapt(self, X: Any, classes: Any = None) -> Self:
-        """Tune the unseen classes on unlabelled rows X, which belong to `classes` if given."""
+        """Tune the unseen classes that unlabelled rows X show; X is of `classes`, if given."""
         check_is_fitted(self)
         pool, candidates = check_features(self, X, reset=False), self._candidates(classes)
         if self._new:
-            self._new = adapt(self._recogniser, self._new, pool, candidates[self._order])
+            moved = adapt(self._predictor, self._new, pool, candidates[self._order], self._kept)
+            self._new = [after or before for before, after in zip(self._new, moved, strict=True)]
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -119,8 +128,10 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any, classes: Any) -> np.ndarray:
         check_is_fitted(self)
         rows = check_features(self, X, reset=False)
-        scores = rows.stack(partial(_scores, self._recogniser, self._new)).astype(float)
-        return np.where(self._candidates(classes), scores[:, np.argsort(self._order)], -np.inf)
+        scoring = partial(
+            _scores, self._predictor, self._new, self._candidates(classes)[self._order]
+        )
+        return rows.stack(scoring).astype(float)[:, np.argsort(self._order)]
 
     def _table(self) -> pd.DataFrame:
         table = pd.DataFrame(self.signatures)
@@ -150,5 +161,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _scores(recogniser: Recogniser, new: list[NewClass], X: np.ndarray) -> np.ndarray:
-    return recogniser.judge(X, new).scores
+def _scores(
+    predictor: Predictor, new: list[NewClass], candidates: np.ndarray, X: np.ndarray
+) -> np.ndarray:
+    return predictor.predict(X, new, candidates).classes

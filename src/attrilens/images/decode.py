@@ -1,25 +1,31 @@
 """Image files to upright sRGB pixels, decoded no larger than they are needed."""
 
 import functools
+import importlib.util
 import io
-import os
-import stat
+import math
 import struct
 import threading
 import warnings
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from attrilens.data.picture import Box, Picture
 from attrilens.errors import InputError
+from attrilens.images import depth
 from attrilens.images.colour import plain_colours, to_srgb
+from attrilens.images.depth import Levels
+from attrilens.images.perceptual_hash import SIDE as HASH_SIDE
+from attrilens.images.perceptual_hash import perceptual_hash
+from attrilens.images.sources import read_source
 
 MAX_PIXELS = 160_000_000
-MAX_BYTES = 2**30
+LEVEL_SAMPLE = 100
 # Leaves out the formats that Pillow reads by running another program, such as EPS.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "JPEG2000", "AVIF")
 
@@ -37,67 +43,87 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _DECODER_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError)
-# Very large pictures take turns, so that memory does not grow with the number of threads.
-_LARGE_PIXELS = 30_000_000
-_one_large_picture = threading.Lock()
+_EACH_ITS_OWN: Levels = {}
+# All threads together decode no more than this at once. A larger picture is decoded alone.
+PIXELS_IN_FLIGHT = 50_000_000
+_room, _room_changed = PIXELS_IN_FLIGHT, threading.Condition()
+
+Size = tuple[int, int]
+T = TypeVar("T")
 
 # Pillow warns from 89 megapixels, which phones exceed; MAX_PIXELS is the limit here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def read_source(source: Path | bytes) -> bytes:
-    """The content of a picture's file, or an `InputError` with a short cause."""
-    if isinstance(source, bytes):
-        return source
+@dataclass(frozen=True)
+class Crop:
+    """A box squashed to uint8 `pixels` (side, side, 3), and its `perceptual_hash`."""
+
+    pixels: np.ndarray
+    hash: bytes
+
+
+def square_crops(
+    data: bytes, boxes: Sequence[Box | None], side: int, levels: Levels
+) -> list[Crop | str]:
+    """Each box of an image, or the cause of its failure."""
+
+    def crop(part: Image.Image, size: Size, profile: bytes | None) -> Crop:
+        return Crop(np.asarray(_resized(part, size, profile)), perceptual_hash(part))
+
     try:
-        facts = source.stat()
-        if not stat.S_ISREG(facts.st_mode):
-            raise InputError(f"not a file: {source}")
-        if facts.st_size > MAX_BYTES:
-            raise InputError(f"too large: over {MAX_BYTES:,} bytes; scale the picture down")
-        return source.read_bytes()
-    except InputError:
-        raise
-    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
-        raise InputError(f"missing: {source}") from error
-    except OSError as error:
-        raise InputError(f"unreadable: {source}: {error.strerror}") from error
-
-
-def refuse_mostly_missing(sources: Collection[Path | bytes]) -> None:
-    """Stop if more than half of the files are not there, which means that the folder is wrong."""
-    # Unlike Path.exists, this takes a name that is too long or unreachable for a missing one.
-    missing = [s for s in sources if isinstance(s, Path) and not os.path.exists(s)]  # noqa: PTH110
-    if 2 * len(missing) <= len(sources):
-        return
-    if len(sources) == 1:
-        raise InputError(f"There is no picture at {missing[0].absolute()}. Check the path.")
-    raise InputError(
-        f"{len(missing):,} of the {len(sources):,} image files are missing. The first path tried "
-        f"was {missing[0].absolute()}. Name the folder that holds them with --images."
-    )
-
-
-def square_crops(data: bytes, boxes: Sequence[Box | None], side: int) -> list[np.ndarray | str]:
-    """Each box of an image, squashed to uint8 (side, side, 3), or the cause of its failure."""
-    try:
-        parts = _cut(data, boxes, side, squash=True)
+        crops = _cut(data, boxes, levels, lambda *_: (side, side), crop)
     except InputError as error:
         return [str(error)] * len(boxes)
-    return [part if isinstance(part, str) else np.asarray(part) for part in parts]
+    if side >= HASH_SIDE:
+        return crops
+    # For so small a crop, the picture may have been decoded too small to be hashed.
+    pairs = zip(crops, square_crops(data, boxes, HASH_SIDE, levels), strict=True)
+    return [
+        Crop(a.pixels, b.hash) if isinstance(a, Crop) and isinstance(b, Crop) else a
+        for a, b in pairs
+    ]
 
 
-def thumbnail(picture: Picture, side: int) -> bytes:
+def thumbnail(picture: Picture, side: int, levels: Levels = _EACH_ITS_OWN) -> bytes:
     """A JPEG of the upright picture or its box, at most `side` pixels wide and high.
 
     Raises `InputError`, with a short cause, if the picture cannot be read.
     """
-    (part,) = _cut(read_source(picture.source), [picture.box], side, squash=False)
+
+    def fitted(width: int, height: int) -> Size:
+        fit = min(1, side / max(width, height))
+        return max(1, round(width * fit)), max(1, round(height * fit))
+
+    (part,) = _cut(read_source(picture.source), [picture.box], levels, fitted, _resized)
     if isinstance(part, str):
         raise InputError(part)
     out = io.BytesIO()
     part.save(out, "JPEG", quality=82)
     return out.getvalue()
+
+
+def choose_levels(pictures: Sequence[Picture]) -> dict[str, tuple[float, float]]:
+    """One scale for each kind of deep picture in a seeded sample of `pictures`."""
+    sources = list(dict.fromkeys(picture.source for picture in pictures))
+    ranges: dict[str, list[tuple[float, float]]] = {}
+    for row in np.random.default_rng(0).permutation(len(sources))[:LEVEL_SAMPLE]:
+        with suppress(InputError):
+            if not read_source(sources[row], 8).startswith(depth.DEEP_SIGNATURES):
+                continue
+            with _opened(data := read_source(sources[row])) as image, _in_flight(image):
+                if depth.is_deep(image, data, _EACH_ITS_OWN):
+                    values = depth.deep_values(image, data)
+                    ranges.setdefault(depth.kind_of(values), []).append(depth.bulk(values))
+    return {kind: depth.common_levels(kind, ranges[kind]) for kind in sorted(ranges)}
+
+
+def takes_levels(data: bytes, levels: Levels) -> bool:
+    """Whether a file's pixels depend on `levels`."""
+    if data.startswith(depth.DEEP_SIGNATURES):
+        with suppress(InputError), _opened(data) as image:
+            return depth.is_deep(image, data, levels)
+    return False
 
 
 def upright_size(picture: Picture) -> tuple[int, int]:
@@ -107,32 +133,35 @@ def upright_size(picture: Picture) -> tuple[int, int]:
 
 
 def _cut(
-    data: bytes, boxes: Sequence[Box | None], side: int, *, squash: bool
-) -> list[Image.Image | str]:
-    """Cut out and resize each box, decoding once for all that need the same resolution."""
+    data: bytes,
+    boxes: Sequence[Box | None],
+    levels: Levels,
+    size_of: Callable[[int, int], Size],
+    finish: Callable[[Image.Image, Size, bytes | None], T],
+) -> list[T | str]:
+    """Cut out and `finish` each box, decoding once for all that need the same resolution."""
     with _opened(data) as image:
         width, height = _upright_size(image)
         margin = _MARGINS.get(image.format or "")
-    parts: list[Image.Image | str] = []
-    wanted: dict[tuple[int, int] | None, list[tuple[int, Box, tuple[int, int]]]] = {}
+    parts: list[T | str] = []
+    wanted: dict[Size | None, list[tuple[int, Box, Size]]] = {}
     for i, box in enumerate(boxes):
         left, top, right, bottom = box or (0, 0, width, height)
         inside = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
         w, h = inside[2] - inside[0], inside[3] - inside[1]
         parts.append(f"empty box: {box} covers none of the {width} x {height} picture")
         if w > 0 and h > 0:
-            fit = min(1, side / max(w, h))
-            size = (side, side) if squash else (max(1, round(w * fit)), max(1, round(h * fit)))
+            size = size_of(w, h)
             # Each box picks its own resolution, so that its pixels do not depend on the others.
             reduction = int(min(w / size[0], h / size[1]) / margin) if margin else 1
             wanted.setdefault(_draft(data, reduction), []).append((i, inside, size))
     for draft, requests in wanted.items():
-        with _decoded(data, draft) as (pixels, profile):
+        with _decoded(data, draft, levels) as (pixels, profile):
             zoom = np.tile([pixels.width / width, pixels.height / height], 2)
             for i, inside, size in requests:
-                part = pixels.crop(tuple(np.rint(zoom * inside)))
-                part = part.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
-                parts[i] = to_srgb(part, profile)
+                edges = tuple(np.rint(zoom * inside))
+                whole = edges == (0, 0, *pixels.size)
+                parts[i] = finish(pixels if whole else pixels.crop(edges), size, profile)
     return parts
 
 
@@ -147,21 +176,45 @@ def _draft(data: bytes, reduction: int) -> tuple[int, int] | None:
         return None if image.size == full else (max(image.width - 1, 1), max(image.height - 1, 1))
 
 
+def _resized(part: Image.Image, size: Size, profile: bytes | None) -> Image.Image:
+    return to_srgb(part.resize(size, Image.Resampling.BICUBIC, reducing_gap=3), profile)
+
+
 @contextmanager
 def _decoded(
-    data: bytes, draft: tuple[int, int] | None
+    data: bytes, draft: Size | None, levels: Levels
 ) -> Iterator[tuple[Image.Image, bytes | None]]:
     """The upright pixels, of at least the size `draft`, and their colour profile."""
     with _opened(data) as image:
         # A progressive JPEG is held at full size, whatever size it is decoded to.
-        large = image.width * image.height > _LARGE_PIXELS
-        large = large and (draft is None or "progressive" in image.info)
+        progressive = image.size if "progressive" in image.info else None
         if draft:
             image.draft(None, draft)
-        with _one_large_picture if large else nullcontext():
-            turn = _TURNS.get(_orientation(image))
-            pixels = plain_colours(image, data)
-            yield pixels if turn is None else pixels.transpose(turn), image.info.get("icc_profile")
+        with _in_flight(image, progressive):
+            turn, pixels = _TURNS.get(_orientation(image)), image
+            if depth.is_deep(image, data, levels):
+                pixels = depth.eight_bits(depth.deep_values(image, data), levels)
+            pixels = plain_colours(pixels)
+            pixels = pixels if turn is None else pixels.transpose(turn)
+            yield pixels, image.info.get("icc_profile")
+            pixels.close()
+
+
+@contextmanager
+def _in_flight(image: Image.Image, size: Size | None = None) -> Iterator[None]:
+    """Wait until there is room to decode `image`, and free its pixels before giving that up."""
+    global _room
+    count = min(math.prod(size or image.size), PIXELS_IN_FLIGHT)
+    with _room_changed:
+        _room_changed.wait_for(lambda: _room >= count)
+        _room -= count
+    try:
+        yield
+    finally:
+        image.close()
+        with _room_changed:
+            _room += count
+            _room_changed.notify_all()
 
 
 @contextmanager
@@ -169,9 +222,8 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
     """Open an image by its content, and turn what its decoder raises into an `InputError`."""
     if not data:
         raise InputError("empty file")
-    formats = FORMATS + _heif() if data[4:8] == b"ftyp" else FORMATS
     try:
-        with Image.open(io.BytesIO(data), formats=formats) as image:
+        with _header(data) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise InputError(_TOO_LARGE)
             yield image
@@ -187,11 +239,21 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
         raise InputError(f"damaged: {' '.join(str(error).split())[:120]}") from error
 
 
+def _header(data: bytes) -> Image.Image:
+    formats = FORMATS + _heif() if data[4:8] == b"ftyp" else FORMATS
+    try:
+        return Image.open(io.BytesIO(data), formats=formats)
+    except UnidentifiedImageError:
+        if data[:4] in TiffImagePlugin.PREFIXES:
+            return depth.DeepTiff(io.BytesIO(data))
+        raise
+
+
 @functools.cache
 def _heif() -> tuple[str]:
-    import pillow_heif
-
-    pillow_heif.register_heif_opener()
+    # pi-heif is the same decoder without GPL code, but cannot read a picture's quick preview.
+    library = "pillow_heif" if importlib.util.find_spec("pillow_heif") else "pi_heif"
+    importlib.import_module(library).register_heif_opener()
     return ("HEIF",)
 
 

@@ -1,34 +1,35 @@
 """Pictures to features: through the cache, on every core or on a cluster."""
 
 import hashlib
-import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from attrilens.core.work import Mapper, Progress, in_order, silent
+from attrilens.core.blocks.mapper import Mapper
+from attrilens.core.blocks.threads import cores, thread_pool
+from attrilens.core.progress import Progress, silent
 from attrilens.data.picture import Box, Picture
 from attrilens.errors import InputError
-from attrilens.images.backbone import Backbone
-from attrilens.images.cache import FeatureCache
-from attrilens.images.decode import read_source, refuse_mostly_missing, square_crops
-from attrilens.images.recipes import unusable
+from attrilens.images.backbones.base import Backbone, unusable
+from attrilens.images.cache import Described, FeatureCache
+from attrilens.images.decode import Crop, square_crops, takes_levels
+from attrilens.images.sources import read_source, refuse_mostly_missing
 
 STAGE = "Embedding"
 CHUNK_CROPS = 32
 CHUNK_BYTES = 8 * 2**20
 
-Chunk = list[tuple[bytes, list[Box | None]]]
-"""Image files, each with the boxes that are wanted from it."""
+_NOT_FINITE = "the backbone returned NaN or infinity"
+
+Chunk = list[tuple[bytes, list[Box | None], list[np.ndarray | None]]]
+"""Image files, each with the boxes that are wanted from it, and any features known already."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,24 @@ class Embedding:
         The cause of each failure, in a few words.
     digests : list of str
         The SHA-256 of each file's content; empty where it could not be read.
+    hashes : uint8 ndarray of shape (n, 64)
+        The perceptual hash of each picture or box.
     """
 
     features: np.ndarray
     problems: list[str | None]
     digests: list[str]
+    hashes: np.ndarray
+
+    @classmethod
+    def empty(cls, n: int, width: int) -> "Embedding":
+        return cls(
+            np.empty((n, width), np.float32), [None] * n, [""] * n, np.zeros((n, 64), np.uint8)
+        )
+
+    def take(self, rows: np.ndarray) -> "Embedding":
+        problems, digests = [self.problems[i] for i in rows], [self.digests[i] for i in rows]
+        return Embedding(self.features[rows], problems, digests, self.hashes[rows])
 
 
 def embed(
@@ -57,6 +71,7 @@ def embed(
     progress: Progress = silent,
     mapper: Mapper | None = None,
     cache: bool = True,
+    expect_files: bool = True,
 ) -> Embedding:
     """Describe each picture with `backbone`. A row depends on its own picture and box alone.
 
@@ -64,13 +79,15 @@ def embed(
     ----------
     pictures : sequence of Picture
     backbone : Backbone
-    progress : callable
+    progress : Progress
         Told how many rows are done, and of downloads.
     mapper : callable, optional
         Runs the chunks elsewhere, which are sent with the pictures' bytes. By default they run on
         this machine's cores.
     cache : bool
         Whether to look for the features in the cache, and to keep new ones there.
+    expect_files : bool
+        Whether to stop if most files are missing. A part of a larger job says no.
 
     Raises
     ------
@@ -80,36 +97,54 @@ def embed(
     rows_of: dict[Path | bytes, list[int]] = {}
     for row, picture in enumerate(pictures):
         rows_of.setdefault(picture.source, []).append(row)
-    refuse_mostly_missing(rows_of)
+    if expect_files:
+        refuse_mostly_missing(rows_of)
     with ExitStack() as stack:
-        kept = stack.enter_context(closing(FeatureCache(backbone.key, progress))) if cache else None
-        job = _Job(pictures, backbone.width, kept, progress)
+        kept = FeatureCache(backbone.key, backbone.width, progress) if cache else None
+        if kept:
+            stack.callback(kept.close)
+        job = _Job(pictures, backbone, kept, progress)
         # A short job is cut finer, so that it still fills the cores.
-        most = min(CHUNK_CROPS, max(1, len(pictures) // (4 * _cores())))
+        most = min(CHUNK_CROPS, max(1, len(pictures) // (4 * cores())))
         chunks = job.chunks(rows_of, most)
         if first := next(chunks, None):
             if mapper is None:
-                if backbone.recipe["kind"] == "classic":
+                if backbone.uses_blas:
                     # Pictures take a core each, and BLAS's threads would fight them for it. The
                     # limit is set here because threadpoolctl lets one thread at a time own it.
                     stack.enter_context(threadpool_limits(1, "blas"))
                 backbone.start(progress)
-                mapper = stack.enter_context(_Threads()) if len(rows_of) > 1 else map
+                mapper = stack.enter_context(thread_pool(cores())) if len(rows_of) > 1 else map
             for outcomes in mapper(partial(describe_chunk, backbone), chain([first], chunks)):
                 job.receive(outcomes)
     return job.result
 
 
-def describe_chunk(backbone: Backbone, chunk: Chunk) -> list[np.ndarray | str]:
-    """The features of each box in `chunk`, or the cause of its failure."""
-    parts = [part for data, boxes in chunk for part in square_crops(data, boxes, backbone.size)]
-    if good := [i for i, part in enumerate(parts) if not isinstance(part, str)]:
-        features = backbone.start()(np.stack([parts[i] for i in good]))
-        if features.shape != (len(good), backbone.width):
-            raise unusable("width", backbone.width)
-        for i, x in zip(good, features, strict=True):
-            parts[i] = x if np.isfinite(x).all() else "the backbone returned NaN or infinity"
-    return parts
+def describe_chunk(backbone: Backbone, chunk: Chunk) -> list[Described | str]:
+    """The description of each box in `chunk`, or the cause of its failure."""
+    side, levels = backbone.size, backbone.levels
+    crops = [crop for data, boxes, _ in chunk for crop in square_crops(data, boxes, side, levels)]
+    rows = [x for *_, known in chunk for x in known]
+    wanted = {i: c.pixels for i, c in enumerate(crops) if isinstance(c, Crop) and rows[i] is None}
+    if wanted:
+        features = backbone.features(np.stack(list(wanted.values())))
+        if features.shape != (len(wanted), backbone.width):
+            raise unusable(f"its `width` is not {backbone.width}")
+        for i, x in zip(wanted, features, strict=True):
+            rows[i] = x if np.isfinite(x).all() else None
+    return [
+        crop if isinstance(crop, str) else _NOT_FINITE if x is None else Described(x, crop.hash)
+        for crop, x in zip(crops, rows, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    """A row that is still to be decoded, with its name in the cache."""
+
+    row: int
+    name: str
+    features: np.ndarray | None
 
 
 class _Job:
@@ -118,14 +153,14 @@ class _Job:
     def __init__(
         self,
         pictures: Sequence[Picture],
-        width: int,
+        backbone: Backbone,
         cache: FeatureCache | None,
         progress: Progress,
     ) -> None:
-        n = len(pictures)
-        self.result = Embedding(np.empty((n, width), np.float32), [None] * n, [""] * n)
-        self._pictures, self._cache, self._progress = pictures, cache, progress
-        self._sent: deque[int] = deque()
+        self.result = Embedding.empty(len(pictures), backbone.width)
+        self._pictures, self._levels = pictures, backbone.levels
+        self._cache, self._progress = cache, progress
+        self._sent: deque[_Wanted] = deque()
         self._done = 0
 
     def chunks(self, rows_of: dict[Path | bytes, list[int]], most: int) -> Iterator[Chunk]:
@@ -135,7 +170,8 @@ class _Job:
             data, wanted = self._look_up(source, rows)
             while part := list(islice(wanted, CHUNK_CROPS)):
                 self._sent.extend(part)
-                chunk.append((data, [self._pictures[row].box for row in part]))
+                boxes = [self._pictures[item.row].box for item in part]
+                chunk.append((data, boxes, [item.features for item in part]))
                 crops, size = (sum(len(item[i]) for item in chunk) for i in (1, 0))
                 if crops >= most or size >= CHUNK_BYTES:
                     yield chunk
@@ -143,19 +179,19 @@ class _Job:
         if chunk:
             yield chunk
 
-    def receive(self, outcomes: list[np.ndarray | str]) -> None:
+    def receive(self, outcomes: list[Described | str]) -> None:
         """Take the result of the oldest chunk that is still out."""
         new = []
         for outcome in outcomes:
-            row = self._sent.popleft()
-            self._finish(row, outcome)
+            item = self._sent.popleft()
+            self._finish(item.row, outcome)
             if not isinstance(outcome, str):
-                new.append((self.result.digests[row], self._pictures[row].box, outcome))
+                new.append((item.name, outcome))
         if self._cache:
             self._cache.put(new)
         self._progress(STAGE, self._done, len(self._pictures))
 
-    def _look_up(self, source: Path | bytes, rows: list[int]) -> tuple[bytes, Iterator[int]]:
+    def _look_up(self, source: Path | bytes, rows: list[int]) -> tuple[bytes, Iterator[_Wanted]]:
         """Finish the rows that need no work; return the file's content and the other rows."""
         data, wanted = b"", []
         try:
@@ -164,43 +200,24 @@ class _Job:
             for row in rows:
                 self._finish(row, str(error))
         else:
-            digest = hashlib.sha256(data).hexdigest()
+            digest, levels = hashlib.sha256(data).hexdigest(), self._levels
+            scale = f" {levels}" if levels is not None and takes_levels(data, levels) else ""
             for row in rows:
-                self.result.digests[row] = digest
-                kept = self._cache.get(digest, self._pictures[row].box) if self._cache else None
-                if kept is None:
-                    wanted.append(row)
-                else:
+                self.result.digests[row], box = digest, self._pictures[row].box
+                name = digest + (f" {','.join(str(int(e)) for e in box)}" if box else "") + scale
+                kept = self._cache.get(name) if self._cache else None
+                if kept and kept.hash:
                     self._finish(row, kept)
+                else:
+                    wanted.append(_Wanted(row, name, kept.features if kept else None))
         if len(wanted) < len(rows) or (not self._done and not self._sent):
             self._progress(STAGE, self._done, len(self._pictures))
         return data, iter(wanted)
 
-    def _finish(self, row: int, outcome: np.ndarray | str) -> None:
+    def _finish(self, row: int, outcome: Described | str) -> None:
         self._done += 1
         if isinstance(outcome, str):
             self.result.features[row], self.result.problems[row] = np.nan, outcome
         else:
-            self.result.features[row] = outcome
-
-
-class _Threads(ThreadPoolExecutor):
-    """A `Mapper` with a thread on each core, which reads only a few tasks ahead."""
-
-    def __init__(self) -> None:
-        super().__init__(_cores())
-
-    def __call__(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
-        return in_order((self.submit(function, task) for task in tasks), 2 * self._max_workers)
-
-    def __exit__(self, *error: object) -> None:
-        self.shutdown(cancel_futures=True)
-
-
-def _cores() -> int:
-    """The cores that this process may use, or fewer if ``OMP_NUM_THREADS`` says so."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(asked) or cores) if asked.isdecimal() else cores
+            self.result.features[row] = outcome.features
+            self.result.hashes[row] = np.frombuffer(outcome.hash or b"", np.uint8)

@@ -1,39 +1,48 @@
 """The labels that are most likely wrong."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from attrilens.core.recogniser import softmax
+from attrilens.core.metrics import best_rows
+from attrilens.core.predictor import softmax
+from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings, fit_attributes, fit_classes
-from attrilens.data.labels import Labels
+from attrilens.data.schema import fold
+from attrilens.data.tables.labels import Labels
 from attrilens.model.batch import Batch
+from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
 from attrilens.model.predictions import rounded, with_carried
-from attrilens.model.search import best_rows
-from attrilens.model.state import State, class_places
-from attrilens.model.train import choice_runs, targets_of
+from attrilens.model.targets import targets_of
+from attrilens.storage.contents import ModelContents
 
 
-def audit(model: State, labels: Labels, batch: Batch, top: int | None, job: Job) -> pd.DataFrame:
+def audit(
+    model: ModelContents, labels: Labels, batch: Batch, top: int | None, job: Job
+) -> pd.DataFrame:
     """List labels by how little a model that never saw their rows believes them."""
-    P, chances, names = _unbiased(model, labels, batch, job)
+    own_names = {fold(name): name for name in (*labels.class_names, *model.classes.names)}
+    names, seen = list(own_names.values()), trained_on(model, batch)
+    P, chances = np.full(labels.Y.shape, np.nan), np.full((len(batch), len(names)), np.nan)
+    # Rows that are new to the model take its predictions. Its training rows need a new fit.
+    for rows, beliefs_of in (batch.ok & ~seen, _predicted), (seen, _held_out):
+        if rows.any() and (believed := beliefs_of(model, labels, batch, rows, job)):
+            P[rows], scores, scored = believed
+            places = pd.Index(list(own_names)).get_indexer(pd.Index([*map(fold, scored)]))
+            chances[np.ix_(rows, places)] = softmax(scores) if scored else scores
     cells = []  # for each column of the table: its name, its values, the labels, the beliefs
-    if labels.class_names and chances.shape[1]:
-        cells.append(("class", names, class_places(labels, names), chances))
-    for attribute, span in zip(model.schema.attributes, model.schema.spans, strict=True):
-        Y = labels.Y[:, span]
-        if attribute.kind == "choice":
-            given = np.where((Y == 1).any(1), (Y == 1).argmax(1), -1)
-            cells.append((attribute.name, list(attribute.values), given, P[:, span]))
-            continue
-        for name, y, p in zip(attribute.columns, Y.T, P[:, span].T, strict=True):
-            cells.append(
-                (name, ["no", "yes"], np.select([y == 0, y == 1], [0, 1], -1), np.c_[1 - p, p])
-            )
+    if labels.class_names:
+        cells.append(("class", names, labels.class_places(names), chances))
+    for name, values, given, span in audited_labels(labels):
+        p = P[:, span]
+        cells.append((name, values, given, p if len(values) == p.shape[1] else np.c_[1 - p, p]))
 
     found = []
     for name, values, given, beliefs in cells:
         belief = beliefs[np.arange(len(given)), given]
+        beliefs = np.nan_to_num(beliefs)  # A class that was not scored is never suggested.
         rows = np.flatnonzero((given >= 0) & (belief < beliefs.max(1)))
         texts = np.array(values, object)
         own = {"row": rows, "attribute": name, "label": texts[given[rows]]}
@@ -48,24 +57,51 @@ def audit(model: State, labels: Labels, batch: Batch, top: int | None, job: Job)
     return with_carried(batch.carried.iloc[rows], own).set_index(pd.Index(rows, name="row"))
 
 
-def _unbiased(
-    model: State, labels: Labels, batch: Batch, job: Job
-) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Attribute (n, m) and class (n, c) probabilities that owe nothing to the rows' own labels.
-
-    Rows that are new to the model take its predictions. Its training rows need a new fit.
+def audited_labels(labels: Labels) -> Iterator[tuple[str, list[str], np.ndarray, slice]]:
+    """Each choice and each yes/no column: its name, its values, each row's place among those or -1,
+    and its columns of ``Y``.
     """
-    if not model.trained_on(batch).any():
-        verdict = model.recogniser.judge(batch.X.load(), [*model.added.values()])
-        scores = verdict.scores[:, model.candidates()]
-        chances = softmax(scores) if model.classes else scores
-        return batch.spread(verdict.probabilities), batch.spread(chances), model.classes
+    for attribute, span in zip(labels.schema.attributes, labels.schema.spans, strict=True):
+        Y = labels.Y[:, span]
+        if attribute.kind == "choice":
+            given = np.where((Y == 1).any(1), (Y == 1).argmax(1), -1)
+            yield attribute.name, list(attribute.values), given, span
+            continue
+        for j, (name, y) in enumerate(zip(attribute.columns, Y.T, strict=True), span.start):
+            yield name, ["no", "yes"], np.select([y == 0, y == 1], [0, 1], -1), slice(j, j + 1)
+
+
+Beliefs = tuple[np.ndarray, np.ndarray, list[str]]
+"""Some rows' attribute probabilities and class scores, and the names of those classes."""
+
+
+def _predicted(
+    model: ModelContents, labels: Labels, batch: Batch, rows: np.ndarray, job: Job
+) -> Beliefs | None:
+    candidates = model.classes.candidates()
+    found = model.predictor.predict(batch.take(rows).X.load(), model.classes.new, candidates)
+    return found.probabilities, found.classes[:, candidates], model.classes.names
+
+
+def _held_out(
+    model: ModelContents, labels: Labels, batch: Batch, rows: np.ndarray, job: Job
+) -> Beliefs | None:
+    """From the default method, fitted to the whole table, without each row's own group."""
     targets, names = targets_of(labels, batch, None, job)
-    settings, runs = Settings(), choice_runs(model.schema)
-    fit = fit_attributes(batch.X, targets, runs, settings, job.progress, head_rows=len(targets))
-    rows = np.flatnonzero(batch.ok)[fit.rows]
-    P, chances = np.full(labels.Y.shape, np.nan), np.full((len(batch), len(names)), np.nan)
-    P[rows] = fit.probabilities
+    if labelled_rows(targets.Y, targets.y).sum() < 2:
+        return None
+    fit = fit_attributes(
+        batch.X,
+        targets,
+        model.schema.choice_runs,
+        Settings(),
+        job.progress,
+        head_rows=len(targets),
+        picture_hashes=batch.picture_hashes,
+    )
+    places = np.flatnonzero(batch.ok)[fit.rows]
+    P, scores = np.full(labels.Y.shape, np.nan), np.full((len(batch), len(names)), np.nan)
+    P[places] = fit.probabilities
     if names:
-        chances[rows[fit.targets.y >= 0]] = softmax(fit_classes(fit, settings).held_out)
-    return P, chances, list(names)
+        scores[places[fit.targets.y >= 0]] = fit_classes(fit).held_out
+    return P[rows], scores[rows], list(names)

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.core.rows import Rows, hash_rows
-from attrilens.core.work import Progress
-from attrilens.data.features import Features, Origin, read_features, write_features
-from attrilens.data.inputs import read_inputs
-from attrilens.data.output import refuse_overwrite
+from attrilens.core.blocks.rows import Rows, hash_rows
+from attrilens.data.feature_rows import match_rows
+from attrilens.data.features import Features, PictureRecord, read_features
 from attrilens.data.picture import Picture
+from attrilens.data.tables.cells import text_of
+from attrilens.data.tables.labels import Labels
 from attrilens.errors import InputError, listing
-from attrilens.images.backbone import Backbone, choose_backbone
+from attrilens.images.backbones.base import Backbone
+from attrilens.images.backbones.registry import backbone_from
+from attrilens.images.embed import Embedding
 from attrilens.images.embed import embed as embed_pictures
-from attrilens.model.job import Job, start
+from attrilens.model.job import Job
 
 Folder = str | os.PathLike[str] | None
 
@@ -31,7 +33,8 @@ class Batch:
     ----------
     problems : why each other row has no features.
     carried : (n, ...) the image, box and id columns as the user wrote them.
-    pictures, digests : each row's picture and the hash of its file, if there are pictures.
+    pictures : each row's picture, if they are at hand.
+    record : each row's name, box and hashes, if the features are known to be of pictures.
     """
 
     X: Rows
@@ -40,7 +43,7 @@ class Batch:
     backbone: Backbone | None
     carried: pd.DataFrame
     pictures: list[Picture] | None = None
-    digests: list[str] | None = None
+    record: PictureRecord | None = None
 
     def __len__(self) -> int:
         return len(self.ok)
@@ -53,18 +56,36 @@ class Batch:
         full[self.ok] = values
         return full
 
+    @property
+    def picture_hashes(self) -> np.ndarray | None:
+        """The perceptual hashes (rows that are ok, 64), if there are any."""
+        return None if self.record is None else self.record.hashes[self.ok, 32:]
+
     def fingerprints(self) -> np.ndarray:
         """Hashes (k, rows that are ok) of the features, and of the file and box if there is one.
 
         The second kind holds on another processor, where the features' last digits may differ.
         """
         kinds = [self.X.stack(_hash_as_float32)]
-        if self.pictures and self.digests:
-            rows = zip(self.digests, self.pictures, self.ok, strict=True)
-            texts = [f"{digest} {picture.box}".encode() for digest, picture, ok in rows if ok]
+        if self.record:
+            rows = zip(self.record.hashes, self.record.boxes, self.ok, strict=True)
+            texts = [f"{own[:32].tobytes().hex()} {box}".encode() for own, box, ok in rows if ok]
             joined = b"".join(hashlib.sha256(text).digest()[:8] for text in texts)
             kinds.append(np.frombuffer(joined, "<u8"))
         return np.array(kinds)
+
+    def take(self, mask: np.ndarray) -> "Batch":
+        """The rows where `mask` is true."""
+        rows = np.flatnonzero(mask)
+        return Batch(
+            self.X.select(mask[self.ok]),
+            self.ok[mask],
+            _problems_at(self.problems, rows),
+            self.backbone,
+            self.carried[mask].reset_index(drop=True),
+            self.pictures and [self.pictures[row] for row in rows],
+            self.record and self.record.take(rows),
+        )
 
 
 def folder(images: Folder) -> Path | None:
@@ -81,69 +102,47 @@ def from_pictures(
     if not pictures:
         raise InputError("Give at least one image, folder or table.")
     found = embed_pictures(pictures, backbone, progress=job.progress, mapper=job.mapper)
+    return from_embedding(found, pictures, carried, backbone, job)
+
+
+def from_embedding(
+    found: Embedding, pictures: list[Picture], carried: pd.DataFrame, backbone: Backbone, job: Job
+) -> Batch:
     problems = {row: cause for row, cause in enumerate(found.problems) if cause}
-    rows = Rows.of(found.features, job.mapper or map)
-    batch = _batch(rows, problems, backbone, carried, job)
-    return replace(batch, pictures=pictures, digests=found.digests)
+    batch = _batch(Rows.of(found.features, job.mapper or map), problems, backbone, carried, job)
+    digests = b"".join(bytes.fromhex(digest) or bytes(32) for digest in found.digests)
+    hashes = np.c_[np.frombuffer(digests, np.uint8).reshape(-1, 32), found.hashes]
+    names = [text_of(name) for name in carried["image"]]
+    record = PictureRecord(names, [picture.box for picture in pictures], hashes)
+    return replace(batch, pictures=pictures, record=record)
 
 
 def open_features(features: Any, job: Job) -> Features:
     return read_features(features, job.mapper or map)
 
 
-def from_features(features: Features, carried: pd.DataFrame | None, job: Job) -> Batch:
-    """Take features as they are. NaN is refused, unless their file says that a picture failed."""
+def from_features(features: Features, labels: Labels | None, job: Job) -> Batch:
+    """The features of each row of `labels`, or all of them as they are.
+
+    A file that names its pictures is matched by them, and any other by position. NaN is refused,
+    unless the file says that a picture failed.
+    """
     origin, rows = features.origin, features.rows
-    backbone = None if origin.recipe is None else Backbone(origin.recipe, origin.arrays)
-    carried = pd.DataFrame(index=range(len(rows))) if carried is None else carried
-    batch = _batch(rows, origin.problems, backbone, carried, job)
+    backbone = None if origin.recipe is None else backbone_from(origin.recipe, origin.arrays)
+    carried = pd.DataFrame(index=range(len(rows))) if labels is None else labels.carried
+    problems, record = origin.problems, origin.pictures
+    if labels is not None and record and "image" in carried:
+        names = [text_of(name) for name in carried["image"]]
+        order = match_rows(record, names, labels.boxes, features.name)
+        rows, problems, record = rows.take(order), _problems_at(problems, order), record.take(order)
+    batch = replace(_batch(rows, problems, backbone, carried, job), record=record)
     batch.X.check_finite(features.name)
     return batch
 
 
-def embed(
-    inputs: Any,
-    *,
-    images: Folder = None,
-    backbone: str | Backbone | None = None,
-    output: Folder = None,
-    scheduler: Any = None,
-    progress: Progress | None = None,
-) -> np.ndarray:
-    """Turn pictures into features.
-
-    Parameters
-    ----------
-    inputs : path, DataFrame, PIL image, bytes, or a list of them
-        Image files, folders and tables.
-    images : path, optional
-        The folder that a table's image names start from.
-    backbone : str or Backbone, optional
-        A name, or a model's ``backbone``.
-    output : path, optional
-        A ``.npy`` file to write, which also records the backbone and the rows that failed.
-    scheduler, progress
-        As in `train`.
-
-    Returns
-    -------
-    ndarray of shape (n, d), with NaN in the rows of pictures that cannot be read.
-    """
-    with start(progress, scheduler) as job:
-        pictures, carried = read_inputs(inputs, images=folder(images), progress=job.progress)
-        if output is not None:
-            refuse_overwrite(output, picture_files(pictures))
-        if not isinstance(backbone, Backbone):
-            backbone = choose_backbone(backbone, pictures, job.progress)
-        batch = from_pictures(pictures, carried, backbone, job)
-    X = batch.spread(batch.X.load())
-    if output is not None:
-        write_features(output, X, Origin(backbone.recipe, backbone.arrays, batch.problems))
-    return X
-
-
-def picture_files(pictures: list[Picture] | None) -> set[Path]:
-    return {picture.source for picture in pictures or () if isinstance(picture.source, Path)}
+def _problems_at(problems: dict[int, str], rows: np.ndarray) -> dict[int, str]:
+    places = np.flatnonzero(np.isin(rows, list(problems))).tolist()
+    return {place: problems[int(rows[place])] for place in places}
 
 
 def _batch(

@@ -7,7 +7,7 @@ from functools import partial
 from operator import call
 from typing import Any
 
-from attrilens.core.work import Mapper, in_order
+from attrilens.core.blocks.mapper import Mapper, in_order
 from attrilens.errors import InputError, require
 
 CONNECT_SECONDS = 10

@@ -1,4 +1,4 @@
-"""New classes from what a user says or shows of them."""
+"""New classes from what a user says or shows of them. Each change returns a new model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from attrilens.core.matching import NewClass
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.new_classes import adaptation
+from attrilens.core.new_classes.cost import cost_of, limit_cost, with_stand_in_rows
+from attrilens.core.new_classes.matching import MAX_COST, NewClass
 from attrilens.data.schema import Names, Schema, fold, names_in
-from attrilens.data.signatures import Signatures
+from attrilens.data.tables.signatures import Signatures
 from attrilens.errors import InputError, listing
 from attrilens.model.job import Job
-from attrilens.model.state import State
+from attrilens.storage.contents import ModelContents
 
 
 def signature_from(
@@ -40,49 +43,92 @@ def signature_from(
     return signature
 
 
-def add_class(model: State, name: str, item: NewClass, job: Job) -> None:
-    """Add a class, or replace an added one of that name, and say what may keep it from working."""
+def add_class(model: ModelContents, name: str, item: NewClass, job: Job) -> ModelContents:
+    """Add a class, or replace an added one of that name. Say what it costs the trained classes,
+    and what may keep it from working.
+    """
+    classes = model.classes
     if not (name := " ".join(str(name).split())):
         raise InputError("A class needs a name.")
-    if (known := model.class_called(name)) is not None and known not in model.added:
+    if (known := classes.get(name)) is not None and known not in classes.added:
         raise InputError(f"{known!r} is a class that the model was trained on. Use another name.")
-    varies, named = model.recogniser.describer.varies, ~np.isnan(item.signature)
-    ignored = listing(np.array(model.attributes, object)[named & ~varies])
+    varies, named = model.predictor.attributes.varies, ~np.isnan(item.signature)
+    back = [removed for removed in classes.removed if fold(removed) == fold(name)]
+    if back and item.mean is None and not named.any():
+        job.note(f"The trained class {back[0]!r} is predicted again.")
+        model = without_class(model, known) if known else model
+        return model.with_classes(removed=tuple(n for n in classes.removed if n not in back))
+    ignored = listing(np.array(model.schema.columns, object)[named & ~varies])
     if item.mean is None and not (named & varies).any():
         cause = f"{ignored} never varied in training" if ignored else "nothing is said of it"
         raise InputError(f"{name!r} cannot be learned: {cause}. Name attributes or give examples.")
     if ignored:
         job.note(f"Matching {name!r} ignores what never varied in training: {ignored}.")
-    others = {key: value for key, value in model.added.items() if key != known}
     if known is not None:
-        job.note(f"The added class {known!r} was replaced.")
-    model.added = others | {name: item}
+        had = classes.added[known].n_examples if item.mean is None else 0
+        job.note(
+            f"The added class {known!r}{f', with its {had} examples,' * bool(had)} was replaced."
+        )
+        model = without_class(model, known)
+    model = replace(model, predictor=with_stand_in_rows(model.predictor))
+    item = limit_cost(model.predictor.matcher, item, classes.kept)
+    model = model.with_classes(added={**model.classes.added, name: item})
+    job.note(*_cost_notes(model, name))
     if item.mean is None and (twins := lookalikes(model, item.signature, name)):
         job.note(
             f"The description of {name!r} cannot be told from {listing(map(repr, twins))}. "
             "Name an attribute in which they differ, or give examples."
         )
+    return model
 
 
-def add_signatures(model: State, signatures: Signatures, job: Job) -> None:
+def add_signatures(
+    model: ModelContents, signatures: Signatures, job: Job, max_cost: float = MAX_COST
+) -> ModelContents:
     """Add each class of a table that the model was not trained on."""
     job.note(*signatures.notes)
-    trained = {fold(name) for name in model.classes if name not in model.added}
+    trained = {fold(name) for name in model.classes.names if name not in model.classes.added}
     for name, signature in zip(signatures.class_names, signatures.values, strict=True):
         if fold(name) not in trained:
-            add_class(model, name, NewClass(signature), job)
+            model = add_class(model, name, NewClass(signature, max_cost=max_cost), job)
+    return model
 
 
-def class_signatures(model: State) -> dict[str, np.ndarray]:
+def without_class(model: ModelContents, name: str) -> ModelContents:
+    classes, name = model.classes, model.classes.find(name)
+    if name in classes.added:
+        return model.with_classes(added={k: item for k, item in classes.added.items() if k != name})
+    return model.with_classes(removed=(*classes.removed, name))
+
+
+def adapt(
+    model: ModelContents, pool: Rows, classes: Names, max_cost: float | None, job: Job
+) -> ModelContents:
+    """Tune the added classes that `pool` shows, and leave the others as they are."""
+    known = model.classes
+    new = [item if max_cost is None else replace(item, max_cost=max_cost) for item in known.new]
+    model = replace(model, predictor=with_stand_in_rows(model.predictor))
+    moved = adaptation.adapt(model.predictor, new, pool, known.candidates(classes), known.kept)
+    for name, item in zip(known.added, moved, strict=True):
+        if item is None:
+            job.note(f"These pictures do not show {name!r}, so it was left as it is.")
+            continue
+        model = model.with_classes(added={**model.classes.added, name: item})
+        job.note(f"{name!r} was adapted to these pictures.", *_cost_notes(model, name))
+    return model
+
+
+def class_signatures(model: ModelContents) -> dict[str, np.ndarray]:
     """Each class's attributes: their frequencies in training, or what was said and shown."""
-    rows = dict(zip(model.trained_classes, model.recogniser.signatures, strict=True))
-    rows |= {name: model.recogniser.signature_of(item) for name, item in model.added.items()}
-    return {name: rows[name] for name in model.classes}
+    predictor, classes = model.predictor, model.classes
+    rows = dict(zip(classes.trained, predictor.signatures, strict=True))
+    rows |= {name: predictor.signature_of(item) for name, item in classes.added.items()}
+    return {name: rows[name] for name in classes.names}
 
 
-def lookalikes(model: State, signature: np.ndarray, name: str = "") -> list[str]:
+def lookalikes(model: ModelContents, signature: np.ndarray, name: str = "") -> list[str]:
     """The other classes that agree with a description on every attribute that it names."""
-    named = ~np.isnan(signature) & model.recogniser.describer.varies
+    named = ~np.isnan(signature) & model.predictor.attributes.varies
     said = signature[named]
     # A plain yes or no fits a class that is mostly so; a fraction has to be close.
     leeway = np.where(said % 1 == 0, 0.5, 0.2)
@@ -93,34 +139,21 @@ def lookalikes(model: State, signature: np.ndarray, name: str = "") -> list[str]
     ]
 
 
-def carry_over(old: State, new: State, job: Job) -> None:
-    """Give a new model the classes that were added to the one that it replaces."""
-    trained = {fold(name) for name in new.trained_classes}
-    for name, item in old.added.items():
-        if fold(name) in trained:
-            job.note(f"The added class {name!r} is now learned from its training rows.")
-            continue
-        signature, lost = np.full(len(new.attributes), np.nan, np.float32), []
-        for attribute, value in zip(old.attributes, item.signature, strict=True):
-            if (column := new.schema.get(attribute)) is not None:
-                signature[column] = value
-            elif not np.isnan(value):
-                lost.append(attribute)
-        same_features = (old.backbone, old.width) == (new.backbone, new.width)
-        usable = (~np.isnan(signature) & new.recogniser.describer.varies).any()
-        if not (same_features if item.mean is not None else usable):
-            cause = "attributes are gone" if item.mean is None else "examples need the old backbone"
-            raise InputError(
-                f"Training over this model would lose its added class {name!r}, whose {cause}. "
-                "Write the new model to another file, or remove that class first."
-            )
-        if lost:
-            job.note(
-                f"The added class {name!r} lost what the table no longer has: {listing(lost)}."
-            )
-        pool_mean = item.pool_mean if same_features else None
-        kept = NewClass(signature, item.mean, item.n_examples, pool_mean)
-        if (known := new.class_called(name)) is None:
-            add_class(new, name, kept, job)
-        elif (described := new.added[known]).mean is None:
-            new.added = new.added | {known: replace(kept, signature=described.signature)}
+def _cost_notes(model: ModelContents, name: str) -> list[str]:
+    classes, matcher = model.classes, model.predictor.matcher
+    item = classes.added[name]
+    from_format_1 = model.record.copies is None
+    if (cost := cost_of(matcher, item, classes.kept)) is None:
+        unmeasured = "Train this model again to have the cost of a new class measured and limited."
+        return [unmeasured] if from_format_1 and classes.kept.any() else []
+    rows = "training rows" if from_format_1 else "held-out training rows"
+    points = f"{100 * cost.overall:.1f} points"
+    text = f"{name!r} costs the trained classes {points} of accuracy on {rows}."
+    if (most := cost.by_class.max()) >= 0.05:
+        text += f" It takes {most:.0%} of {classes.trained[cost.by_class.argmax()]!r}."
+    if item.penalty:
+        text += (
+            f" It is held back to stay within {100 * item.max_cost:g} points: describe it more "
+            "closely, give examples, or raise --max-cost."
+        )
+    return [text]

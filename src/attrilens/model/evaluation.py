@@ -2,18 +2,25 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from attrilens.data.labels import Labels
 from attrilens.data.schema import Names
+from attrilens.data.tables.labels import Labels
 from attrilens.errors import InputError, listing
 from attrilens.model.batch import Batch
+from attrilens.model.descriptions import class_signatures
+from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
-from attrilens.model.scores import Scores, score
-from attrilens.model.state import Outcome, State, class_places
+from attrilens.model.predictions import predict
+from attrilens.report import notebook_html, write_report
+from attrilens.report.results import Results
+from attrilens.scoring.intervals import Intervals, resample
+from attrilens.scoring.metrics import Metrics, ScoredRows, measure
+from attrilens.storage.contents import ModelContents
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,76 +29,108 @@ class Evaluation:
 
     Attributes
     ----------
-    Y : (n, m) the labels that were scored; NaN in the rows that failed.
-    y : (n,) each row's true class among ``model.scored_classes``; -1 if it was not scored.
-    training_rows : how many of the rows the model was trained on.
+    rows : the labels that were scored, beside the predictions.
+    training_rows : how many of the labelled rows the model was trained on, near-copies included.
     """
 
-    model: State
+    model: ModelContents
     labels: Labels
     batch: Batch
-    outcome: Outcome
-    Y: np.ndarray
-    y: np.ndarray
-    scores: Scores
+    rows: ScoredRows
+    metrics: Metrics
     training_rows: int
     notes: list[str]
 
     @property
     def attributes(self) -> pd.DataFrame:
         """The figures of each attribute."""
-        return self.scores.attributes
+        return self.metrics.attributes
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        return resample(self.rows, self.metrics)
 
     def to_dict(self) -> dict[str, Any]:
         """All figures as JSON values, as ``evaluate --json`` prints them."""
-        counts = {"failed_rows": len(self.batch.problems), "training_rows": self.training_rows}
-        return counts | {"notes": self.notes} | self.scores.to_dict()
+        return self._figures() | {"intervals": self.intervals.to_dict()}
 
     def __getitem__(self, name: str) -> Any:
-        return self.to_dict()[name]
+        return (self.to_dict() if name == "intervals" else self._figures())[name]
 
     def __repr__(self) -> str:
-        figures = {k: round(v, 4) for k, v in self.scores.headline.items() if v is not None}
+        figures = {k: round(v, 4) for k, v in self.metrics.headline.items() if v is not None}
         return f"Evaluation({', '.join(f'{name}={value}' for name, value in figures.items())})"
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one HTML file that works offline."""
-        from attrilens.report import write_report
+        write_report(self.results(), path)
 
-        write_report(self, path)
+    def results(self) -> Results:
+        """What the report shows, as plain data."""
+        model, batch, backbone = self.model, self.batch, self.model.backbone
+        projection = model.predictor.attributes.projection
+        return Results(
+            self.rows,
+            self.metrics,
+            self.intervals,
+            self.labels.name,
+            backbone.name if backbone else f"{model.predictor.width:,} features",
+            model.record.method,
+            self.notes,
+            batch.problems,
+            batch.carried,
+            self.labels.lines,
+            batch.pictures,
+            backbone.levels if backbone else None,
+            np.array(model.classes.columns, object),
+            class_signatures(model),
+            model.record.label_counts(),
+            lambda mask: projection(batch.X.select(mask[batch.ok]).load()),
+        )
 
     def _repr_html_(self) -> str:
-        from attrilens.report import notebook_html
+        return notebook_html(self.results())
 
-        return notebook_html(self)
+    def _figures(self) -> dict[str, Any]:
+        counts = {"failed_rows": len(self.batch.problems), "training_rows": self.training_rows}
+        return counts | {"notes": self.notes} | self.metrics.to_dict()
 
 
-def evaluate(model: State, labels: Labels, batch: Batch, classes: Names, job: Job) -> Evaluation:
-    outcome, notes = model.judge(batch, classes), []
-    names = zip(model.scored_classes, model.candidates(classes), strict=True)
-    y = class_places(labels, (name if competes else None for name, competes in names))
-    if model.classes and (strays := (y < 0) & (labels.y >= 0)).any():
+def evaluate(
+    model: ModelContents, labels: Labels, batch: Batch, classes: Names, job: Job
+) -> Evaluation:
+    found, notes, candidates = predict(model, batch, classes), [], model.classes.candidates(classes)
+    names = zip(model.classes.columns, candidates, strict=True)
+    y = labels.class_places(name if competes else None for name, competes in names)
+    if candidates.any() and (strays := (y < 0) & (labels.y >= 0)).any():
         absent = (labels.class_names[c] for c in np.unique(labels.y[strays]))
         notes.append(
             f"Class accuracy leaves out {strays.sum():,} rows whose class is not among the "
             f"candidates: {listing(absent)}."
         )
     Y = labels.Y
-    if model.summary["per_class_attributes"] and np.isnan(Y).all():
-        new = (item.signature for item in model.added.values())
-        Y = np.vstack([model.recogniser.signatures, *new, np.full(Y.shape[1], np.nan)])[y]
+    if model.record.per_class_attributes and np.isnan(Y).all():
+        new = (item.signature for item in model.classes.new)
+        Y = np.vstack([model.predictor.signatures, *new, np.full(Y.shape[1], np.nan)])[y]
     Y, y = np.where(batch.ok[:, None], Y, np.nan), np.where(batch.ok, y, -1)
     if np.isnan(Y).all() and (y < 0).all():
         raise InputError(
             f"{labels.name} has no labels for any of the model's attributes or classes."
         )
-    if seen := int(model.trained_on(batch).sum()):
+    if candidates.sum() == 1 and (y >= 0).any():
+        notes.append("There is only one class to choose, so there is no class accuracy.")
+        y = np.full(len(y), -1)
+    groups = np.arange(len(y)) if labels.groups is None else labels.groups
+    guesses = found.probabilities, found.decided, y, found.classes
+    varies = model.predictor.attributes.varies
+    rows = ScoredRows(model.schema, varies, Y, *guesses, groups, np.ones(len(y)))
+    count = int(rows.labelled.sum())
+    if seen := int(trained_on(model, batch.take(rows.labelled)).sum()) if count else 0:
+        share = f"{seen:,} of these {count:,}" if seen < count else f"All {count:,}"
         notes.append(
-            f"{seen:,} of these {len(batch):,} rows were among the training rows, so the figures "
-            "flatter the model."
+            f"{share} {'labelled ' * (count < len(y))}rows were among the training rows, or are "
+            f"near-copies of them, so the figures "
+            f"{'flatter the model' if seen < count else 'say nothing of new pictures'}."
         )
     job.note(*notes)
-    ok, describer = batch.ok, model.recogniser.describer
-    P, winners = outcome.probabilities[ok], outcome.winners[ok]
-    scores = score(model.schema, describer, Y[ok], P, y[ok], winners)
-    return Evaluation(model, labels, batch, outcome, Y, y, scores, seen, labels.notes + notes)
+    return Evaluation(model, labels, batch, rows, measure(rows), seen, labels.notes + notes)

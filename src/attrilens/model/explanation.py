@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.core.recogniser import softmax
+from attrilens.core.predictor import softmax
 from attrilens.data.schema import Names
 from attrilens.model.descriptions import class_signatures
-from attrilens.model.state import State
+from attrilens.storage.contents import ModelContents
 
 USUAL, RARE = 0.7, 0.1
 
@@ -62,23 +62,33 @@ class Explanation:
 
 
 def explain(
-    model: State, x: np.ndarray, corrections: np.ndarray, classes: Names, against: str | None
+    model: ModelContents,
+    x: np.ndarray,
+    corrections: np.ndarray,
+    classes: Names,
+    against: str | None,
 ) -> Explanation:
     """Explain features `x` (d,), with the true attributes in `corrections` (m,) put in."""
-    describer = model.recogniser.describer
-    verdict = model.recogniser.judge(x[None], [*model.added.values()], corrections[None], True)
-    assert verdict.parts is not None
-    P, scores, parts = verdict.probabilities[0], verdict.scores[0], verdict.parts[0].astype(float)
-    present = describer.decide(P[None])[0]
-    candidates = np.flatnonzero(model.candidates(classes))
+    predictor, known, compared = model.predictor, model.classes, model.classes.candidates(classes)
+    candidates = np.flatnonzero(compared)
+    if against is not None:
+        compared = compared | known.candidates([against])
+    found = predictor.predict(x[None], known.new, compared, corrections[None], explain=True)
+    assert found.contributions is not None
+    P, scores, parts = (
+        found.probabilities[0],
+        found.classes[0],
+        found.contributions[0].astype(float),
+    )
+    present = predictor.attributes.decide(P[None])[0]
     ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
-    names = model.class_names(ranked).tolist()
+    names = known.at(ranked).tolist()
     chances = softmax(scores[None, ranked])[0].tolist() if names else []
 
     first, second = [*ranked, -1, -1][:2]
     # A correction may turn the class to compare with into the winner.
-    if against is not None and (rival := model.find_class(against)) != names[0]:
-        second = np.flatnonzero(model.candidates([rival]))[0]
+    if against is not None and (rival := known.find(against)) != names[0]:
+        second = np.flatnonzero(known.candidates([rival]))[0]
     margin, contribution = 0.0, np.zeros(len(P))
     if second >= 0:
         margin, contribution = float(scores[first] - scores[second]), parts[first] - parts[second]
@@ -87,7 +97,7 @@ def explain(
         contribution[span] = present[span] * contribution[span].sum()
     table = pd.DataFrame(
         {
-            "attribute": model.attributes,
+            "attribute": model.schema.columns,
             "probability": P.astype(float),
             "present": present,
             "corrected": ~np.isnan(corrections),
@@ -95,8 +105,8 @@ def explain(
         }
     )
     usual = class_signatures(model)[names[0]] if names else np.full(len(P), np.nan)
-    usual = np.where(describer.varies, usual, np.nan)
-    predicted, runner_up = model.class_names(np.array([first, second]))
+    usual = np.where(predictor.attributes.varies, usual, np.nan)
+    predicted, runner_up = known.at(np.array([first, second]))
     return Explanation(
         predicted,
         runner_up,

@@ -5,7 +5,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from attrilens.core.work import Mapper, Progress
+from attrilens.core.blocks.mapper import Mapper
+from attrilens.core.progress import Callback, CallbackProgress, Progress
 from attrilens.model.terminal import TerminalProgress
 
 
@@ -18,11 +19,11 @@ class Job:
 
     def note(self, *texts: str) -> None:
         for text in texts:
-            self.progress(text, 0, 0)
+            self.progress.note(text)
 
 
 @contextmanager
-def start(progress: Progress | None = None, scheduler: Any = None) -> Iterator[Job]:
+def start(progress: Callback | None = None, scheduler: Any = None) -> Iterator[Job]:
     """Report to standard error unless there is a `progress`; work here unless on a `scheduler`."""
     with ExitStack() as stack:
         mapper = None
@@ -30,4 +31,8 @@ def start(progress: Progress | None = None, scheduler: Any = None) -> Iterator[J
             from attrilens.model.cluster import cluster_mapper
 
             mapper = stack.enter_context(cluster_mapper(scheduler))
-        yield Job(progress or stack.enter_context(closing(TerminalProgress())), mapper)
+        if progress is None:
+            progress = stack.enter_context(closing(TerminalProgress()))
+        yield Job(
+            progress if isinstance(progress, Progress) else CallbackProgress(progress), mapper
+        )

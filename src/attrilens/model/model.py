@@ -2,40 +2,43 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from copy import copy
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from attrilens.core.adaptation import adapt
-from attrilens.core.matching import NewClass
-from attrilens.core.work import Progress
-from attrilens.data.fill import fill_blanks
+from attrilens.core.new_classes.cost import checked_cost
+from attrilens.core.new_classes.matching import MAX_COST, NewClass
+from attrilens.core.progress import Callback
 from attrilens.data.inputs import read_inputs
+from attrilens.data.output import check_writable, locked
 from attrilens.data.picture import Box
 from attrilens.data.schema import Names
-from attrilens.data.signatures import read_signatures
-from attrilens.data.table import Source
+from attrilens.data.tables.editing import EditedTable
+from attrilens.data.tables.fill import fill_blanks
+from attrilens.data.tables.labels import is_folder, open_labels
+from attrilens.data.tables.signatures import read_signatures
+from attrilens.data.tables.table import Source
 from attrilens.errors import InputError
-from attrilens.model import descriptions
+from attrilens.images.backbones.base import Backbone
+from attrilens.model import descriptions, saving
 from attrilens.model.batch import Folder
 from attrilens.model.explanation import Explanation, explain
+from attrilens.model.inputs import load_batch, load_labelled
 from attrilens.model.job import start
-from attrilens.model.predictions import prediction_table
+from attrilens.model.predictions import predict, prediction_table
 from attrilens.model.query import parse_query
-from attrilens.model.replacing import locked, replaced
 from attrilens.model.search import Collection
-from attrilens.model.state import State
-from attrilens.model.storage import read_state, write_state
+from attrilens.storage.contents import ModelContents
+from attrilens.storage.model_file import read_model
 
 if TYPE_CHECKING:
     from attrilens.model.evaluation import Evaluation
 
 
-class Model(State):
+class Model:
     """Describes images by named attributes and says which class they are.
 
     Made by `train` or `load`. Its methods share these parameters:
@@ -45,37 +48,64 @@ class Model(State):
     images : path, optional
         The folder that a table's image names start from; by default the table's own.
     features : array of shape (n, d) or path, optional
-        In place of images. A table's rows match them by position.
+        In place of images. A table's rows match them by picture if `embed` wrote the file, and
+        otherwise by position.
     classes : list of str, or text with commas, optional
         The only classes that may be predicted.
     scheduler, progress
         As in `train`.
     """
 
-    unsaved = False
+    def __init__(self, contents: ModelContents, snapshot: saving.Snapshot | None = None) -> None:
+        self.contents, self._snapshot = contents, snapshot
 
     def __repr__(self) -> str:
-        source = self.backbone.name if self.backbone else f"{self.width} features"
-        counts = f"{len(self.schema.attributes)} attributes, {len(self.classes)} classes"
-        return f"<attrilens.Model: {counts}, {self.summary['method']} on {source}>"
+        own = self.contents
+        source = own.backbone.name if own.backbone else f"{own.predictor.width} features"
+        counts = f"{len(own.schema.attributes)} attributes, {len(self.classes)} classes"
+        return f"<attrilens.Model: {counts}, {own.record.method} on {source}>"
+
+    @property
+    def attributes(self) -> list[str]:
+        """The names of the probability columns: ``name``, or ``name=value``."""
+        return list(self.contents.schema.columns)
+
+    @property
+    def classes(self) -> list[str]:
+        """The classes that the model chooses among: the trained ones, then the added."""
+        return self.contents.classes.names
+
+    @property
+    def added(self) -> Mapping[str, NewClass]:
+        """The classes that had no training rows."""
+        return self.contents.classes.added
+
+    @property
+    def backbone(self) -> Backbone | None:
+        """None if the model was trained on features of unknown origin."""
+        return self.contents.backbone
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """How the model was trained and how good it is, as JSON values."""
+        return self.contents.record.to_dict()
 
     @property
     def signatures(self) -> pd.DataFrame:
         """Each class's attributes from 0 to 1, with NaN for unknown."""
-        rows = descriptions.class_signatures(self)
+        rows = descriptions.class_signatures(self.contents)
         index = pd.Index(list(rows), name="class")
         return pd.DataFrame(list(rows.values()), index, self.attributes, dtype=float)
 
-    def save(self, path: str | os.PathLike[str], *, progress: Progress | None = None) -> None:
+    def save(self, path: str | os.PathLike[str], *, progress: Callback | None = None) -> None:
         """Write the model. A file that is already there stays whole until the new one is.
 
-        A newly trained model takes over the classes that were added to the one that it replaces.
+        This model takes over the classes that were added to that file's or removed from it. If
+        that was another training, it is kept with ``.bak`` added to its name.
         """
-        with locked(path) if self.unsaved else nullcontext(), start(progress) as job:
-            if (old := replaced(path)) and self.unsaved:
-                descriptions.carry_over(old, self, job)
-            write_state(self, path)
-        self.unsaved = False
+        with start(progress) as job:
+            self.contents = saving.save(self.contents, path, self._snapshot, job)
+        self._snapshot = saving.Snapshot.of(path, self.contents)
 
     def predict(
         self,
@@ -85,13 +115,13 @@ class Model(State):
         features: Any = None,
         classes: Names = None,
         scheduler: Any = None,
-        progress: Progress | None = None,
+        progress: Callback | None = None,
     ) -> pd.DataFrame:
         """A row for each input, in order: its status, class, tags and attribute probabilities."""
-        self.candidates(classes)
+        self.contents.classes.candidates(classes)
         with start(progress, scheduler) as job:
-            batch = self.gather(inputs, images, features, job)
-            return prediction_table(self, batch, self.judge(batch, classes))
+            batch = load_batch(self.contents, inputs, images, features, job)
+            return prediction_table(self.contents, batch, predict(self.contents, batch, classes))
 
     def fill(
         self,
@@ -101,17 +131,32 @@ class Model(State):
         features: Any = None,
         classes: Names = None,
         scheduler: Any = None,
-        progress: Progress | None = None,
+        progress: Callback | None = None,
     ) -> pd.DataFrame:
         """A copy of a partly labelled table with its unknown cells filled in and marked."""
-        self.candidates(classes)
+        how = {"images": images, "features": features, "classes": classes, "scheduler": scheduler}
+        return self.filled(table, progress=progress, **how).frame()
+
+    def filled(
+        self,
+        table: Source,
+        *,
+        images: Folder = None,
+        features: Any = None,
+        classes: Names = None,
+        scheduler: Any = None,
+        progress: Callback | None = None,
+    ) -> EditedTable:
+        """Do `fill`. The result's ``content()`` is the file with nothing else in it changed."""
+        model = self.contents
+        model.classes.candidates(classes)
         with start(progress, scheduler) as job:
-            labels, batch = self.gather_labelled(table, images, features, job)
-            outcome = self.judge(batch, classes)
-        P = outcome.probabilities
-        names = self.class_names(outcome.winners).tolist() if self.classes else None
-        decided = self.recogniser.describer.decide(P)
-        return fill_blanks(table, labels, P, decided, names, outcome.confidence)
+            opened, root = open_labels(table), None if is_folder(table) else images
+            labels, batch = load_labelled(model, table, root, features, job, opened)
+            found = predict(model, batch, classes)
+        names = model.classes.at(found.classes) if self.classes else None
+        answers = found.probabilities, found.decided, names, found.class_probability
+        return fill_blanks(opened, labels, *answers)
 
     def evaluate(
         self,
@@ -121,14 +166,15 @@ class Model(State):
         features: Any = None,
         classes: Names = None,
         scheduler: Any = None,
-        progress: Progress | None = None,
+        progress: Callback | None = None,
     ) -> "Evaluation":
         """Measure the model on the known cells of a labelled table."""
         from attrilens.model.evaluation import evaluate
 
-        self.candidates(classes)
+        self.contents.classes.candidates(classes)
         with start(progress, scheduler) as job:
-            return evaluate(self, *self.gather_labelled(table, images, features, job), classes, job)
+            labelled = load_labelled(self.contents, table, images, features, job)
+            return evaluate(self.contents, *labelled, classes, job)
 
     def explain(
         self,
@@ -141,14 +187,14 @@ class Model(State):
         lacks: Names = None,
         against: str | None = None,
         classes: Names = None,
-        progress: Progress | None = None,
+        progress: Callback | None = None,
     ) -> Explanation:
         """Say why one image, or one `row` of `features`, gets its class rather than the runner-up.
 
         `has` and `lacks` correct attributes before the class is decided. `against` names another
         class to compare with.
         """
-        corrections = descriptions.signature_from(self.schema, has, lacks)
+        corrections = descriptions.signature_from(self.contents.schema, has, lacks)
         if image is not None and features is None:
             image = read_inputs(image)[0]
             image = [replace(picture, box=box or picture.box) for picture in image]
@@ -157,14 +203,14 @@ class Model(State):
         with start(progress) as job:
             if isinstance(image, list) and len(image) > 1:
                 raise InputError(f"explain takes one image, but got {len(image):,}.")
-            batch = self.gather(image, None, features, job)
+            batch = load_batch(self.contents, image, None, features, job)
         wanted = np.arange(len(batch)) == (0 if row is None and len(batch) == 1 else row)
         if not (wanted & batch.ok).any():
             raise InputError(
                 f"Name a row to explain that has features, from 0 to {len(batch) - 1}."
             )
         x = batch.X.select(wanted[batch.ok]).load()[0]
-        return explain(self, x, corrections, classes, against)
+        return explain(self.contents, x, corrections, classes, against)
 
     def collect(
         self,
@@ -173,19 +219,19 @@ class Model(State):
         images: Folder = None,
         features: Any = None,
         scheduler: Any = None,
-        progress: Progress | None = None,
+        progress: Callback | None = None,
     ) -> Collection:
         """Score inputs once, for any number of searches."""
         with start(progress, scheduler) as job:
-            batch = self.gather(inputs, images, features, job)
-            P = batch.spread(batch.X.stack(self.recogniser.describer).astype(np.float32))
-        return Collection(self.schema, batch.carried, P)
+            batch = load_batch(self.contents, inputs, images, features, job)
+            P = batch.spread(batch.X.stack(self.contents.predictor.attributes).astype(np.float32))
+        return Collection(self.contents.schema, batch.carried, P)
 
     def search(
         self, query: str, inputs: Any = None, *, top: int | None = None, **options: Any
     ) -> pd.DataFrame:
         """Rank inputs by a query such as ``Furry and not Horn``. `options` go to `collect`."""
-        parse_query(query, self.schema)
+        parse_query(query, self.contents.schema)
         return self.collect(inputs, **options).search(query, top)
 
     def audit(
@@ -195,13 +241,14 @@ class Model(State):
         *,
         features: Any = None,
         top: int | None = None,
-        progress: Progress | None = None,
+        progress: Callback | None = None,
     ) -> pd.DataFrame:
         """The labels that the model would have given otherwise, the least likely first."""
         from attrilens.model.audit import audit
 
         with start(progress) as job:
-            return audit(self, *self.gather_labelled(table, images, features, job), top, job)
+            labelled = load_labelled(self.contents, table, images, features, job)
+            return audit(self.contents, *labelled, top, job)
 
     def add_class(
         self,
@@ -212,40 +259,41 @@ class Model(State):
         signature: Mapping[str, Any] | None = None,
         examples: Any = None,
         features: Any = None,
-        progress: Progress | None = None,
+        max_cost: float = MAX_COST,
+        progress: Callback | None = None,
     ) -> Self:
         """Learn a class, in place, from a description, from examples, or from both.
 
         `has` and `lacks` name attributes, as ``Furry`` or ``colour=red``; `signature` maps them to
         numbers from 0 to 1. The rest is unknown. `examples` are images, or pass their `features`.
+        The class may take `max_cost` of the trained classes' accuracy. A removed class's name
+        alone brings that class back.
         """
-        item = NewClass(descriptions.signature_from(self.schema, has, lacks, signature))
+        said = descriptions.signature_from(self.contents.schema, has, lacks, signature)
+        item = NewClass(said, max_cost=checked_cost(max_cost))
         with start(progress) as job:
             if examples is not None or features is not None:
-                X = self.gather(examples, None, features, job).X
+                X = load_batch(self.contents, examples, None, features, job).X
                 mean = X.load().mean(0, dtype=float).astype(X.dtype)
                 item = replace(item, mean=mean, n_examples=len(X))
-            descriptions.add_class(self, name, item, job)
+            self.contents = descriptions.add_class(self.contents, name, item, job)
         return self
 
-    def add_classes(self, signatures: Source, *, progress: Progress | None = None) -> Self:
+    def add_classes(
+        self, signatures: Source, *, max_cost: float = MAX_COST, progress: Callback | None = None
+    ) -> Self:
         """Learn, in place, each class of a signatures table that is not a training class."""
-        table = read_signatures(signatures, self.schema, classes=self.classes)
-        trial = copy(self)
+        table = read_signatures(signatures, self.contents.schema, classes=self.classes)
         with start(progress) as job:
-            descriptions.add_signatures(trial, table, job)
-        if trial.added is self.added:
+            changed = descriptions.add_signatures(self.contents, table, job, checked_cost(max_cost))
+        if changed is self.contents:
             raise InputError("The model was trained on every class of these signatures.")
-        self.added = trial.added
+        self.contents = changed
         return self
 
     def remove_class(self, name: str) -> Self:
         """Stop predicting a class, in place."""
-        name = self.find_class(name)
-        if name in self.added:
-            self.added = {key: item for key, item in self.added.items() if key != name}
-        else:
-            self.removed += (name,)
+        self.contents = descriptions.without_class(self.contents, name)
         return self
 
     def adapt(
@@ -255,27 +303,34 @@ class Model(State):
         images: Folder = None,
         features: Any = None,
         classes: Names = None,
-        progress: Progress | None = None,
+        max_cost: float | None = None,
+        progress: Callback | None = None,
     ) -> Self:
-        """Tune the added classes, in place, on unlabelled inputs with some of their members."""
+        """Tune the added classes, in place, on unlabelled inputs with some of their members.
+
+        A class that the inputs do not show stays as it is. Each keeps its own `max_cost` by
+        default.
+        """
         if not self.added:
             raise InputError("Adapting tunes added classes, and this model has none.")
-        candidates = self.candidates(classes)
+        self.contents.classes.candidates(classes)
+        limit = None if max_cost is None else checked_cost(max_cost)
         with start(progress) as job:
-            pool = self.gather(inputs, images, features, job).X
-            tuned = adapt(self.recogniser, list(self.added.values()), pool, candidates)
-        self.added = dict(zip(self.added, tuned, strict=True))
+            pool = load_batch(self.contents, inputs, images, features, job).X
+            self.contents = descriptions.adapt(self.contents, pool, classes, limit, job)
         return self
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. No code in it is ever run."""
-    return Model(**read_state(path))
+    contents = read_model(path)
+    return Model(contents, saving.Snapshot.of(path, contents))
 
 
 @contextmanager
 def changing(path: str | os.PathLike[str], output: Folder = None) -> Iterator[Model]:
     """Lend the model at `path`, then save it there or to `output`. Changes take their turns."""
+    check_writable(output or path)
     with locked(output or path):
         model = load(path)
         yield model

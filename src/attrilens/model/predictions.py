@@ -1,29 +1,65 @@
-"""The table of predictions."""
+"""What a model says of a batch, and the table of that."""
 
+from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from attrilens.data.schema import fold
+from attrilens.core.new_classes.matching import NewClass
+from attrilens.core.predictor import Predictor, softmax
+from attrilens.data.schema import Names, fold
 from attrilens.model.batch import Batch
-from attrilens.model.state import Outcome, State
+from attrilens.storage.contents import ModelContents
 
 OWN_COLUMNS = ("status", "class", "class_probability", "tags")
 
 
-def prediction_table(state: State, batch: Batch, outcome: Outcome) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Predictions:
+    """A batch's attribute `probabilities` (n, m) and those `decided` present; and each row's class
+    (n,), as a column of the scores, with its probability.
+
+    A row that failed has NaN, and a row without a class has -1.
+    """
+
+    probabilities: np.ndarray
+    decided: np.ndarray
+    classes: np.ndarray
+    class_probability: np.ndarray
+
+
+def predict(model: ModelContents, batch: Batch, classes: Names = None) -> Predictions:
+    """Describe every row of a batch, and choose its class among `classes`."""
+    candidates = model.classes.candidates(classes)
+    rows = batch.X.stack(partial(_predict, model.predictor, model.classes.new, candidates))
+    P, winners = batch.spread(rows[:, :-2]), batch.spread(rows[:, -2].astype(int), -1)
+    return Predictions(P, model.predictor.attributes.decide(P), winners, batch.spread(rows[:, -1]))
+
+
+def _predict(
+    predictor: Predictor, new: list[NewClass], candidates: np.ndarray, X: np.ndarray
+) -> np.ndarray:
+    scores = predictor.predict(X, new, candidates)
+    winners, confidence = np.full(len(X), -1), np.full(len(X), np.nan)
+    if candidates.any():
+        P = softmax(scores.classes)
+        winners, confidence = P.argmax(1), P.max(1)
+    return np.column_stack([scores.probabilities, winners, confidence]).astype(np.float32)
+
+
+def prediction_table(model: ModelContents, batch: Batch, found: Predictions) -> pd.DataFrame:
     """A row for each input: what was carried over, `OWN_COLUMNS`, then the attributes."""
-    P = outcome.probabilities
-    decided = state.recogniser.describer.decide(P)
+    P, decided = found.probabilities, found.decided
     status = np.full(len(batch), "ok", object)
     status[list(batch.problems)] = list(batch.problems.values())
-    names = state.class_names(outcome.winners)
-    own = status, names, rounded(outcome.confidence), _joined(state.attributes, decided)
+    tags = _joined(model.schema.columns, decided & (model.predictor.attributes.least_tag <= P))
+    own = status, model.classes.at(found.classes), rounded(found.class_probability), tags
 
     described: list[tuple[str, Any]] = []
-    for attribute, span in zip(state.schema.attributes, state.schema.spans, strict=True):
+    for attribute, span in zip(model.schema.attributes, model.schema.spans, strict=True):
         if attribute.kind != "flag":
             described.append((attribute.name, _joined(attribute.values, decided[:, span])))
         described += zip(attribute.columns, map(rounded, P[:, span].T), strict=True)

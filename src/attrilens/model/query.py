@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from attrilens.data.cells import NO, YES
 from attrilens.data.schema import Schema, fold
+from attrilens.data.tables.cells import NO, YES
 from attrilens.errors import InputError, listing
 
 MAX_LENGTH = 4000

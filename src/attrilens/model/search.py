@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from attrilens.core.metrics import best_rows
 from attrilens.data.schema import Schema
-from attrilens.errors import InputError
 from attrilens.model.predictions import rounded, with_carried
 from attrilens.model.query import parse_query
 
@@ -34,13 +34,3 @@ class Collection:
         ]
         table = with_carried(self.carried.iloc[rows], {"score": rounded(score[rows])}, named)
         return table.set_index(pd.Index(rows, name="row"))
-
-
-def best_rows(score: np.ndarray, top: int | None) -> np.ndarray:
-    """The numbers of the `top` rows that have a score, from the highest down."""
-    if top is not None and top < 1:
-        raise InputError(f"The number of rows to list must be 1 or more, not {top}.")
-    rows = np.flatnonzero(~np.isnan(score))
-    if top is not None and top < len(rows):
-        rows = rows[score[rows] >= np.partition(score[rows], -top)[-top]]
-    return rows[np.argsort(-score[rows], kind="stable")][:top]

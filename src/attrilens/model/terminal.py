@@ -5,6 +5,8 @@ import sys
 import time
 from typing import Any
 
+from attrilens.core.progress import Progress
+
 SECONDS_BETWEEN_LINES = 15
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -14,8 +16,8 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), str(text))
 
 
-class TerminalProgress:
-    """A `Progress` that draws bars in a terminal or notebook, and writes a rare line to a log."""
+class TerminalProgress(Progress):
+    """Draws bars in a terminal or notebook, or writes a rare line to a log."""
 
     def __init__(self) -> None:
         self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
@@ -26,13 +28,15 @@ class TerminalProgress:
     def __call__(self, stage: str, done: int, total: int) -> None:
         if stage != self._stage or done >= total:
             self.close()
-        if not total:
-            print(printable(stage), file=sys.stderr)
-        elif done < total and self._live:
+        if done < total and self._live:
             self._draw(stage, done, total)
         elif done < total and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
             print(f"{stage}: {done:,} of {total:,}" if done else stage, file=sys.stderr)
             self._last_line = time.monotonic()
+
+    def note(self, text: str) -> None:
+        self.close()
+        print(printable(text), file=sys.stderr)
 
     def close(self) -> None:
         if self._bar is not None:

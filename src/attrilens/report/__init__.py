@@ -1,4 +1,4 @@
-"""An evaluation as one HTML file: `summary` gathers the facts, and `page` lays them out."""
+"""Results as one HTML file: `summary` gathers the facts, and `page` lays them out."""
 
 from attrilens.report.page import notebook_html, write_report
 

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from attrilens.model.descriptions import class_signatures
-from attrilens.model.evaluation import Evaluation
-from attrilens.model.search import best_rows
-from attrilens.report.examples import row_name
+from attrilens.core.metrics import best_rows
+from attrilens.report.results import Results
 
 MOST_CLASSES, MOST_COLUMNS, MOST_MIXUPS = 250, 400, 10
 MOST_POINTS, MOST_POINT_CELLS, COLOURS = 1500, 500_000, 10
@@ -53,18 +51,17 @@ class Latent:
     colourings: list[Colouring]
 
 
-def confusion(evaluation: Evaluation) -> tuple[Grid | None, list[Mixup]]:
+def confusion(results: Results) -> tuple[Grid | None, list[Mixup]]:
     """The true classes against the predicted ones, and the commonest mistakes."""
-    if not (known := evaluation.y >= 0).any():
+    if not (known := results.rows.y >= 0).any():
         return None, []
-    names = evaluation.model.class_names
-    size = len(evaluation.model.scored_classes)
-    y, winners = evaluation.y[known], evaluation.outcome.winners[known]
+    names, size = results.class_names, len(results.class_names)
+    y, winners = results.rows.y[known], results.rows.predicted[known]
     support = np.bincount(y, minlength=size)
     cells, counts = np.unique(y * size + winners, return_counts=True)
     true, predicted = np.divmod(cells, size)
     worst = best_rows(np.where(true == predicted, np.nan, counts), MOST_MIXUPS)
-    parts = names(true), names(predicted), counts, counts / support[true]
+    parts = names[true], names[predicted], counts, counts / support[true]
     mixups = list(map(Mixup, *(part[worst] for part in parts)))
 
     seen = np.union1d(true, predicted)
@@ -75,57 +72,53 @@ def confusion(evaluation: Evaluation) -> tuple[Grid | None, list[Mixup]]:
     rows = support[kept] > 0
     shares = matrix[rows] / support[kept[rows], None]
     note = _cut(len(kept), len(seen), "classes", "commonest")
-    return Grid([*names(kept[rows])], [*names(kept)], shares, matrix[rows], note), mixups
+    return Grid([*names[kept[rows]]], [*names[kept]], shares, matrix[rows], note), mixups
 
 
-def class_map(evaluation: Evaluation) -> Grid | None:
+def class_map(results: Results) -> Grid | None:
     """What the model expects of each class."""
-    model = evaluation.model
-    if not model.classes or not model.attributes:
+    signatures, attributes = results.signatures, results.rows.schema.columns
+    if not signatures or not attributes:
         return None
-    signatures = class_signatures(model)
-    rows, columns = model.classes[:MOST_CLASSES], model.attributes[:MOST_COLUMNS]
+    rows, columns = list(signatures)[:MOST_CLASSES], attributes[:MOST_COLUMNS]
     shares = np.array([signatures[name][:MOST_COLUMNS] for name in rows], float)
     note = _cut(len(rows), len(signatures), "classes", "first")
-    note += _cut(len(columns), len(model.attributes), "attributes", "first")
+    note += _cut(len(columns), len(attributes), "attributes", "first")
     return Grid(rows, columns, shares, note=note)
 
 
-def latent(evaluation: Evaluation, cut: float) -> Latent | None:
-    """A sample of the rows in the latent space. Labels above `cut` are a yes."""
-    batch, model = evaluation.batch, evaluation.model
-    n, describer = len(batch.X), model.recogniser.describer
-    if n < 3:
+def latent(results: Results) -> Latent | None:
+    """A sample of the rows in the latent space."""
+    attributes, total = results.rows.schema.columns, len(results.lines)
+    if len(read := np.setdiff1d(np.arange(total), list(results.problems))) < 3:
         return None
-    count = min(n, MOST_POINTS, max(200, MOST_POINT_CELLS // max(len(model.attributes), 1)))
-    chosen = np.zeros(n, bool)
-    chosen[np.random.default_rng(0).choice(n, count, replace=False)] = True
-    rows = np.flatnonzero(batch.ok)[chosen]
-    Z = describer.projection(batch.X.select(chosen).load())
+    count = min(len(read), MOST_POINTS, max(200, MOST_POINT_CELLS // max(len(attributes), 1)))
+    rows = np.sort(np.random.default_rng(0).choice(read, count, replace=False))
+    Z = results.latent(np.isin(np.arange(total), rows))
     U, lengths, _ = np.linalg.svd(Z - Z.mean(0), full_matrices=False)
     points = np.pad(U[:, :2] * lengths[:2], [(0, 0), (0, 2)])[:, :2]
     share = float((lengths[:2] ** 2).sum() / max((lengths**2).sum(), 1e-30))
 
-    Y, decided = evaluation.Y[rows], describer.decide(evaluation.outcome.probabilities[rows])
-    yes = cut < Y
+    Y, decided = results.rows.truth[rows], results.rows.decided[rows]
+    yes = Y == 1
     states = np.select([np.isnan(Y), yes & decided, yes, decided], [4, 0, 1, 2], 3)
     colourings = [
         Colouring(name, "state", STATES, _digits(column))
-        for name, column in zip(model.attributes, states.T, strict=True)
+        for name, column in zip(attributes, states.T, strict=True)
     ]
-    if model.classes:
-        colourings.append(_by_class(evaluation, rows))
-    return Latent(points, [row_name(evaluation, row) for row in rows], share, colourings)
+    if results.signatures:
+        colourings.append(_by_class(results, rows))
+    return Latent(points, [results.row_name(row) for row in rows], share, colourings)
 
 
-def _by_class(evaluation: Evaluation, rows: np.ndarray) -> Colouring:
-    labelled = (evaluation.y >= 0).any()
-    y = (evaluation.y if labelled else evaluation.outcome.winners)[rows]
+def _by_class(results: Results, rows: np.ndarray) -> Colouring:
+    labelled = (results.rows.y >= 0).any()
+    y = (results.rows.y if labelled else results.rows.predicted)[rows]
     classes, counts = np.unique(y[y >= 0], return_counts=True)
     classes = classes[best_rows(counts, COLOURS - 1)]
-    places = np.full(len(evaluation.model.scored_classes) + 1, COLOURS - 1)
+    places = np.full(len(results.class_names) + 1, COLOURS - 1)
     places[classes] = range(len(classes))
-    legend = [*evaluation.model.class_names(classes), *[""] * COLOURS][: COLOURS - 1]
+    legend = [*results.class_names[classes], *[""] * COLOURS][: COLOURS - 1]
     name = "Class" if labelled else "Predicted class"
     return Colouring(name, "class", (*legend, "Other"), _digits(places[y]))
 

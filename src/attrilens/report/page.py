@@ -10,30 +10,31 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from attrilens import __version__
 from attrilens.data.output import atomic, refuse_overwrite
-from attrilens.model.batch import picture_files
-from attrilens.model.evaluation import Evaluation
-from attrilens.report import charts, trust
+from attrilens.data.picture import picture_files
+from attrilens.report import charts
+from attrilens.report.results import Results
 from attrilens.report.summary import Summary, summarise
+from attrilens.scoring import trust
+from attrilens.version import __version__
 
 STATIC = Path(__file__).parent / "static"
 
 
-def write_report(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
+def write_report(results: Results, path: str | os.PathLike[str]) -> None:
     """Write one HTML file that needs no network. An earlier file stays whole until this one is."""
-    refuse_overwrite(path, picture_files(evaluation.batch.pictures))
-    page = render(summarise(evaluation))
+    refuse_overwrite(path, picture_files(results.pictures))
+    page = render(summarise(results))
     with atomic(path) as file:
         file.write(page.encode())
 
 
-def notebook_html(evaluation: Evaluation) -> str:
+def notebook_html(results: Results) -> str:
     """The report in a frame, which keeps its styles and script apart from the notebook's."""
     return (
         '<iframe title="attrilens report" sandbox="allow-scripts" '
         'style="width:100%;height:760px;border:0;resize:vertical" '
-        f'srcdoc="{html.escape(render(summarise(evaluation)))}"></iframe>'
+        f'srcdoc="{html.escape(render(summarise(results)))}"></iframe>'
     )
 
 

@@ -1,25 +1,29 @@
 """The JSON API. Each route calls what a Python user would."""
 
 import re
-from copy import copy
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response, UploadFile
 
-from attrilens.data.output import csv_text
+from attrilens.core.metrics import best_rows
+from attrilens.core.progress import Notes
 from attrilens.data.picture import Box, Picture
+from attrilens.data.tables.csv_output import csv_bytes
 from attrilens.errors import InputError
 from attrilens.images.decode import thumbnail, upright_size
-from attrilens.model.descriptions import class_signatures, lookalikes
-from attrilens.model.explanation import RARE, USUAL
-from attrilens.model.model import Model, changing
-from attrilens.model.search import best_rows
+from attrilens.model import descriptions, explanation
+from attrilens.model.descriptions import lookalikes
+from attrilens.model.job import Job
+from attrilens.model.model import changing
+from attrilens.storage.contents import ModelContents
 from attrilens.web import guard
 from attrilens.web import messages as m
-from attrilens.web.matches import standing
+from attrilens.web.gallery import COLUMNS
+from attrilens.web.matches import matches_of
 from attrilens.web.pictures import legible, short_hash
+from attrilens.web.ticks import described, ticks_of
 from attrilens.web.workspace import Workspace
 
 UPLOAD_PATH = "/api/predict"
@@ -58,16 +62,17 @@ def search(
     top: Top = 48,
     offset: Offset = 0,
 ) -> m.Hits:
-    scored = space.current().folder.scored
-    found = scored.collection.search(q, offset + top)[["id", "name", "score"]].iloc[offset:]
+    loaded = space.current()
+    scored = loaded.gallery.scored(loaded.model)
+    found = scored.collection.search(q, offset + top)[[*COLUMNS, "score"]].iloc[offset:]
     return m.Hits.model_validate({"hits": found.to_dict("records"), "among": len(scored)})
 
 
 @router.get("/api/pictures", summary="List the folder's pictures that are ready")
 def pictures(space: Space, top: Top = 48, offset: Offset = 0) -> m.Hits:
-    scored = space.current().folder.scored
-    found = scored.collection.carried.iloc[offset : offset + top]
-    return m.Hits.model_validate({"hits": found.to_dict("records"), "among": len(scored)})
+    ready = space.current().gallery.ready()
+    found = ready.iloc[offset : offset + top]
+    return m.Hits.model_validate({"hits": found.to_dict("records"), "among": len(ready)})
 
 
 @router.get(
@@ -82,21 +87,23 @@ def picture(
     side: Annotated[int, Query(ge=16, le=2048, description="The most pixels either way.")] = 256,
     box: Annotated[str, Query(description=_CORNERS)] = "",
 ) -> Response:
-    jpeg = thumbnail(Picture(space.pictures.content(id), _box(box)), side)
+    jpeg = thumbnail(Picture(space.pictures.content(id), _box(box)), side, space.levels())
     return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=60"})
 
 
 @router.post("/api/classes/preview", summary="See what a description would match, without saving")
 def preview(space: Space, draft: m.Draft) -> m.Preview:
     loaded = space.current()
-    trial, scored = copy(loaded.model), loaded.folder.scored
-    notes = _add(trial, draft.name.strip() or "the new class", draft)
-    name, item = list(trial.added.items())[-1]
-    found = standing(trial, scored.parts)
+    scored, notes = loaded.gallery.scored(loaded.model), Notes()
+    trial = _with_class(loaded.model, draft.name.strip() or "the new class", draft, notes)
+    name, item = list(trial.classes.added.items())[-1]
+    found = matches_of(trial, scored.parts)
     rows = best_rows(found.log_odds, draft.top)
     hits = [
-        m.Hit(id=key, name=image, score=found.probability[row], rival=found.rival[row])
-        for row, (key, image) in zip(rows, scored.collection.carried.iloc[rows].values, strict=True)
+        m.Hit(**own, score=found.probability[row], rival=found.rival[row])  # type: ignore[arg-type]
+        for row, own in zip(
+            rows, scored.collection.carried.iloc[rows].to_dict("records"), strict=True
+        )
     ]
     return m.Preview(
         hits=hits,
@@ -104,25 +111,30 @@ def preview(space: Space, draft: m.Draft) -> m.Preview:
         wins=int(found.wins.sum()),
         takes_from=found.takes_from(),
         lookalikes=lookalikes(trial, item.signature, name),
-        notes=notes,
+        notes=notes.texts,
     )
 
 
 @router.post("/api/classes", status_code=201, summary="Save a described class to the model file")
 def add_class(space: Space, addition: m.Addition) -> m.Saved:
+    """A class that is replaced keeps its examples and its adaptation."""
+    notes = Notes()
     with changing(space.model_file) as model:
-        if (known := model.class_called(addition.name)) in model.added and not addition.replace:
+        known = model.contents.classes.get(addition.name)
+        if known in model.added and not addition.replace:
             raise HTTPException(409, f"The model already has an added class {known!r}.")
-        notes = _add(model, addition.name, addition)
-    return m.Saved(name=list(model.added)[-1], notes=notes)
+        if not (addition.has or addition.lacks or known in model.added):
+            raise InputError("Tick what the class has or lacks.")
+        model.contents = _with_class(model.contents, addition.name, addition, notes)
+    return m.Saved(name=list(model.added)[-1], notes=notes.texts)
 
 
-@router.get("/api/classes/description", summary="Get what a class usually has and lacks")
+@router.get("/api/classes/description", summary="Get what a class has and lacks")
 def description(space: Space, name: Annotated[m.Name, Query()]) -> m.Description:
+    """What a trained class usually has, or what was said of an added one."""
     model = space.current().model
-    name = model.find_class(name)
-    signature, columns = class_signatures(model)[name], np.array(model.attributes, object)
-    has, lacks = signature >= USUAL, signature <= RARE
+    name, columns = model.classes.find(name), np.array(model.schema.columns, object)
+    has, lacks = ticks_of(model, name)
     return m.Description.model_construct(name=name, has=[*columns[has]], lacks=[*columns[lacks]])
 
 
@@ -130,7 +142,20 @@ def description(space: Space, name: Annotated[m.Name, Query()]) -> m.Description
 def suspects(space: Space) -> m.Suspects:
     """The first call starts the audit. Ask again until its state is done."""
     review, task = space.review()
-    return m.Suspects(audit=task.status, suspects=review.suspects, values=review.values)
+    status, found = task.status, review.suspects()
+    return m.Suspects(audit=status, suspects=found, values=review.values(found))
+
+
+@router.post("/api/decisions", status_code=204, summary="Keep decisions about suspect labels")
+def decide(space: Space, made: m.Decided) -> None:
+    """They go to a file beside the table, by picture and box."""
+    space.review()[0].decide(made.decisions)
+
+
+@router.post("/api/decisions/from-browser", summary="Take over the decisions that a browser holds")
+def take_over(space: Space, held: m.BrowserDecisions) -> list[str]:
+    """Returns the ids that belong to this table."""
+    return space.review()[0].take_over(held.decisions)
 
 
 @router.post(
@@ -142,10 +167,10 @@ def suspects(space: Space) -> m.Suspects:
 def corrections(space: Space, made: m.Corrections) -> Response:
     """The table on disk is never written."""
     review, _ = space.review()
-    export = review.corrected_table if made.form == "table" else review.changes
-    text = csv_text(export(made.corrections))
-    # Excel reads accents only after a byte-order mark.
-    content = text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
+    if made.form == "table":
+        content = review.corrected_table(made.corrections).content()
+    else:
+        content = b"".join(csv_bytes(review.changes(made.corrections)))
     saved_as = f'attachment; filename="{"corrected" if made.form == "table" else "changes"}.csv"'
     return Response(content, media_type="text/csv", headers={"Content-Disposition": saved_as})
 
@@ -160,8 +185,8 @@ def model_info(space: Space) -> m.ModelInfo:
             m.AttributeInfo(name=a.name, kind=a.kind, values=list(a.values), columns=a.columns)
             for a in model.schema.attributes
         ],
-        classes=model.classes,
-        added=list(model.added),
+        classes=model.classes.names,
+        added=list(model.classes.added),
         folder=_own_name(space.images),
         table=_own_name(space.labels),
         max_upload_bytes=guard.MAX_UPLOAD_BYTES,
@@ -172,24 +197,23 @@ def model_info(space: Space) -> m.ModelInfo:
 def status(space: Space) -> m.Status:
     loaded = space.current()
     revision = short_hash(repr(loaded.stamp).encode())
-    return m.Status(scan=loaded.scan.status, pictures=len(loaded.folder.scored), revision=revision)
+    return m.Status(scan=loaded.scan.status, pictures=loaded.gallery.count(), revision=revision)
 
 
 def _answer(space: Workspace, content: bytes, question: m.Question) -> m.Answer:
     model = space.current().model
     x = space.pictures.features(content, question.box, model.own_backbone())
-    why = model.explain(
-        features=x, has=question.has, lacks=question.lacks, against=question.against
-    )
+    corrections = descriptions.signature_from(model.schema, question.has, question.lacks)
+    why = explanation.explain(model, x, corrections, None, question.against)
     width, height = upright_size(Picture(content))
     return m.Answer(picture=question.picture, width=width, height=height, **why.to_dict())
 
 
-def _add(model: Model, name: str, said: m.Description) -> list[str]:
-    """Add a class to `model`, and return the notes on it."""
-    notes: list[str] = []
-    model.add_class(name, said.has, said.lacks, progress=lambda text, *_: notes.append(text))
-    return notes
+def _with_class(
+    model: ModelContents, name: str, said: m.Description, notes: Notes
+) -> ModelContents:
+    item = described(model, name, said.has, said.lacks)
+    return descriptions.add_class(model, name, item, Job(notes))
 
 
 def _box(text: str) -> Box | None:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from attrilens.core.recogniser import Sight, softmax
-from attrilens.model.state import State
+from attrilens.core.predictor import TrainedScores, softmax
+from attrilens.storage.contents import ModelContents
 
 
 @dataclass(frozen=True)
-class Standing:
+class Matches:
     """How a model's last class does on n rows.
 
     Attributes
@@ -30,16 +30,16 @@ class Standing:
         return dict(Counter(name for name in self.rival[self.wins] if name).most_common())
 
 
-def standing(model: State, parts: Sequence[Sight]) -> Standing:
-    candidates, new = np.flatnonzero(model.candidates()), list(model.added.values())
+def matches_of(model: ModelContents, parts: Sequence[TrainedScores]) -> Matches:
+    candidates, new = model.classes.candidates(), model.classes.new
     found = [(np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, int))]
     for part in parts:
-        scores = part.verdict(new).scores[:, candidates]
+        scores = model.predictor.score_new(part, new, candidates).classes[:, candidates]
         own, others = scores[:, -1], scores[:, :-1]
         log_odds, rival = own, np.full(len(own), -1)
         if others.size:
             log_odds = own - np.logaddexp.reduce(others, axis=1)
-            rival = candidates[others.argmax(1)]
+            rival = np.flatnonzero(candidates)[others.argmax(1)]
         found.append((log_odds, softmax(scores)[:, -1], scores.argmax(1) == others.shape[1], rival))
     log_odds, probability, wins, rival = map(np.concatenate, zip(*found, strict=True))
-    return Standing(log_odds, probability, wins, model.class_names(rival))
+    return Matches(log_odds, probability, wins, model.classes.at(rival))

@@ -49,15 +49,27 @@ class Draft(Description):
 
 class Addition(Description):
     replace: bool = Field(
-        default=False, description="Whether an added class of this name may be lost."
+        default=False, description="Whether to change an added class of this name."
     )
 
 
 class Corrections(Message):
-    corrections: dict[Name, Name] = Field(description="The right value, by suspect id.")
+    corrections: dict[Name, Name] = Field(
+        default={}, description="The right value by suspect id, beside the decisions that are kept."
+    )
     form: Literal["table", "changes"] = Field(
         default="table", description="A corrected copy of the table, or a list of the changes."
     )
+
+
+class Decided(Message):
+    decisions: dict[Name, Name | None] = Field(
+        description="The right value, by suspect id. Null takes a decision back."
+    )
+
+
+class BrowserDecisions(Message):
+    decisions: dict[Name, Name] = Field(description="What version 0.1 kept in the browser.")
 
 
 class AttributeInfo(BaseModel):
@@ -118,6 +130,7 @@ class Answer(BaseModel):
 class Hit(BaseModel):
     id: str
     name: str
+    box: tuple[int, int, int, int] | None = None
     score: float | None = Field(default=None, description="The probability that it fits.")
     rival: str | None = Field(
         default=None, description="In a preview, its class without the new one."
@@ -150,7 +163,8 @@ class Suspect(BaseModel):
     attribute: str
     label: str
     suggestion: str
-    probability: float = Field(description="That the label is right.")
+    probability: float | None = Field(description="That the label is right; null if not in doubt.")
+    decision: str | None = Field(description="The value that the user has settled on.")
 
 
 class Suspects(BaseModel):

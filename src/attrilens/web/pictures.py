@@ -12,9 +12,9 @@ from fastapi import HTTPException
 
 from attrilens.data.picture import Box, Picture
 from attrilens.errors import InputError
-from attrilens.images.backbone import Backbone
-from attrilens.images.decode import read_source
+from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import embed
+from attrilens.images.sources import read_source
 
 KEPT_UPLOAD_BYTES = 256 * 2**20
 KEPT_FEATURE_BYTES = 16 * 2**20

@@ -1,166 +1,230 @@
 """The suspect labels of the user's table, and the corrections that the user makes of them."""
 
-import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from fastapi import HTTPException
 
-from attrilens.core.work import Progress
-from attrilens.data.cells import Column, key_of
-from attrilens.data.labels import Labels, open_labels
-from attrilens.data.table import Table
+from attrilens.core.progress import Progress
+from attrilens.data.tables.cells import key_of
+from attrilens.data.tables.editing import Edit, EditedTable
+from attrilens.data.tables.labels import Labels, is_folder, open_labels
+from attrilens.data.tables.spelling import Spelling
+from attrilens.data.tables.table import Table
 from attrilens.errors import InputError, listing
-from attrilens.model.audit import audit
+from attrilens.model.audit import audit, audited_labels
+from attrilens.model.inputs import load_labelled
 from attrilens.model.job import Job
-from attrilens.model.state import State
+from attrilens.storage.contents import ModelContents
+from attrilens.web.decisions import Decision, Decisions, Key
 from attrilens.web.messages import Suspect
 from attrilens.web.pictures import Pictures, legible, short_hash
 
 MOST_SUSPECTS = 2000
-NO_YES = ["no", "yes"]
+# How far a suspect's line may have moved since a browser stored a decision about it.
+LINE_DRIFT = 100
 
 
 @dataclass(frozen=True)
-class _Cell:
-    """A suspect's place: its row, and its columns of ``Y`` or None for the class."""
+class _Field:
+    """What is audited as one: the class, a choice, or a yes/no column. It has `values`, each row's
+    place among them or -1 in `given`, and columns of ``Y`` unless it is the class.
+    """
 
-    suspect: Suspect
-    row: int
-    span: slice | None
     values: list[str]
+    given: np.ndarray
+    span: slice | None
+
+
+Cell = tuple[int, str]
+"""A row of the labels, and the name of a `_Field`."""
 
 
 class Review:
     """One audit of one state of a table. It has suspects once `run` has ended."""
 
-    def __init__(self, table: Path, images: Path | None, model: State, pictures: Pictures) -> None:
+    def __init__(
+        self, table: Path, images: Path | None, model: ModelContents, pictures: Pictures
+    ) -> None:
         self._path, self._images, self._model, self._pictures = table, images, model, pictures
-        self._cells: dict[str, _Cell] = {}
+        self.decisions = Decisions(table)
+        self._doubts: dict[Cell, tuple[str, float]] | None = None
+        self._fields: dict[str, _Field] = {}
+        self._rows: dict[object, list[int]] = {}
+        self._names: list[str] = []
         self._labels: Labels
         self._table: Table
 
-    @property
-    def suspects(self) -> list[Suspect]:
-        return [cell.suspect for cell in self._cells.values()]
-
-    @property
-    def values(self) -> dict[str, list[str]]:
-        """What the label of each suspect attribute can be changed to."""
-        return {cell.suspect.attribute: cell.values for cell in self._cells.values()}
-
     def run(self, progress: Progress) -> None:
-        job = Job(progress)
+        job, model, images = (
+            Job(progress),
+            self._model,
+            None if is_folder(self._path) else self._images,
+        )
         self._table = open_labels(self._path)
-        self._labels, batch = self._model.gather_labelled(self._path, self._images, None, job)
-        found = audit(self._model, self._labels, batch, MOST_SUSPECTS, job)
-        own = {key_of(name): name for name in (*self._model.classes, *self._labels.class_names)}
-        classes = sorted(own.values())
-        columns = found[["attribute", "label", "suggestion", "probability"]]
-        cells = [self._cell(classes, *facts) for facts in columns.itertuples()]
-        self._cells = {cell.suspect.id: cell for cell in cells}
+        self._labels, batch = load_labelled(model, self._path, images, None, job, self._table)
+        self._fields = dict(_fields(self._labels, model.classes.names))
+        self._names = [legible(str(name)) for name in self._labels.carried["image"]]
+        self._rows = defaultdict(list)
+        for row in range(len(self._names)):
+            self._rows[self._key((row, ""))[:2]].append(row)
+        found = audit(model, self._labels, batch, MOST_SUSPECTS, job)
+        doubts = found[["attribute", "label", "suggestion", "probability"]].itertuples()
+        self._doubts = {
+            (row, self._field_of(name, label)): (suggestion, belief)
+            for row, name, label, suggestion, belief in doubts
+        }
 
-    def changes(self, corrections: Mapping[str, str]) -> pd.DataFrame:
-        """A row for each correction, in the table's order."""
+    def suspects(self) -> list[Suspect]:
+        """The model's doubts, then the corrections of labels that it no longer doubts."""
+        decided = self._decided()
+        cells = [
+            *(self._doubts or ()),
+            *(c for c, value in decided.items() if value != self._label(c)),
+        ]
+        return [self._suspect(cell, decided.get(cell)) for cell in dict.fromkeys(cells)]
+
+    def values(self, suspects: list[Suspect]) -> dict[str, list[str]]:
+        """What the label of each suspect attribute can be changed to."""
+        return {each.attribute: self._fields[each.attribute].values for each in suspects}
+
+    def decide(self, values: Mapping[str, str | None]) -> None:
+        """Keep the right value for each suspect id; None takes a decision back."""
+        self._keep(self._checked(values))
+
+    def take_over(self, values: Mapping[str, str]) -> list[str]:
+        """Keep the decisions that a browser stored under version 0.1's ids; return those found."""
+        doubts, lines = self._require_doubts(), self._labels.lines.tolist()
+        every = (
+            (row, name)
+            for name, f in self._fields.items()
+            for row in np.flatnonzero(f.given >= 0).tolist()
+        )
+        places = [*product(doubts, range(-LINE_DRIFT, LINE_DRIFT + 1)), *((c, 0) for c in every)]
+        found = {}
+        for (row, name), drift in places:
+            facts = self._names[row], lines[row] + drift, name, self._label((row, name))
+            if values.get(key := short_hash(repr(facts).encode())) in self._fields[name].values:
+                found[key] = row, name
+        decided = self._decided()
+        self._keep({cell: values[key] for key, cell in found.items() if cell not in decided})
+        return list(found)
+
+    def changes(self, more: Mapping[str, str]) -> pd.DataFrame:
+        """A row for each correction that is kept or among `more`, in the table's order."""
         rows = [
-            (
-                cell.suspect.line,
-                cell.suspect.name,
-                cell.suspect.attribute,
-                cell.suspect.label,
-                value,
-            )
-            for cell, value in self._checked(corrections)
+            (self._labels.lines[row], self._names[row], name, self._label((row, name)), value)
+            for (row, name), value in self._corrections(more)
         ]
         return pd.DataFrame(rows, columns=["line", "image", "attribute", "label", "correction"])
 
-    def corrected_table(self, corrections: Mapping[str, str]) -> pd.DataFrame:
-        """A copy of the table, with each correction spelled as its column spells that value."""
-        checked, labels, table = self._checked(corrections), self._labels, self._table
-        places = np.searchsorted(table.lines, labels.lines)
-        texts = [column.cells[column.codes].astype(object) for column in table.columns]
-        wanted: dict[int, np.ndarray] = {}
-        for cell, value in checked:
-            if cell.span is None:
-                assert labels.class_origin is not None
-                texts[labels.class_origin][places[cell.row]] = value
+    def corrected_table(self, more: Mapping[str, str]) -> EditedTable:
+        """The table with those corrections, each spelled as its column spells that value."""
+        corrections, labels, table = self._corrections(more), self._labels, self._table
+        spelling, Y, edits = Spelling(table, labels), labels.Y.copy(), []
+        for (row, name), value in corrections:
+            if (span := self._fields[name].span) is None:
+                text = spelling.class_texts([value])
+                edits.append(Edit(labels.class_origin, labels.lines[[row]], text))
             else:
-                code = np.array(cell.values) == value
-                row = wanted.setdefault(cell.row, labels.Y[cell.row].copy())
-                row[cell.span] = code[1:] if cell.span.stop - cell.span.start == 1 else code
-        for name, position in labels.origins.items():
-            attribute, span = labels.schema.part(name) or (None, slice(0))
-            column = table.columns[position]
-            for number, row in wanted.items():
-                old, new, place = labels.Y[number, span], row[span], places[number]
-                if attribute is None or np.array_equal(old, new, equal_nan=True):
-                    continue
-                if attribute.kind == "tags":
-                    text = _retagged(str(texts[position][place]), attribute.values, new)
-                else:
-                    plain = (
-                        attribute.values[new.argmax()] if attribute.values else NO_YES[int(new[0])]
-                    )
-                    text = _usual(column, places[(labels.Y[:, span] == new).all(1)], plain)
-                texts[position][place] = text
-        frame = pd.DataFrame(dict(enumerate(texts)), dtype=object)
-        return frame.set_axis([column.header for column in table.columns], axis=1)
+                Y[row, span] = (np.array(self._fields[name].values) == value)[
+                    span.start - span.stop :
+                ]
+        places = np.searchsorted(table.lines, labels.lines)
+        for part in (part for own in labels.schema.attributes for part in spelling.parts(own)):
+            rows = np.flatnonzero((np.abs(Y[:, part.span] - labels.Y[:, part.span]) > 0).any(1))
+            texts = [spelling.retagged(part, places[row], Y[row, part.span] == 1) for row in rows]
+            edits += [Edit(part.position, labels.lines[rows], np.array(texts, object))] * bool(
+                texts
+            )
+        return EditedTable(table, edits)
 
-    def _cell(
-        self, classes: list[str], row: int, name: str, label: str, suggestion: str, belief: float
-    ) -> _Cell:
-        labels = self._labels
-        span, values = None, classes
-        if part := labels.schema.part(name):
-            own = list(part[0].values) or NO_YES
-            if label in own:  # Else it is the class, beside an attribute that is called "class".
-                span, values = part[1], own
-        spelled = {key_of(value): value for value in values}
-        label, suggestion = (spelled.get(key_of(text), text) for text in (label, suggestion))
-        assert labels.pictures is not None
-        picture, line = labels.pictures[row], int(labels.lines[row])
-        image = legible(str(labels.carried["image"].iat[row]))
-        suspect = Suspect(
-            id=short_hash(repr((image, line, name, label)).encode()),
+    def _key(self, cell: Cell) -> Key:
+        row, name = cell
+        return self._names[row], (self._labels.pictures or [])[row].box, name
+
+    def _label(self, cell: Cell) -> str:
+        field = self._fields[cell[1]]
+        return [*field.values, ""][field.given[cell[0]]]
+
+    def _id(self, cell: Cell) -> str:
+        return short_hash(repr((*self._key(cell), self._label(cell))).encode())
+
+    def _field_of(self, name: str, label: str) -> str:
+        """The audit calls the class ``class``, even beside an attribute of that name."""
+        own = self._fields.get(name)
+        return name if own and key_of(label) in map(key_of, own.values) else _CLASS_BESIDE
+
+    def _decided(self) -> dict[Cell, str]:
+        """The kept decisions about labels that are still what they were."""
+        return {
+            (row, each.attribute): each.value
+            for each in (self.decisions.read().values() if self._doubts is not None else ())
+            if each.attribute in self._fields and each.value in self._fields[each.attribute].values
+            for row in self._rows.get((each.picture, each.box), ())
+            if key_of(self._label((row, each.attribute))) == key_of(each.label)
+        }
+
+    def _keep(self, values: Mapping[Cell, str | None]) -> None:
+        self.decisions.change(
+            {
+                self._key(cell): Decision(*self._key(cell), self._label(cell), value)
+                if value
+                else None
+                for cell, value in values.items()
+            }
+        )
+
+    def _suspect(self, cell: Cell, decision: str | None) -> Suspect:
+        (row, name), picture = cell, (self._labels.pictures or [])[cell[0]]
+        suggestion, belief = self._require_doubts().get(cell, (decision or "", None))
+        spelled = {key_of(value): value for value in self._fields[name].values}
+        return Suspect(
+            id=self._id(cell),
             picture=self._pictures.admit(picture.source)
             if isinstance(picture.source, Path)
             else None,
-            name=image,
+            name=self._names[row],
             box=picture.box,
-            line=line,
+            line=int(self._labels.lines[row]),
             attribute=name,
-            label=label,
-            suggestion=suggestion,
+            label=self._label(cell),
+            suggestion=spelled.get(key_of(suggestion), suggestion),
             probability=belief,
+            decision=decision,
         )
-        return _Cell(suspect, row, span, values)
 
-    def _checked(self, corrections: Mapping[str, str]) -> list[tuple[_Cell, str]]:
-        if not self._cells or not self._cells.keys() >= corrections.keys():
+    def _require_doubts(self) -> dict[Cell, tuple[str, float]]:
+        if self._doubts is None:
+            raise HTTPException(409, "The table is being checked again. Try again in a moment.")
+        return self._doubts
+
+    def _checked(self, values: Mapping[str, str | None]) -> dict[Cell, str | None]:
+        cells = [(self._id(cell), cell) for cell in (*self._require_doubts(), *self._decided())]
+        if not {key for key, _ in cells} >= values.keys():
             raise HTTPException(409, "These are not the table's suspects. Load them again.")
-        checked = [(self._cells[key], value) for key, value in corrections.items()]
-        for cell, value in checked:
-            if value not in cell.values:
-                raise InputError(
-                    f"{cell.suspect.attribute!r} cannot be {value!r}. "
-                    f"Give one of {listing(cell.values)}."
-                )
-        changed = [(cell, value) for cell, value in checked if value != cell.suspect.label]
-        return sorted(changed, key=lambda pair: pair[0].row)
+        checked = {cell: values[key] for key, cell in cells if key in values}
+        for (_, name), value in checked.items():
+            if value is not None and value not in (allowed := self._fields[name].values):
+                raise InputError(f"{name!r} cannot be {value!r}. Give one of {listing(allowed)}.")
+        return checked
+
+    def _corrections(self, more: Mapping[str, str]) -> list[tuple[Cell, str]]:
+        values = {**self._decided(), **self._checked(more)}.items()
+        return sorted((cell, new) for cell, new in values if new and new != self._label(cell))
 
 
-def _usual(column: Column, rows: np.ndarray, otherwise: str) -> Any:
-    """The commonest cell in some rows of a column."""
-    return column.cells[np.bincount(column.codes[rows]).argmax()] if len(rows) else otherwise
+_CLASS_BESIDE = "class (of the picture)"
 
 
-def _retagged(text: str, values: tuple[str, ...], present: np.ndarray) -> str:
-    """A cell of several values with those that are `present`, and any that the model lacks."""
-    known = {key_of(value) for value in values}
-    parts = (part.strip("[]'\" ") for part in re.split("[,;|]", text))
-    kept = [part for part in parts if part and key_of(part) not in known]
-    return ", ".join([*np.array(values)[present == 1], *kept]) or "none"
+def _fields(labels: Labels, classes: list[str]) -> Iterator[tuple[str, _Field]]:
+    names = sorted({key_of(name): name for name in (*classes, *labels.class_names)}.values())
+    clash = any(attribute.name == "class" for attribute in labels.schema.attributes)
+    yield _CLASS_BESIDE if clash else "class", _Field(names, labels.class_places(names), None)
+    for name, values, given, span in audited_labels(labels):
+        yield name, _Field(values, given, span)

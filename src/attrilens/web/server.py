@@ -5,6 +5,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from importlib import resources
 from pathlib import Path
 
 import uvicorn
@@ -13,9 +14,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from threadpoolctl import threadpool_limits
 
-from attrilens import __version__
 from attrilens.errors import InputError, listing
 from attrilens.report.page import STATIC as REPORT_STATIC
+from attrilens.version import __version__
 from attrilens.web import api
 from attrilens.web.guard import Guard, is_loopback
 from attrilens.web.pictures import legible
@@ -68,7 +69,8 @@ def create_app(
     app.state.workspace = workspace
     app.add_middleware(Guard, host=host, upload_path=api.UPLOAD_PATH)
     app.include_router(api.router)
-    files = {path.name: path for path in [*STATIC.iterdir(), REPORT_STATIC / "theme.css"]}
+    swagger = Path(str(resources.files("fastapi_offline")), "static").glob("swagger-ui*")
+    files = {path.name: path for path in [*STATIC.iterdir(), REPORT_STATIC / "theme.css", *swagger]}
     files |= {"": files["index.html"], "docs": files["docs.html"]}
 
     @app.get("/", include_in_schema=False)

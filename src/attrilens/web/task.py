@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from attrilens.core.work import Progress
+from attrilens.core.progress import Progress
 from attrilens.errors import InputError
 from attrilens.web.messages import TaskStatus
 from attrilens.web.pictures import legible
@@ -12,10 +12,10 @@ SECONDS_TO_STOP = 5
 
 
 class _StoppedError(Exception):
-    """Raised from the progress callback, which is the one place where the work can be reached."""
+    """Raised at the work's next step, which is the one place where it can be reached."""
 
 
-class Task:
+class Task(Progress):
     """Runs `work` on its own thread. `status` is replaced whole, so any thread may read it."""
 
     def __init__(self, work: Callable[[Progress], None]) -> None:
@@ -37,19 +37,20 @@ class Task:
     def _update(self, **changes: object) -> None:
         self.status = self.status.model_copy(update=changes)
 
-    def _progress(self, stage: str, done: int, total: int) -> None:
+    def __call__(self, stage: str, done: int, total: int) -> None:
         if self._stopping:
             raise _StoppedError
-        if total:
-            self._update(stage=legible(stage), done=done, total=total)
-        elif (note := legible(stage)) not in self.status.notes:
+        self._update(stage=legible(stage), done=done, total=total)
+
+    def note(self, text: str) -> None:
+        if (note := legible(text)) not in self.status.notes:
             self._update(notes=[*self.status.notes, note])
 
     def _run(self) -> None:
         # An unforeseen error still ends the waiting, and then prints its traceback.
         error: str | None = "It stopped early. The terminal that runs the app may say why."
         try:
-            self._work(self._progress)
+            self._work(self)
             error = None
         except InputError as cause:
             error = legible(str(cause))

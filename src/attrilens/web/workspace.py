@@ -3,29 +3,32 @@
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 from fastapi import HTTPException
 
+from attrilens.core.progress import Progress
+from attrilens.data.output import Stamp, stamp_of
 from attrilens.errors import InputError
+from attrilens.images.backbones.base import Backbone
+from attrilens.images.depth import Levels
 from attrilens.model.batch import folder as existing_folder
-from attrilens.model.model import Model, load
-from attrilens.web.folder import Folder
+from attrilens.storage.contents import ModelContents
+from attrilens.storage.model_file import read_model
+from attrilens.web.gallery import Gallery, list_folder, note_failures
 from attrilens.web.pictures import Pictures
 from attrilens.web.review import Review
 from attrilens.web.task import Task
 
-Stamp = tuple[int, int, int] | None
-
 
 @dataclass(frozen=True)
 class Loaded:
-    """One state of the model file, and the folder as that training scores it."""
+    """One state of the model file, with the pictures as its backbone describes them."""
 
-    model: Model
+    model: ModelContents
     stamp: Stamp
-    folder: Folder
+    gallery: Gallery
     scan: Task
 
 
@@ -40,11 +43,11 @@ class Workspace:
         beside = self.labels and (self.labels if self.labels.is_dir() else self.labels.parent)
         self.pictures = Pictures(self.images or beside)
         self._lock = threading.Lock()
-        self._review: tuple[object, Review, Task] | None = None
-        stamp, model = _stamp(self.model_file), load(self.model_file)
+        self._review: tuple[Stamp, ModelContents, Review, Task] | None = None
+        stamp, model = stamp_of(self.model_file), read_model(self.model_file)
         if self.images or self.labels:
             model.own_backbone()
-        self._loaded = self._with_folder(model, stamp)
+        self._loaded = self._with_gallery(model, stamp)
 
     def start(self) -> None:
         self._loaded.scan.start()
@@ -52,58 +55,61 @@ class Workspace:
     def close(self) -> None:
         self._loaded.scan.stop()
         if self._review:
-            self._review[2].stop()
+            self._review[3].stop()
 
     def current(self) -> Loaded:
         """The model as its file has it now, or as it last was if the file cannot be read."""
         with self._lock:
-            old, stamp = self._loaded, _stamp(self.model_file)
+            old, stamp = self._loaded, stamp_of(self.model_file)
             if stamp != old.stamp:
                 self._loaded = replace(old, stamp=stamp)
                 with suppress(InputError):
-                    model = load(self.model_file)
-                    if _same_training(model, old.model):
+                    model = read_model(self.model_file)
+                    if model.backbone == old.model.backbone:
                         self._loaded = replace(self._loaded, model=model)
                     else:
                         old.scan.stop()
-                        self._loaded = self._with_folder(model, stamp)
+                        self._loaded = self._with_gallery(model, stamp)
                         self.start()
             return self._loaded
+
+    def levels(self) -> Levels:
+        """The scale on which the model sees deep pictures, to show them the same way."""
+        backbone = self._loaded.model.backbone
+        return backbone.levels if backbone else {}
 
     def review(self) -> tuple[Review, Task]:
         """The audit of the table as it is now. The first call starts it."""
         if self.labels is None:
             raise HTTPException(404, "There is no table to audit. Start the app with --labels.")
-        loaded = self.current()
+        model, stamp = self.current().model, stamp_of(self.labels)
         with self._lock:
-            edition = _stamp(self.labels), loaded.folder
-            if self._review is None or self._review[0] != edition:
-                if self._review:
-                    self._review[2].stop()
-                review = Review(self.labels, self.images, loaded.model, self.pictures)
-                self._review = edition, review, Task(review.run)
-                self._review[2].start()
-            return self._review[1:]
+            last = self._review
+            if last is None or last[0] != stamp or not last[1].same_training(model):
+                if last:
+                    last[3].stop()
+                review = Review(self.labels, self.images, model, self.pictures)
+                self._review = last = stamp, model, review, Task(review.run)
+                last[3].start()
+            return last[2:]
 
-    def _with_folder(self, model: Model, stamp: Stamp) -> Loaded:
-        folder = Folder(self.images, model, self.pictures)
-        return Loaded(model, stamp, folder, Task(folder.scan))
+    def _with_gallery(self, model: ModelContents, stamp: Stamp) -> Loaded:
+        gallery = Gallery()
+        return Loaded(model, stamp, gallery, Task(partial(self._scan, gallery, model.backbone)))
+
+    def _scan(self, gallery: Gallery, backbone: Backbone | None, progress: Progress) -> None:
+        if backbone:
+            backbone.start(progress)
+        if backbone and self.images:
+            pool, rows = list_folder(self.images, backbone, self.pictures, progress)
+            gallery.show(pool, rows)
+            pool.fill(progress, lambda: self._score_ahead(gallery))
+            note_failures(pool, list(rows["name"]), progress)
+
+    def _score_ahead(self, gallery: Gallery) -> None:
+        if (loaded := self._loaded).gallery is gallery:
+            gallery.scored(loaded.model)
 
     def _find_labels(self) -> Path | None:
         places = [self.images, self.images.absolute().parent] if self.images else []
         return next((path for place in places if (path := place / "labels.csv").is_file()), None)
-
-
-def _stamp(path: Path) -> Stamp:
-    try:
-        facts = path.stat()
-    except OSError:
-        return None
-    return facts.st_ino, facts.st_size, facts.st_mtime_ns
-
-
-def _same_training(a: Model, b: Model) -> bool:
-    """Whether two models differ at most in their added and removed classes."""
-    facts = [(m.schema, m.backbone, m.trained_classes, m.summary) for m in (a, b)]
-    weights = [m.recogniser.describer.coef for m in (a, b)]
-    return facts[0] == facts[1] and np.array_equal(weights[0], weights[1])

@@ -11,7 +11,7 @@ export async function call(path, body) {
     throw new Error("The app does not answer. Is attrilens serve still running?");
   });
   const isJson = response.headers.get("Content-Type") === "application/json";
-  const result = await (isJson ? response.json() : response.blob());
+  const result = response.status === 204 ? null : await (isJson ? response.json() : response.blob());
   if (!response.ok) throw new Error(result.detail ?? `The app answered with status ${response.status}.`);
   return result;
 }

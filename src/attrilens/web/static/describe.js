@@ -84,6 +84,7 @@ async function startFrom(known) {
   const { has, lacks } = await call(`classes/description?${new URLSearchParams({ name: known })}`);
   const values = new Set(model.attributes.flatMap(({ kind, columns }) => (kind === "choice" ? columns : [])));
   said.clear();
+  if (model.added.includes(known) && !name.value) name.value = known;
   for (const column of has) said.set(column, true);
   for (const column of lacks) if (!values.has(column)) said.set(column, false);
   changed();

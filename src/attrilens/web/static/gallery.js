@@ -6,9 +6,11 @@ export function openPicture(id, name, box = null) {
   dispatchEvent(new CustomEvent("picture", { detail: { id, name, box } }));
 }
 
-function tile({ id, name }) {
-  return h("button.tile", { "data-id": id, title: name, onclick: () => openPicture(id, name) },
-    h("img", { src: pictureUrl(id, 256), alt: "", loading: "lazy" }),
+export const keyOf = ({ id, box }) => (box ? `${id} ${box}` : id);
+
+function tile({ id, name, box }) {
+  return h("button.tile", { "data-id": keyOf({ id, box }), title: name, onclick: () => openPicture(id, name, box) },
+    h("img", { src: pictureUrl(id, 256, box), alt: "", loading: "lazy" }),
     h("b"),
     h("span.small"));
 }
@@ -18,7 +20,7 @@ export function showHits(gallery, hits) {
   const old = new Map([...gallery.children].map((element) => [element.dataset.id, element]));
   const focused = document.activeElement;
   fill(gallery, hits.map((hit) => {
-    const element = old.get(hit.id) ?? tile(hit);
+    const element = old.get(keyOf(hit)) ?? tile(hit);
     const scored = hit.score !== null;
     element.classList.toggle("unlikely", scored && hit.score < 0.5);
     $("b", element).textContent = scored ? percent(hit.score) : "";

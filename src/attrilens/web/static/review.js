@@ -8,17 +8,17 @@ const [list, only, more] = ["#suspects", "#only", "#review .more"].map((s) => $(
 let model;
 let found = { suspects: [], values: {} };
 let timer;
+let tookOver = false;
+const painters = new Map();
 
-// The browser keeps the decisions, by suspect id, so that a reload or a restart loses none.
-const decision = (suspect) => localStorage.getItem(`label ${suspect.id}`);
-const changes = () => found.suspects.filter((suspect) => ![null, suspect.label].includes(decision(suspect)));
+const changes = () => found.suspects.filter((suspect) => ![null, suspect.label].includes(suspect.decision));
 const wanted = () => found.suspects.filter((suspect) => !only.value || suspect.attribute === only.value);
 
 function tally() {
   const { length } = found.suspects;
-  const decided = found.suspects.filter((suspect) => decision(suspect) !== null).length;
+  const decided = found.suspects.filter((suspect) => suspect.decision !== null).length;
   $("#tally").textContent = length
-    ? `${decided.toLocaleString("en")} of ${length.toLocaleString("en")} checked in ${model.table}, with ${count(changes().length, "correction")}. The file itself is never changed.`
+    ? `${decided.toLocaleString("en")} of ${length.toLocaleString("en")} checked in ${model.table}, with ${count(changes().length, "correction")}. They are kept beside the table, which is never changed.`
     : `The model agrees with every label in ${model.table}.`;
   for (const button of $("#exports").querySelectorAll("button")) button.disabled = !changes().length;
 }
@@ -37,25 +37,32 @@ function card(suspect) {
       : h("p.empty.small", {}, "Outside the folder"),
     h("div", {},
       h("h3", {}, `${attribute}: ${label}`),
-      h("p.small", {}, `The model gives that ${percent(probability)}.`),
+      h("p.small", {}, probability === null ? "The model no longer doubts this." : `The model gives that ${percent(probability)}.`),
       h("p.muted.small.name", { title: name }, `Line ${line} · ${name}`),
       h("div.chips", {}, keep, accept, rest.length && other)));
 
   function paint() {
-    const value = decision(suspect);
+    const value = suspect.decision;
     keep.ariaPressed = value === label;
     accept.ariaPressed = value === suggestion;
     other.value = rest.includes(value) ? value : "";
     other.classList.toggle("corrected", rest.includes(value));
   }
 
-  function decide(value) {
-    if (!value || decision(suspect) === value) localStorage.removeItem(`label ${id}`);
-    else localStorage.setItem(`label ${id}`, value);
+  // Only a choice that this tab shows as made is taken back, so a second tab cannot undo the first.
+  async function decide(value) {
+    const next = !value || suspect.decision === value ? null : value;
+    try {
+      await call("decisions", { decisions: { [id]: next } });
+      suspect.decision = next;
+    } catch (error) {
+      complain(error);
+    }
     paint();
     tally();
   }
 
+  painters.set(suspect, paint);
   paint();
   return element;
 }
@@ -69,6 +76,7 @@ function showPage() {
 
 function showFromTop() {
   fill(list);
+  painters.clear();
   showPage();
 }
 
@@ -80,7 +88,11 @@ function show(next) {
   }
   showTask($("#audit"), next.audit, `Checking ${model.table}`);
   $("#exports").hidden = !next.suspects.length;
-  if (JSON.stringify(next.suspects) !== JSON.stringify(found.suspects)) {
+  const undecided = ({ suspects }) => JSON.stringify(suspects.map((suspect) => ({ ...suspect, decision: null })));
+  if (undecided(next) === undecided(found)) {
+    found.suspects.forEach((suspect, i) => (suspect.decision = next.suspects[i].decision));
+    for (const paint of painters.values()) paint();
+  } else {
     found = next;
     fill(only, new Option("All attributes", ""), Object.keys(found.values).sort().map((name) => new Option(name, name)));
     showFromTop();
@@ -90,15 +102,27 @@ function show(next) {
   if (next.audit.state === "running") timer = setTimeout(refresh, 500);
 }
 
-export const refresh = latest(async () => model.table && call("suspects"), show);
+/** Version 0.1 kept decisions in the browser. Hand over those that are about this table. */
+async function handOver() {
+  tookOver = true;
+  const held = Object.entries(localStorage).filter(([key]) => key.startsWith("label "));
+  if (!held.length) return false;
+  const decisions = Object.fromEntries(held.map(([key, value]) => [key.slice("label ".length), value]));
+  for (const id of await call("decisions/from-browser", { decisions })) localStorage.removeItem(`label ${id}`);
+  return true;
+}
+
+export const refresh = latest(async () => {
+  const next = model.table && (await call("suspects"));
+  return next && next.audit.state === "done" && !tookOver && (await handOver()) ? call("suspects") : next;
+}, show);
 
 export function setModel(next) {
   model = next;
 }
 
 async function download(form) {
-  const corrections = Object.fromEntries(changes().map((suspect) => [suspect.id, decision(suspect)]));
-  const href = URL.createObjectURL(await call("corrections", { corrections, form }));
+  const href = URL.createObjectURL(await call("corrections", { form }));
   const stem = model.table.replace(/\.[^.]*$/, "");
   h("a", { href, download: `${stem}-${form === "table" ? "corrected" : "changes"}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

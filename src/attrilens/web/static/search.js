@@ -1,7 +1,7 @@
 // The third view: the folder ranked by a query.
 import { call, latest } from "/api.js";
 import { $, count, fill, h, roving } from "/dom.js";
-import { showHits } from "/gallery.js";
+import { keyOf, showHits } from "/gallery.js";
 
 const [PAGE, PAUSE_MS] = [48, 700];
 const OPERATORS = ["and", "or", "not", "(", ")"];
@@ -44,8 +44,8 @@ const showMore = latest(
   async () => ({ before: hits, ...(await page(asked, hits.length)) }),
   (found) => {
     if (found.before !== hits) return;
-    const seen = new Set(hits.map((hit) => hit.id));
-    show({ ...found, hits: [...hits, ...found.hits.filter((hit) => !seen.has(hit.id))] });
+    const seen = new Set(hits.map(keyOf));
+    show({ ...found, hits: [...hits, ...found.hits.filter((hit) => !seen.has(keyOf(hit)))] });
     gallery.children[seen.size]?.focus({ preventScroll: true });
   },
 );

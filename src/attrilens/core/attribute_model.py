@@ -1,0 +1,62 @@
+"""The first stage of prediction, whatever the method: features to attributes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from attrilens.core.projection import KernelProjection, LinearProjection
+
+LARGEST_LOGIT = 30.0
+"""It keeps every probability strictly between 0 and 1."""
+LEAST_TAG = 0.3
+"""No attribute is called present at a lower probability, though a rare one's F1 may peak there."""
+
+
+def probabilities_from(logits: np.ndarray, choices: np.ndarray) -> np.ndarray:
+    """The sigmoid of `logits`, with each run of columns in `choices` (r, 2) scaled to sum to 1."""
+    P = 1 / (1 + np.exp(-np.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT, dtype=float)))
+    for start, stop in choices:
+        P[:, start:stop] /= P[:, start:stop].sum(1, keepdims=True)
+    return np.asarray(P)
+
+
+@dataclass(frozen=True)
+class AttributeModel:
+    """Features to latent scores to attributes.
+
+    Attributes
+    ----------
+    coef, intercept : (k, m) and (m,); they turn latent scores into calibrated log-odds.
+    choices : (r, 2) start and stop of each run of columns in which exactly one is true.
+    thresholds : (m,) the probability above which a yes/no attribute is decided present.
+    rates : (m,) how common each attribute was in training.
+    varies : (m,) false where training saw one value only.
+    least_tag : the probability under which a choice's likeliest value is not listed as a tag.
+    """
+
+    projection: KernelProjection | LinearProjection
+    coef: np.ndarray
+    intercept: np.ndarray
+    choices: np.ndarray
+    thresholds: np.ndarray
+    rates: np.ndarray
+    varies: np.ndarray
+    least_tag: float = LEAST_TAG
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """The probabilities (n, m) of features (n, d)."""
+        return self.probabilities(self.projection(X))
+
+    def logits(self, latent: np.ndarray) -> np.ndarray:
+        return np.asarray(latent @ self.coef + self.intercept)
+
+    def probabilities(self, latent: np.ndarray) -> np.ndarray:
+        return probabilities_from(self.logits(latent), self.choices)
+
+    def decide(self, P: np.ndarray) -> np.ndarray:
+        """Which attributes are present, as booleans; none are in a row of NaN."""
+        decided = self.thresholds < P
+        for start, stop in self.choices:
+            run = P[:, start:stop]
+            decided[:, start:stop] = (run.argmax(1)[:, None] == range(stop - start)) & (run > 0)
+        return np.asarray(decided)

@@ -1,0 +1,1 @@
+"""Large matrices a block at a time, on threads or on a cluster."""

@@ -1,0 +1,1 @@
+"""Latent scores to calibrated attributes and trained classes."""

@@ -1,0 +1,1 @@
+"""The default method's latent space: kernel ridge regression."""

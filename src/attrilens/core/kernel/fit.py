@@ -1,0 +1,82 @@
+"""The default method's latent space: kernel ridge scores of the attributes and the classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.folds import assign_folds
+from attrilens.core.kernel.nystroem import fit_nystroem
+from attrilens.core.kernel.ridge import fit_ridge
+from attrilens.core.kernel.scaling import reduced, standard_scaler
+from attrilens.core.kernel.tuning import tune_kernel
+from attrilens.core.progress import Progress, silent
+from attrilens.core.projection import KernelProjection, Scaler, rbf_gram
+from attrilens.core.targets import Targets
+
+EXACT_ROWS = 8000
+LANDMARKS = 3072
+TUNING_ROWS = 1200
+REDUCED_WIDTH = 1024
+# Budgets that keep a model file under 50 MB.
+KERNEL_BYTES = 33e6
+BASIS_BYTES = 20e6
+
+
+@dataclass(frozen=True)
+class KernelSettings:
+    """The kernel ``exp(-|scaler(x) - scaler(x')|^2)``, and the ridge penalty."""
+
+    scaler: Scaler
+    alpha: float
+
+
+def choose_kernel(X: Rows, targets: Targets, progress: Progress = silent) -> KernelSettings:
+    """Tune on a sample of the rows, and reduce the features if the model would be too large."""
+    progress("Choosing the kernel", 0, 1)
+    chosen = targets.sample(EXACT_ROWS)[0]
+    sample = X.select(chosen).load()
+    few = targets[chosen].sample(TUNING_ROWS)[0]
+    scaler, alpha = tune_kernel(sample[few], targets[chosen][few], standard_scaler(sample))
+    if len(X) > EXACT_ROWS or len(X) * (2 * X.width + 4 * targets.width) > KERNEL_BYTES:
+        scaler = reduced(scaler, sample, min(REDUCED_WIDTH, int(BASIS_BYTES / 2 / X.width)))
+    progress("Choosing the kernel", 1, 1)
+    return KernelSettings(scaler, alpha)
+
+
+def fit_latent(
+    X: Rows,
+    targets: Targets,
+    scored: np.ndarray,
+    kernel: KernelSettings,
+    prior: KernelProjection | None = None,
+    progress: Progress = silent,
+) -> tuple[KernelProjection, np.ndarray]:
+    """Fit the projection, and score the rows in the mask `scored` without their own groups.
+
+    The fit is drawn toward the scores of `prior`, or else toward each column's mean. A prior must
+    have the kernel's scaler, and must not have been fitted to these labels.
+    """
+    scaler, alpha = kernel.scaler, kernel.alpha
+    sample = X.select(targets.sample(EXACT_ROWS)[0]).load()
+    # Training sees the landmarks as they are stored, so that a saved model is the same model.
+    landmarks = np.clip(scaler(sample), -6e4, 6e4).astype(np.float16)
+    budget = KERNEL_BYTES - (0 if scaler.basis is None else scaler.basis.nbytes * 0.8)
+    room = int(budget / (2 * landmarks.shape[1] + 4 * targets.width))
+    if len(X) <= min(EXACT_ROWS, room):
+        progress("Fitting the latent space", 0, 1)
+        K, expected = rbf_gram(landmarks.astype(np.float32)), prior(sample) if prior else 0
+        dual, held_out = fit_ridge(K, targets, alpha, expected=expected)
+        progress("Fitting the latent space", 1, 1)
+        return KernelProjection(scaler, landmarks, dual).plus(prior), held_out[scored]
+
+    landmarks = landmarks[np.random.default_rng(0).permutation(len(sample))[: min(LANDMARKS, room)]]
+    folds = assign_folds(targets.groups, 5, targets.y)
+    dual, left_out = fit_nystroem(
+        X, targets, folds, scaler, landmarks.astype(np.float32), alpha, progress, prior
+    )
+    held_out = np.empty((scored.sum(), targets.width), np.float32)
+    for fold in np.unique(folds[scored]):
+        without = KernelProjection(scaler, landmarks, left_out[fold]).plus(prior)
+        held_out[folds[scored] == fold] = X.select(scored & (folds == fold)).stack(without)
+    return KernelProjection(scaler, landmarks, dual).plus(prior), held_out

@@ -1,0 +1,1 @@
+"""Classes that had no training rows."""

@@ -1,0 +1,246 @@
+"""Scores for classes that had no training rows, from a description, examples or both."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from attrilens.core.projection import Scaler, squared_distances
+
+N_DESCRIBED, N_CUES = 4, 8
+MAX_COST = 0.03
+"""The accuracy that one added class may take from the trained ones, unless the user says more."""
+
+
+@dataclass(frozen=True)
+class NewClass:
+    """What is known of a class that had no training rows.
+
+    Attributes
+    ----------
+    signature : (m,) from 0 to 1; NaN is unknown.
+    mean : (d,) the mean features of its `n_examples` examples, or None.
+    pool_mean : (d,) the mean features of the unlabelled rows that it adopted, or None.
+    penalty : log-odds that it gives up to the trained classes, so as to stay within `max_cost`.
+    """
+
+    signature: np.ndarray
+    mean: np.ndarray | None = None
+    n_examples: int = 0
+    pool_mean: np.ndarray | None = None
+    max_cost: float = MAX_COST
+    penalty: float = 0.0
+
+
+@dataclass(frozen=True)
+class MatchingRule:
+    """The constants of matching, chosen by rehearsal on a-Pascal's and AwA's training classes.
+    A model keeps the values it was made with.
+
+    Attributes
+    ----------
+    signature_ridge : the penalty in regressing a class's mean from its signature.
+    spread_floor : added to an attribute's spread over the classes before dividing by it.
+    few_named : a description of fewer attributes takes the weights for short ones.
+    example_steps : the most examples that take each set of weights but the last.
+    pool_examples : how many examples an adopted pool is worth beside real ones.
+    penalty_fade : how fast a class's penalty falls away once the class has overcome it, so that
+        it decides between old and new but hardly among new classes.
+    """
+
+    signature_ridge: float = 1.0
+    spread_floor: float = 0.02
+    few_named: int = 6
+    example_steps: tuple[int, int, int] = (0, 1, 7)
+    pool_examples: int = 4
+    penalty_fade: float = 8.0
+
+    def faded(self, penalty: float, lead: np.ndarray) -> np.ndarray:
+        """What is left (n,) of a `penalty` at each `lead`."""
+        return np.clip(penalty - self.penalty_fade * (lead - penalty), 0, penalty)
+
+
+def paper_signatures(frequencies: np.ndarray) -> np.ndarray:
+    """Cut class-attribute frequencies (c, m) at their mean (section 3.3). NaN stays NaN."""
+    return np.where(np.isnan(frequencies), np.nan, frequencies > min(np.nanmean(frequencies), 0.99))
+
+
+def balanced(P: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """Probabilities as if each attribute were as common as not: the balanced SVMs' own view.
+
+    Calibrated, a rare attribute stays nearer to 0 than to 1 even where it is present.
+    """
+    return np.asarray(P * (1 - rates) / (P * (1 - rates) + (1 - P) * rates))
+
+
+def nearest_signature(P: np.ndarray, signatures: np.ndarray) -> np.ndarray:
+    """Minus the squared distance (n, c) to each signature (section 3.3). Unknown counts as 0.5."""
+    return -squared_distances(P, np.nan_to_num(signatures, nan=0.5).astype(P.dtype))
+
+
+def unit(A: np.ndarray) -> np.ndarray:
+    """Rows scaled to length 1; rows of zeros stay."""
+    return np.asarray(A / np.maximum(np.linalg.norm(A, axis=-1, keepdims=True), 1e-6))
+
+
+@dataclass(frozen=True)
+class WhitenedRidge:
+    """Whitened features, with a ridge regression to the attributes. Linear scores carry over to
+    new classes better than a kernel's, which fall to nothing away from the training rows.
+
+    Attributes
+    ----------
+    center, whitening : (r,) and (r, r); they give ``U``, of about unit covariance.
+    coef, mean, spread : ``U @ coef`` (r, m) predicts ``Y - mean``, with this spread; the spread is
+        infinite for an attribute that never varied.
+    means : (c, r) the training classes' means of ``Z - center``.
+    signatures : (c, m) theirs of ``Y - mean``.
+    """
+
+    center: np.ndarray
+    whitening: np.ndarray
+    coef: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+    means: np.ndarray
+    signatures: np.ndarray
+
+    @cached_property
+    def whitened_means(self) -> np.ndarray:
+        return np.asarray(self.means @ self.whitening)
+
+    @cached_property
+    def predicted_signatures(self) -> np.ndarray:
+        return np.asarray(self.whitened_means @ self.coef)
+
+    def named(self, signature: np.ndarray) -> np.ndarray:
+        """The columns of a signature that count: those that are known, and varied in training."""
+        return np.flatnonzero(~np.isnan(signature) & np.isfinite(self.spread))
+
+
+class Compatibility:
+    """How well scaled features `Z` (n, r) fit a new class, each row against its `rival`: its best
+    trained class. The answer comes as cues, which `Matcher` weighs.
+    """
+
+    def __init__(
+        self, space: WhitenedRidge, Z: np.ndarray, rival: np.ndarray | None = None
+    ) -> None:
+        self.space, centred = space, Z - space.center
+        whitened = centred @ space.whitening
+        self.attributes = whitened @ space.coef
+        self.classes = whitened @ space.whitened_means.T
+        self.directions = unit(whitened), unit(centred)
+        cosines = self.directions[0] @ unit(space.whitened_means).T
+        self.rival = cosines.argmax(1) if rival is None else rival
+        self.familiar = cosines.max(1)
+        self.plainly_familiar = (self.directions[1] * unit(space.means)[self.rival]).sum(1)
+
+    def described(self, signature: np.ndarray, rule: MatchingRule) -> tuple[np.ndarray, np.ndarray]:
+        """The named columns (k,), and their parts (4, n, k) in the four cues of a description."""
+        space, named = self.space, self.space.named(signature)
+        # The last row is the new class; each rival is described by the same attributes.
+        D = np.vstack([space.signatures[:, named], signature[named] - space.mean[named]])
+        D = D.astype(np.float32)
+        predicted = self.attributes[:, named]
+
+        def lead(codes: np.ndarray) -> np.ndarray:
+            return np.asarray(codes[-1] - codes[self.rival])
+
+        # 1. The cosine between standardised attribute scores and the signature.
+        by_cosine = predicted / space.spread[named] * lead(unit(D))
+        # 2. The fit to a class mean that is regressed from the signature.
+        Q = unit(D / np.sqrt(D[:-1].std(0) + rule.spread_floor))
+        ridge = rule.signature_ridge * np.eye(len(Q) - 1)
+        mixing = np.linalg.solve(Q[:-1] @ Q[:-1].T + ridge, Q[:-1]).astype(np.float32)
+        lengths = np.linalg.norm(Q @ mixing.T @ space.whitened_means, axis=1, keepdims=True)
+        by_mean = self.classes @ mixing * lead(Q / np.maximum(lengths, 1e-6))
+        # 3. How far the row has moved from its rival toward the new class, and 4. how far there is
+        # to go. These are the two terms of the paper's squared distance. They need weights of their
+        # own, because the rows of an unseen class go only part of the way.
+        apart = D[-1] - D[:-1]
+        toward = unit(apart)[self.rival]
+        moved = (predicted - space.predicted_signatures[:, named][self.rival]) * toward
+        cues = by_cosine, by_mean, moved, apart[self.rival] * toward
+        return named, np.stack(cues)
+
+    def other_cues(self, example: np.ndarray | None) -> np.ndarray:
+        """The cues (4, n) that pass through no attribute, given the examples' mean of `Z`."""
+        cues = np.zeros((4, len(self.rival)), self.classes.dtype)
+        if example is not None:
+            centred = example - self.space.center
+            cues[0] = self.directions[0] @ unit(centred @ self.space.whitening)
+            cues[1] = self.directions[1] @ unit(centred) - self.plainly_familiar
+        cues[2], cues[3] = self.familiar, 1
+        return cues
+
+
+@dataclass(frozen=True)
+class HeldOutFold:
+    """Training rows, with a `space` that was fitted without them.
+
+    Attributes
+    ----------
+    Z : (n, r) their scaled features, as float16.
+    y, predicted : (n,) their classes, and those from a fit that did not see them.
+    weight : (n,) how many training rows each stands for.
+    """
+
+    space: WhitenedRidge
+    Z: np.ndarray
+    y: np.ndarray
+    predicted: np.ndarray
+    weight: np.ndarray
+
+    @cached_property
+    def compatibility(self) -> Compatibility:
+        return Compatibility(self.space, self.Z.astype(np.float32), self.predicted)
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """The last stage of prediction: features and a new class to its log-odds.
+
+    Attributes
+    ----------
+    weights : (4, 4, N_CUES) the cues' weights, by whether none, few, several or most attributes
+        are named, and by the number of examples.
+    held_out : the rows on which a new class's cost to the trained ones is measured.
+    """
+
+    scaler: Scaler
+    space: WhitenedRidge
+    weights: np.ndarray
+    rule: MatchingRule
+    held_out: tuple[HeldOutFold, ...]
+
+    def compatibility(self, X: np.ndarray, rival: np.ndarray) -> Compatibility:
+        return Compatibility(self.space, self.scaler(X, X.dtype), rival)
+
+    def prototype(self, new: NewClass) -> tuple[np.ndarray | None, int]:
+        """The mean features of examples and adopted rows, and how many examples they are worth."""
+        if new.pool_mean is None:
+            return new.mean, new.n_examples
+        if new.mean is None:
+            return new.pool_mean, 1
+        count, pool = new.n_examples, self.rule.pool_examples
+        return (count * new.mean + pool * new.pool_mean) / (count + pool), count + 1
+
+    def lead(self, rows: Compatibility, new: NewClass) -> tuple[np.ndarray, np.ndarray]:
+        """The log-odds of `new` against each row's rival, before its penalty: by attribute
+        (n, m), and the rest (n,).
+        """
+        mean, count = self.prototype(new)
+        told, usable = len(self.space.named(new.signature)), np.isfinite(self.space.spread).sum()
+        detail = 0 if not told else 3 if 2 * told > usable else 1 + (told >= self.rule.few_named)
+        weights = self.weights[detail, np.searchsorted(self.rule.example_steps, count)]
+        named, cues = rows.described(new.signature, self.rule)
+        parts = np.zeros_like(rows.attributes)
+        parts[:, named] = np.tensordot(weights[:N_DESCRIBED], cues, 1)
+        example = None if mean is None else self.scaler(mean[None])[0]
+        return parts, weights[N_DESCRIBED:] @ rows.other_cues(example)
+
+    def total_lead(self, rows: Compatibility, new: NewClass) -> np.ndarray:
+        """The sum (n,) of `lead`'s parts."""
+        parts, rest = self.lead(rows, new)
+        return np.asarray(parts.sum(1) + rest)

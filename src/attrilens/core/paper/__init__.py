@@ -1,0 +1,1 @@
+"""The paper's method: whitened SIMPLS, then linear SVMs."""

@@ -1,0 +1,1 @@
+"""Users' tables: reading them, guessing their schema, and changing their cells."""

@@ -1,0 +1,1 @@
+"""Synthetic beetles to try attrilens on."""

@@ -1,0 +1,1 @@
+"""What turns a picture into features: a file for each kind."""

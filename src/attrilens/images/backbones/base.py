@@ -1,0 +1,121 @@
+"""What every kind of backbone has: a recipe that decides its features, and a way to start it."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from attrilens.core.progress import Progress, silent
+from attrilens.errors import InputError
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+MAX_SIZE = 1024
+MAX_WIDTH = 65_536
+_KEPT_STARTED = 3
+
+Line = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]{1,4096}\Z")]
+Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+Level = Annotated[float, Meta(ge=-1e38, le=1e38)]
+Network = Callable[[np.ndarray], np.ndarray]
+"""From uint8 crops (n, size, size, 3) to float32 outputs. Threads may share it."""
+
+_started: dict[str, Network] = {}
+_starting = threading.Lock()
+
+
+class Backbone(
+    msgspec.Struct,
+    tag_field="kind",
+    frozen=True,
+    eq=False,
+    kw_only=True,
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+    dict=True,
+):
+    """A feature extractor, as plain data. Two are equal when they give the same features.
+
+    The fields are the recipe that model files hold, so their names and limits are part of the
+    format. A new field needs a default under which the features stay as they were.
+
+    Attributes
+    ----------
+    version : raised, with the old path kept, if decoding or a graph ever changes the features.
+    size : the side of the square to which each picture is squashed.
+    width : the number of features.
+    levels : black and white in pictures of over 8 bits; see `images.depth`.
+    arrays : what was learned from the training pictures, which is stored beside the recipe.
+    """
+
+    name: Line
+    version: Literal[1]
+    size: Annotated[int, Meta(ge=8, le=MAX_SIZE)]
+    width: Annotated[int, Meta(ge=1, le=MAX_WIDTH)]
+    levels: dict[Literal["integer", "float"], tuple[Level, Level]] | None = None
+    arrays: dict[str, Any] = msgspec.field(default_factory=dict)
+
+    uses_blas: ClassVar[bool] = False
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The fields as JSON values."""
+        return dict(json.loads(msgspec.json.encode(msgspec.structs.replace(self, arrays={}))))
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of all that decides the features of 8-bit pixels, not of where the weights lie."""
+        idle = ("name", "source", "revision", "levels")
+        facts = {name: value for name, value in self.recipe.items() if name not in idle}
+        digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
+        for name, array in sorted(self.arrays.items()):
+            digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+        return digest.hexdigest()[:32]
+
+    def __eq__(self, other: object) -> bool:
+        same = isinstance(other, Backbone) and self.key == other.key
+        return same and (self.levels or {}) == (getattr(other, "levels", None) or {})
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def start(self, progress: Progress = silent) -> Network:
+        """The network. The first call in a process loads it, and downloads it if need be."""
+        with _starting:
+            known = self.key in _started
+            _started[self.key] = _started.pop(self.key) if known else self.load(progress)
+            if len(_started) > _KEPT_STARTED:
+                del _started[next(iter(_started))]
+            return _started[self.key]
+
+    def load(self, progress: Progress) -> Network:
+        raise NotImplementedError
+
+    def features(self, crops: np.ndarray) -> np.ndarray:
+        """Float32 (n, width) of uint8 crops (n, size, size, 3)."""
+        return self.start()(crops)
+
+    def patch_tokens(self, crops: np.ndarray) -> np.ndarray:
+        """Float32 (n, rows, columns, channels): a vector for each patch of each crop."""
+        raise InputError(f"The backbone {self.name} describes whole pictures, and has no patches.")
+
+    def onnx_graph(self, progress: Progress = silent) -> bytes:
+        """One ONNX graph from uint8 ``pixels`` (1, size, size, 3) to `features`."""
+        raise InputError(f"Only the DINOv2 presets give an ONNX graph, and {self.name} is not one.")
+
+
+def unusable(cause: object) -> InputError:
+    """The error for a recipe that cannot be followed."""
+    return InputError(
+        f"The backbone's recipe cannot be used: {cause!s:.200}. If it comes from a model file, "
+        "that is damaged or from a newer attrilens: upgrade, or train the model again."
+    )

@@ -1,0 +1,23 @@
+"""ONNX Runtime, with its telemetry off. No other module imports it."""
+
+import os
+
+# It reads this once, as it is imported; without it, it queues reports about this machine for
+# upload.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+# For a process that imported it first: this stops the reports about our sessions.
+onnxruntime.disable_telemetry_events()
+
+
+def open_session(graph: bytes, *, optimise: bool = True) -> onnxruntime.InferenceSession:
+    """A session that runs on its caller's thread: a picture per core beats splitting one."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    providers = ["CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)

@@ -1,0 +1,60 @@
+"""Pictures to features, for a user who wants the features themselves."""
+
+from typing import Any
+
+import numpy as np
+
+from attrilens.core.progress import Callback
+from attrilens.data.features import Origin, write_features
+from attrilens.data.inputs import read_inputs
+from attrilens.data.output import check_writable, refuse_overwrite
+from attrilens.data.picture import picture_files
+from attrilens.images.backbones.base import Backbone
+from attrilens.images.backbones.registry import choose_backbone
+from attrilens.model.batch import Folder, folder, from_pictures
+from attrilens.model.job import start
+
+
+def embed(
+    inputs: Any,
+    *,
+    images: Folder = None,
+    backbone: str | Backbone | None = None,
+    output: Folder = None,
+    scheduler: Any = None,
+    progress: Callback | None = None,
+) -> np.ndarray:
+    """Turn pictures into features.
+
+    Parameters
+    ----------
+    inputs : path, DataFrame, PIL image, bytes, or a list of them
+        Image files, folders and tables.
+    images : path, optional
+        The folder that a table's image names start from.
+    backbone : str or Backbone, optional
+        A name, or a model's ``backbone``.
+    output : path, optional
+        A ``.npy`` file to write, which also records the backbone and each row's picture.
+    scheduler, progress
+        As in `train`.
+
+    Returns
+    -------
+    ndarray of shape (n, d), with NaN in the rows of pictures that cannot be read.
+    """
+    with start(progress, scheduler) as job:
+        pictures, carried = read_inputs(inputs, images=folder(images), progress=job.progress)
+        if output is not None:
+            refuse_overwrite(output, picture_files(pictures))
+            check_writable(output)
+        if not isinstance(backbone, Backbone):
+            backbone = choose_backbone(backbone, pictures, job.progress)
+        batch = from_pictures(pictures, carried, backbone, job)
+    X = batch.spread(batch.X.load())
+    if output is not None:
+        # Pictures in memory have no names that a table could use.
+        unnamed = any(isinstance(p.source, bytes) and p.source for p in pictures)
+        record = None if unnamed else batch.record
+        write_features(output, X, Origin(backbone.recipe, backbone.arrays, batch.problems, record))
+    return X

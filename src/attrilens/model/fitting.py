@@ -1,0 +1,90 @@
+"""From labels and their features to a model's contents, with the record of how good it is."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from attrilens.core.attribute_model import AttributeModel
+from attrilens.core.paper.fit import Selection
+from attrilens.core.targets import Targets, labelled_rows, yes_or_no
+from attrilens.core.training import Settings, across_classes, fit_predictor
+from attrilens.data.classes import Classes
+from attrilens.data.schema import Schema
+from attrilens.data.tables.labels import Labels
+from attrilens.model.batch import Batch
+from attrilens.model.job import Job
+from attrilens.model.targets import targets_of
+from attrilens.scoring.intervals import resample
+from attrilens.scoring.metrics import ScoredRows, measure
+from attrilens.storage.contents import ModelContents
+from attrilens.storage.record import Figures, TrainingRecord
+
+MOST_FINGERPRINTS = 1_000_000
+# With fewer independent rows, held-out figures are mostly luck.
+FEWEST_GROUPS = 10
+
+
+def fit_model(
+    labels: Labels,
+    batch: Batch,
+    settings: Settings,
+    job: Job,
+    weight: np.ndarray | None = None,
+    per_class: bool = False,
+    selection: Selection | None = None,
+) -> ModelContents:
+    """Fit a whole model. With `per_class`, the rows' attributes are their classes' signatures."""
+    schema, (targets, class_names) = labels.schema, targets_of(labels, batch, weight, job)
+    by_class = per_class and len(class_names) > 1
+    settings = replace(settings, selection=selection or ("classes" if by_class else "split"))
+    fit = fit_predictor(
+        batch.X, targets, schema.choice_runs, settings, job.progress, batch.picture_hashes
+    )
+    held, used = fit.attributes, (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
+    if held.copies.count:
+        job.note(
+            f"{held.copies.count:,} of the {used.sum():,} rows are copies or near-copies of "
+            "another. Each set of them was held out together."
+        )
+    across = None
+    if per_class and len(class_names) >= 4:
+        rows, P = across_classes(batch.X, held, settings, job.progress)
+        across = _figures(schema, held.model, replace(rows, n_classes=0), P, rows.y)
+    counts = None
+    if targets.fair is not None:
+        truth = yes_or_no(targets.Y)
+        counts = list(zip((truth == 1).sum(0).tolist(), (truth == 0).sum(0).tolist(), strict=True))
+    record = TrainingRecord(
+        method=settings.method,
+        n_components=int(held.n_components),
+        per_class_attributes=per_class,
+        rows=int(used.sum()),
+        failed_rows=len(batch.problems),
+        readings=labels.readings,
+        columns=labels.columns,
+        validation=_figures(schema, held.model, held.targets, held.probabilities, fit.classes),
+        across_classes=across,
+        copies=held.copies.count,
+        labels=counts,
+    )
+    fingerprints = np.unique(batch.fingerprints()[:, used])[:MOST_FINGERPRINTS]
+    parts = fit.predictor, record, fingerprints, held.copies.index
+    return ModelContents(schema, Classes(class_names), batch.backbone, *parts)
+
+
+def _figures(
+    schema: Schema, model: AttributeModel, known: Targets, P: np.ndarray, classes: np.ndarray
+) -> Figures:
+    """The figures of held-out predictions, on the labels that are a fair sample."""
+    Y, y = known.Y, known.y if known.n_classes > 1 else np.full(len(known), -1)
+    if known.fair is not None:
+        Y, y = np.where(known.fair[:, :-1], Y, np.nan), np.where(known.fair[:, -1], y, -1)
+    if len(np.unique(known.groups[y >= 0])) < FEWEST_GROUPS:
+        y = np.full(len(y), -1)
+    guesses = P, model.decide(P), y, classes
+    rows = ScoredRows(schema, model.varies, Y, *guesses, known.groups, known.weight)
+    enough = len(np.unique(known.groups[rows.labelled])) >= FEWEST_GROUPS
+    metrics = measure(rows, enough)
+    intervals = {"intervals": resample(rows, metrics).to_dict()}
+    return msgspec.convert(metrics.to_dict() | intervals, Figures)

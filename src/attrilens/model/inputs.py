@@ -1,0 +1,91 @@
+"""Taking in the rows that a model is asked about."""
+
+from typing import Any
+
+import numpy as np
+
+from attrilens.data.features import Features
+from attrilens.data.inputs import read_inputs
+from attrilens.data.tables.declared import read_schema
+from attrilens.data.tables.labels import Labels, read_labels
+from attrilens.data.tables.table import Table
+from attrilens.errors import InputError
+from attrilens.images.backbones.registry import backbone_from
+from attrilens.model.batch import Batch, Folder, folder, from_features, from_pictures, open_features
+from attrilens.model.job import Job
+from attrilens.storage.contents import ModelContents
+
+
+def load_batch(model: ModelContents, inputs: Any, images: Folder, features: Any, job: Job) -> Batch:
+    """Embed `inputs`; or take `features`, whose rows `inputs` may name in a table."""
+    if features is None:
+        if inputs is None:
+            raise InputError("Give at least one image, folder or table, or features.")
+        if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
+            raise InputError("Pass an array of features as features=, or a picture as an image.")
+        backbone, usual = model.own_backbone(), model.record.columns
+        found = read_inputs(inputs, images=folder(images), usual=usual, progress=job.progress)
+        return from_pictures(*found, backbone, job)
+    tables = [] if inputs is None else inputs if isinstance(inputs, list | tuple) else [inputs]
+    if len(tables) > 1:
+        raise InputError("Features go with one table at most.")
+    if tables:
+        return load_labelled(model, tables[0], images, features, job)[1]
+    return from_features(_own_features(model, features, job), None, job)
+
+
+def load_labelled(
+    model: ModelContents,
+    source: Any,
+    images: Folder,
+    features: Any,
+    job: Job,
+    opened: Table | None = None,
+) -> tuple[Labels, Batch]:
+    """Read a table by the model's attributes and column names, with its rows' features.
+
+    `opened` is `source`, if it has been opened already.
+    """
+    own = None if features is None else _own_features(model, features, job)
+    labels = read_labels(
+        opened or source,
+        images=folder(images),
+        schema=model.schema,
+        declared=read_schema(None, source),
+        usual=model.record.columns,
+        need_images=own is None,
+        n_rows=None if own is None else len(own.rows),
+        by_name=bool(own and own.origin.pictures),
+    )
+    job.note(*labels.notes)
+    if own is not None:
+        return labels, from_features(own, labels, job)
+    return labels, from_pictures(labels.pictures or [], labels.carried, model.own_backbone(), job)
+
+
+def trained_on(model: ModelContents, batch: Batch) -> np.ndarray:
+    """Which rows of a batch were among the training rows, or are near-copies of one."""
+    found = np.isin(batch.fingerprints(), model.fingerprints).max(0)
+    if not found.all():
+        hashes = batch.picture_hashes
+        unseen = None if hashes is None else hashes[~found]
+        found[~found] = model.near_copies.holds(batch.X.select(~found), unseen)
+    return batch.spread(found, False)
+
+
+def _own_features(model: ModelContents, source: Any, job: Job) -> Features:
+    features, own, width = open_features(source, job), model.backbone, model.predictor.width
+    origin = features.origin
+    if origin.recipe and own and (maker := backbone_from(origin.recipe, origin.arrays)) != own:
+        how = "with another scale for deep pictures" if maker.key == own.key else maker.name
+        raise InputError(
+            f"{features.name} came from another backbone ({how}) than the model's ({own.name}). "
+            "Embed again with --backbone set to the model's file."
+        )
+    if features.rows.width != width:
+        made = f", from the backbone {own.name}" if own else ""
+        raise InputError(
+            f"{features.name} has {features.rows.width:,} columns, but the model takes "
+            f"{width:,}{made}."
+        )
+    return features

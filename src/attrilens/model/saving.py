@@ -1,0 +1,148 @@
+"""Saving over a model file without losing what it holds."""
+
+import os
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from attrilens.core.new_classes.matching import NewClass
+from attrilens.data.classes import Classes
+from attrilens.data.output import atomic, check_writable, locked
+from attrilens.data.schema import fold
+from attrilens.errors import InputError, listing
+from attrilens.model.descriptions import add_class, without_class
+from attrilens.model.job import Job
+from attrilens.storage.contents import ModelContents
+from attrilens.storage.model_file import read_model, write_model
+
+PREVIOUS = ".bak"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A model's `classes` when it was last read from, or written to, the file at `path`."""
+
+    path: str
+    classes: Classes
+
+    @classmethod
+    def of(cls, path: str | os.PathLike[str], model: ModelContents) -> "Snapshot":
+        return cls(os.path.realpath(Path(path).expanduser()), model.classes)
+
+
+def model_at(output: str | os.PathLike[str]) -> ModelContents | None:
+    """The model that saving to `output` would replace. A file that is anything else is refused."""
+    check_writable(output)
+    path = Path(output).expanduser()
+    if not path.is_file() or not path.stat().st_size:
+        return None
+    try:
+        return read_model(path)
+    except InputError as error:
+        raise InputError(
+            f"Will not write over {output}; move or delete it, or use another name. {error}"
+        ) from error
+
+
+def save(
+    model: ModelContents,
+    path: str | os.PathLike[str],
+    snapshot: Snapshot | None,
+    job: Job,
+    keep_previous: bool = True,
+) -> ModelContents:
+    """Write `model`, with the changes to classes that the file has and it lacks; return the result.
+
+    Where anything else in the file is replaced, that file is kept under the suffix `PREVIOUS`.
+    """
+    check_writable(path)
+    with locked(path):
+        if old := model_at(path):
+            base = snapshot.classes if snapshot else Classes()
+            own_file = snapshot is not None and snapshot.path == Snapshot.of(path, model).path
+            model, overruled = _merged(model, old, base, own_file, job)
+            lost = [f"its own description of {name!r}" for name in overruled]
+            if keep_previous and not model.same_training(old):
+                lost.insert(0, f"a model trained on {old.record.rows:,} rows")
+            if lost:
+                with atomic(previous := f"{os.fspath(path)}{PREVIOUS}") as file:
+                    file.write(Path(path).expanduser().read_bytes())
+                job.note(
+                    f"This replaces {listing(lost)} in {path}. That file is kept as {previous}."
+                )
+        write_model(model, path)
+    return model
+
+
+def _merged(
+    model: ModelContents, old: ModelContents, base: Classes, own_file: bool, job: Job
+) -> tuple[ModelContents, list[str]]:
+    """A three-way merge of classes, and the names of the added ones on which `model` overrules.
+
+    `base` is what `model` started from. Only in its `own_file` is that `old`'s start too.
+    """
+    theirs, overruled = old.classes, []
+    for name, was in base.added.items() if own_file else ():
+        if _same(model.classes.added.get(name), was) and not _same(theirs.added.get(name), was):
+            model = without_class(model, name)
+    back = set(base.removed) - set(theirs.removed) if own_file else set()
+    gone = {fold(name) for name in theirs.removed if name not in base.removed}
+    ours = model.classes
+    newly = [name for name in ours.trained if fold(name) in gone and name not in ours.removed]
+    if newly:
+        job.note(f"These classes stay removed: {listing(newly)}. 'add-class NAME' brings one back.")
+    model = model.with_classes(removed=(*(n for n in ours.removed if n not in back), *newly))
+
+    for name, item in theirs.added.items():
+        known = model.classes.get(name)
+        if _same(item, base.added.get(name)) and (known is None or own_file):
+            continue  # It was removed or changed here.
+        if known is not None and known not in model.classes.added:
+            job.note(f"The added class {name!r} is now learned from its training rows.")
+            continue
+        carried = _carried(name, item, old, model, job)
+        if known is not None:
+            mine = model.classes.added[known]
+            if not np.array_equal(mine.signature, carried.signature, equal_nan=True) or (
+                carried.n_examples
+                and mine.n_examples
+                and not np.array_equal(mine.mean, carried.mean)  # type: ignore[arg-type]
+            ):
+                overruled.append(name)
+            if mine.mean is not None or mine.pool_mean is not None or carried.mean is None:
+                continue
+            carried, model = replace(carried, signature=mine.signature), without_class(model, known)
+        job.note(f"The added class {name!r} of the model that was there is kept.")
+        model = add_class(model, known or name, carried, job)
+    return model, overruled
+
+
+def _carried(
+    name: str, item: NewClass, old: ModelContents, new: ModelContents, job: Job
+) -> NewClass:
+    """An added class of `old`, in the attributes and the features of `new`."""
+    signature, lost = np.full(len(new.schema.columns), np.nan, np.float32), []
+    for attribute, value in zip(old.schema.columns, item.signature, strict=True):
+        if (column := new.schema.get(attribute)) is not None:
+            signature[column] = value
+        elif not np.isnan(value):
+            lost.append(attribute)
+    same_features = (old.backbone, old.predictor.width) == (new.backbone, new.predictor.width)
+    usable = (~np.isnan(signature) & new.predictor.attributes.varies).any()
+    if not (same_features if item.mean is not None else usable):
+        cause = "attributes are gone" if item.mean is None else "examples need the old backbone"
+        raise InputError(
+            f"Saving over this model would lose its added class {name!r}, whose {cause}. "
+            "Write the new model to another file, or remove that class first."
+        )
+    if lost:
+        job.note(f"The added class {name!r} lost what the table no longer has: {listing(lost)}.")
+    return replace(item, signature=signature, pool_mean=item.pool_mean if same_features else None)
+
+
+def _same(a: NewClass | None, b: NewClass | None) -> bool:
+    if a is None or b is None:
+        return a is b
+    pairs = zip(astuple(a), astuple(b), strict=True)
+    return all(x is y if x is None or y is None else np.array_equal(x, y, True) for x, y in pairs)

@@ -1,0 +1,56 @@
+"""What a report is made from. It holds no model, so any predictions can be reported on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+
+import numpy as np
+import pandas as pd
+
+from attrilens.data.picture import Picture
+from attrilens.images.depth import Levels
+from attrilens.scoring.intervals import Intervals
+from attrilens.scoring.metrics import Metrics, ScoredRows
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Scored rows, with what it takes to show them.
+
+    Attributes
+    ----------
+    table, source, method : the names of the labels, of what made the features, and of the method.
+    problems : why each row without a prediction has none.
+    carried, lines, pictures : each row's image and id columns, its line, and its picture if any.
+    class_names : the name of each class number.
+    signatures : the attributes of each class that the model chooses among.
+    training_labels : each column's counts of yes and of no in training.
+    latent : from a mask of rows that have predictions to their latent scores.
+    """
+
+    rows: ScoredRows
+    metrics: Metrics
+    intervals: Intervals
+    table: str
+    source: str
+    method: str
+    notes: list[str]
+    problems: dict[int, str]
+    carried: pd.DataFrame
+    lines: np.ndarray
+    pictures: list[Picture] | None
+    levels: Levels
+    class_names: np.ndarray
+    signatures: dict[str, np.ndarray]
+    training_labels: list[tuple[int, int]]
+    latent: Callable[[np.ndarray], np.ndarray]
+
+    def row_name(self, row: int) -> str:
+        if "image" in self.carried:
+            return last_part(self.carried["image"].iat[row])
+        return f"line {self.lines[row]}"
+
+
+def last_part(path: object) -> str:
+    """A file's own name, whichever slashes its path has. A report is passed on to others."""
+    return PureWindowsPath(str(path)).name

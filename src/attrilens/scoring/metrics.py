@@ -1,0 +1,122 @@
+"""How good some predictions are, attribute by attribute and in all."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from attrilens.core.metrics import calibration_error, class_accuracy, mean_known, ranking_scores
+from attrilens.core.targets import labelled_rows, yes_or_no
+from attrilens.data.schema import Schema
+
+FEWEST_TO_JUDGE = 3
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Labels beside predictions. A row without any label counts for nothing.
+
+    Attributes
+    ----------
+    varies : (m,) false for a column that had one value in training.
+    Y, P, decided : (n, m) labels with NaN for unknown, probabilities, and what was called present.
+    y, predicted : (n,) true and predicted class numbers; -1 in `y` is not scored.
+    groups : (n,) rows that share a number are not independent.
+    weight : (n,) how many rows each stands for, in a sample.
+    """
+
+    schema: Schema
+    varies: np.ndarray
+    Y: np.ndarray
+    P: np.ndarray
+    decided: np.ndarray
+    y: np.ndarray
+    predicted: np.ndarray
+    groups: np.ndarray
+    weight: np.ndarray
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        return labelled_rows(self.Y, self.y)
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """`Y` cut to 0 and 1."""
+        return yes_or_no(self.Y)
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Headline figures from 0 to 1 (None where there is nothing to measure), and a table.
+
+    The table has a row for each probability column: ``attribute``, ``known`` and ``positives``
+    (counts of labels), ``auc``, ``ap``, ``precision``, ``recall``, ``f1``, ``calibration_error``,
+    and ``note``, which says why a row has no figures and is left out of the means.
+    """
+
+    headline: dict[str, Any]
+    attributes: pd.DataFrame
+
+    def to_dict(self) -> dict[str, Any]:
+        table = self.attributes.astype(object).where(self.attributes.notna(), None)
+        return self.headline | {"attributes": table.to_dict("records")}
+
+
+def measure(rows: ScoredRows, enough: bool = True) -> Metrics:
+    """The figures of `rows`. No column has any unless the rows are `enough`."""
+    schema, weight, truth, decided = rows.schema, rows.weight, rows.truth, rows.decided
+    yes, no = truth == 1, truth == 0
+    positives, negatives = yes.sum(0), no.sum(0)
+    note = np.select(
+        [
+            positives + negatives == 0,
+            ~rows.varies,
+            np.full(len(positives), not enough),
+            positives < FEWEST_TO_JUDGE,
+            negatives < FEWEST_TO_JUDGE,
+        ],
+        [
+            "no labels",
+            "one value in training",
+            "too few rows",
+            "too few positives",
+            "too few negatives",
+        ],
+        "",
+    )
+    hit, miss, alarm, rest = (
+        np.einsum("i,ij->j", weight, cells)
+        for cells in (yes & decided, yes & ~decided, no & decided, no & ~decided)
+    )
+    auc, ap = ranking_scores(truth, rows.P, weight)
+    with np.errstate(invalid="ignore"):
+        f1, f1_of_no = 2 * hit / (2 * hit + miss + alarm), 2 * rest / (2 * rest + miss + alarm)
+        figures = {"auc": auc, "ap": ap, "precision": hit / (hit + alarm)}
+        figures |= {"recall": hit / (hit + miss), "f1": f1}
+    figures["calibration_error"] = calibration_error(rows.Y, rows.P, weight)
+    figures = {name: np.where(note == "", values, np.nan) for name, values in figures.items()}
+    macro = [
+        mean_known(f1[span] if a.kind == "choice" else np.r_[f1[span], f1_of_no[span]])
+        for a, span in zip(schema.attributes, schema.spans, strict=True)
+        if (note[span] == "").any()
+    ]
+    known = rows.y >= 0
+    overall = per_class = float("nan")
+    if known.any():
+        overall, per_class = class_accuracy(rows.y[known], rows.predicted[known], weight[known])
+    headline = {
+        "mean_auc": mean_known(figures["auc"]),
+        "mean_ap": mean_known(figures["ap"]),
+        "macro_f1": mean_known(np.array(macro)),
+        "calibration_error": mean_known(figures["calibration_error"]),
+        "class_accuracy": overall,
+        "per_class_accuracy": per_class,
+    }
+    counts = {"attribute": schema.columns, "known": positives + negatives, "positives": positives}
+    return Metrics(
+        {"rows": int(rows.labelled.sum())}
+        | {name: None if np.isnan(v) else v for name, v in headline.items()},
+        pd.DataFrame(counts | figures | {"note": note}),
+    )

@@ -1,0 +1,52 @@
+"""All that a model holds."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from attrilens.core.copies.index import NearCopyIndex
+from attrilens.core.predictor import Predictor
+from attrilens.data.classes import Classes
+from attrilens.data.schema import Schema
+from attrilens.errors import InputError
+from attrilens.images.backbones.base import Backbone
+from attrilens.storage.record import TrainingRecord
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelContents:
+    """A predictor with its names. It is never changed, only replaced.
+
+    Attributes
+    ----------
+    backbone : None if the model was trained on features of unknown origin.
+    fingerprints, near_copies : they know the training rows again, exactly and nearly.
+    """
+
+    schema: Schema
+    classes: Classes
+    backbone: Backbone | None
+    predictor: Predictor
+    record: TrainingRecord
+    fingerprints: np.ndarray
+    near_copies: NearCopyIndex
+
+    def own_backbone(self) -> Backbone:
+        if self.backbone is None:
+            raise InputError(
+                "This model was trained on features from elsewhere, so it cannot read images. "
+                "Give it features made the same way, or train it on images."
+            )
+        return self.backbone
+
+    def with_classes(self, **changes: Any) -> "ModelContents":
+        """The same training, with other `Classes.added` or `Classes.removed`."""
+        return replace(self, classes=replace(self.classes, **changes))
+
+    def same_training(self, other: "ModelContents") -> bool:
+        """Whether two models differ at most in their added and removed classes."""
+        a, b = ((m.schema, m.backbone, m.classes.trained, m.record) for m in (self, other))
+        mine, theirs = (m.predictor.matcher.space.means for m in (self, other))
+        weights = self.predictor.attributes.coef, other.predictor.attributes.coef
+        return a == b and np.array_equal(mine, theirs) and np.array_equal(*weights)

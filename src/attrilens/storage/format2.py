@@ -1,0 +1,243 @@
+"""Model format 2: the header's keys and the arrays' names, as docs/model-format.md lists them.
+
+Only what is spelled out here is the format. The classes that it is read into may change freely.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from attrilens.core.attribute_model import AttributeModel
+from attrilens.core.copies.hashes import FeatureHasher, HashIndex
+from attrilens.core.copies.index import NearCopyIndex
+from attrilens.core.corrections import CorrectionRule
+from attrilens.core.new_classes.matching import (
+    HeldOutFold,
+    Matcher,
+    MatchingRule,
+    NewClass,
+    WhitenedRidge,
+)
+from attrilens.core.predictor import ClassHead, Predictor
+from attrilens.core.projection import KernelProjection, LinearProjection, Scaler
+from attrilens.data.classes import Classes
+from attrilens.data.schema import Attribute, Schema
+from attrilens.images.backbones.registry import backbone_from
+from attrilens.storage.contents import ModelContents
+from attrilens.storage.record import TrainingRecord
+
+Arrays = dict[str, np.ndarray]
+Keys = Mapping[str, str]
+
+
+def _keys(*same: str, **renamed: str) -> Keys:
+    """The keys of one part in the file, each with the field that holds it in memory."""
+    return {key: key for key in same} | renamed
+
+
+_SCALER = _keys("center", "spread", "gain", "basis")
+_KERNEL = _keys("landmarks", "dual")
+_LINEAR = _keys("center", "weights")
+_ATTRIBUTES = _keys("coef", "intercept", "thresholds", "rates", "varies")
+_CLASSES = _keys("center", "coef", "slope", "intercept")
+_SPACE = _keys("center", "whitening", "coef", "mean", "spread", "means", "signatures")
+_HELD_OUT = _keys("predicted", "weight", features="Z", classes="y")
+_ADDED = _keys("signature", example_mean="mean", pool_mean="pool_mean")
+_HASHER = _keys("center", "spread", "directions")
+_HASHES = _keys("hashes", "radius")
+
+
+class _Keys(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Part of the header. A key that is added later needs a default."""
+
+
+class _Attribute(_Keys, kw_only=True):
+    name: str
+    kind: Literal["flag", "choice", "tags"]
+    values: tuple[str, ...]
+    words: str = ""
+    blank: Literal["unknown", "no", "no in labelled rows"] | None = None
+    separator: str = ""
+    yes: tuple[str, ...] = ()
+    no: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()
+
+
+class _AddedClass(_Keys, kw_only=True):
+    name: str
+    examples: int
+    max_cost: float
+    penalty: float
+
+
+class _Rules(_Keys, kw_only=True):
+    """Every setting that decides a prediction and is not an array."""
+
+    latent: Literal["kernel", "linear"]
+    latent_arcsinh: bool
+    least_tag: float
+    classes_from_logits: bool
+    new_classes_by_nearest_signature: bool
+    matching_arcsinh: bool
+    signature_ridge: float
+    signature_spread_floor: float
+    few_named: int
+    example_steps: tuple[int, int, int]
+    pool_examples: int
+    penalty_fade: float
+    correction_sure_logit: float
+    correction_plain_surprise: float
+    correction_most_extra: float
+    correction_new_class_weight: float
+
+
+class _Header(_Keys, kw_only=True):
+    attributes: list[_Attribute]
+    trained_classes: tuple[str, ...]
+    removed_classes: tuple[str, ...]
+    added_classes: list[_AddedClass]
+    backbone: dict[str, Any] | None
+    rules: _Rules
+    held_out_folds: Annotated[int, msgspec.Meta(ge=0, le=100)]
+    training: TrainingRecord
+
+
+def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
+    """A model as JSON values and named arrays."""
+    predictor, copies = model.predictor, model.near_copies
+    latent, matcher = predictor.attributes.projection, predictor.matcher
+    arrays = {
+        "classes/signatures": predictor.signatures,
+        "matching/weights": matcher.weights,
+        "training/fingerprints": model.fingerprints,
+    }
+
+    def put(folder: str, keys: Keys, part: object) -> None:
+        for key, field in keys.items():
+            if part is not None and (array := getattr(part, field)) is not None:
+                arrays[f"{folder}/{key}"] = array
+
+    kernel = latent if isinstance(latent, KernelProjection) else None
+    put("latent", _KERNEL if kernel else _LINEAR, latent)
+    put("latent/scaler", _SCALER, kernel and kernel.scaler)
+    put("attributes", _ATTRIBUTES, predictor.attributes)
+    put("classes", _CLASSES, predictor.head)
+    put("matching/scaler", _SCALER, matcher.scaler)
+    put("matching/space", _SPACE, matcher.space)
+    for i, fold in enumerate(matcher.held_out):
+        put(f"held_out/{i}", _HELD_OUT, fold)
+        put(f"held_out/{i}/space", _SPACE, fold.space)
+    for i, item in enumerate(model.classes.new):
+        put(f"added/{i}", _ADDED, item)
+    put("training/hasher", _HASHER, copies.hasher)
+    put("training/features", _HASHES, copies.features)
+    put("training/pictures", _HASHES, copies.pictures)
+    if model.backbone:
+        arrays |= {f"backbone/{name}": array for name, array in model.backbone.arrays.items()}
+
+    header = _Header(
+        attributes=msgspec.convert(model.schema.attributes, list[_Attribute], from_attributes=True),
+        trained_classes=model.classes.trained,
+        removed_classes=model.classes.removed,
+        added_classes=[
+            _AddedClass(name=name, examples=c.n_examples, max_cost=c.max_cost, penalty=c.penalty)
+            for name, c in model.classes.added.items()
+        ],
+        backbone=model.backbone.recipe if model.backbone else None,
+        rules=_Rules(
+            latent="kernel" if kernel else "linear",
+            latent_arcsinh=bool(kernel and kernel.scaler.compress),
+            least_tag=predictor.attributes.least_tag,
+            classes_from_logits=bool(predictor.head and predictor.head.on_logits),
+            new_classes_by_nearest_signature=predictor.nearest,
+            matching_arcsinh=matcher.scaler.compress,
+            signature_ridge=matcher.rule.signature_ridge,
+            signature_spread_floor=matcher.rule.spread_floor,
+            few_named=matcher.rule.few_named,
+            example_steps=matcher.rule.example_steps,
+            pool_examples=matcher.rule.pool_examples,
+            penalty_fade=matcher.rule.penalty_fade,
+            correction_sure_logit=predictor.corrections.sure_logit,
+            correction_plain_surprise=predictor.corrections.plain_surprise,
+            correction_most_extra=predictor.corrections.most_extra,
+            correction_new_class_weight=predictor.corrections.new_class_weight,
+        ),
+        held_out_folds=len(matcher.held_out),
+        training=model.record,
+    )
+    return msgspec.to_builtins(header), arrays
+
+
+def decode(values: Any, arrays: Arrays) -> ModelContents:
+    """The model that `encode` was given. Parts that do not fit raise what NumPy or msgspec do."""
+    header = msgspec.convert(values, _Header)
+    rules = header.rules
+
+    def part(kind: Any, folder: str, keys: Keys, **others: Any) -> Any:
+        """None if the file has no array of it; an array that it lacks is None too."""
+        found = {field: arrays.get(f"{folder}/{key}") for key, field in keys.items()}
+        return None if all(a is None for a in found.values()) else kind(**found, **others)
+
+    schema = Schema(tuple(Attribute(**msgspec.structs.asdict(a)) for a in header.attributes))
+    latent = part(LinearProjection, "latent", _LINEAR)
+    if rules.latent == "kernel":
+        scaler = part(Scaler, "latent/scaler", _SCALER, compress=rules.latent_arcsinh)
+        latent = part(KernelProjection, "latent", _KERNEL, scaler=scaler)
+    matcher = Matcher(
+        part(Scaler, "matching/scaler", _SCALER, compress=rules.matching_arcsinh),
+        part(WhitenedRidge, "matching/space", _SPACE),
+        arrays["matching/weights"],
+        MatchingRule(
+            signature_ridge=rules.signature_ridge,
+            spread_floor=rules.signature_spread_floor,
+            few_named=rules.few_named,
+            example_steps=rules.example_steps,
+            pool_examples=rules.pool_examples,
+            penalty_fade=rules.penalty_fade,
+        ),
+        tuple(
+            part(HeldOutFold, at, _HELD_OUT, space=part(WhitenedRidge, f"{at}/space", _SPACE))
+            for at in (f"held_out/{i}" for i in range(header.held_out_folds))
+        ),
+    )
+    fixed = {"projection": latent, "choices": schema.choice_runs, "least_tag": rules.least_tag}
+    predictor = Predictor(
+        part(AttributeModel, "attributes", _ATTRIBUTES, **fixed),
+        part(ClassHead, "classes", _CLASSES, on_logits=rules.classes_from_logits),
+        matcher,
+        arrays["classes/signatures"],
+        rules.new_classes_by_nearest_signature,
+        CorrectionRule(
+            sure_logit=rules.correction_sure_logit,
+            plain_surprise=rules.correction_plain_surprise,
+            most_extra=rules.correction_most_extra,
+            new_class_weight=rules.correction_new_class_weight,
+        ),
+    )
+    added = {
+        c.name: part(
+            NewClass,
+            f"added/{i}",
+            _ADDED,
+            n_examples=c.examples,
+            max_cost=c.max_cost,
+            penalty=c.penalty,
+        )
+        for i, c in enumerate(header.added_classes)
+    }
+    learned = {k.partition("/")[2]: a for k, a in arrays.items() if k.startswith("backbone/")}
+    return ModelContents(
+        schema,
+        Classes(header.trained_classes, added, header.removed_classes),
+        None if header.backbone is None else backbone_from(header.backbone, learned),
+        predictor,
+        header.training,
+        arrays["training/fingerprints"],
+        NearCopyIndex(
+            part(FeatureHasher, "training/hasher", _HASHER),
+            part(HashIndex, "training/features", _HASHES),
+            part(HashIndex, "training/pictures", _HASHES),
+        ),
+    )

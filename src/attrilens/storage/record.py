@@ -1,0 +1,70 @@
+"""How a model was trained, and how good it was. These names are keys of the model file."""
+
+from typing import Any, Literal
+
+import msgspec
+
+
+class _Keys(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    def to_dict(self) -> dict[str, Any]:
+        return dict(msgspec.json.decode(msgspec.json.encode(self)))
+
+
+class AttributeFigures(_Keys, frozen=True, kw_only=True):
+    """One probability column on held-out rows; see `scoring.metrics.Metrics`."""
+
+    attribute: str
+    known: int
+    positives: int
+    auc: float | None
+    ap: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    calibration_error: float | None
+    note: str
+
+
+class Figures(_Keys, frozen=True, kw_only=True):
+    """Headline figures on held-out rows, with their 95% `intervals` by name."""
+
+    rows: int
+    mean_auc: float | None
+    mean_ap: float | None
+    macro_f1: float | None
+    calibration_error: float | None
+    class_accuracy: float | None
+    per_class_accuracy: float | None
+    attributes: list[AttributeFigures]
+    intervals: dict[str, tuple[float, float]] | None = None
+
+
+class TrainingRecord(_Keys, frozen=True, kw_only=True):
+    """`Model.summary`, with its types.
+
+    Attributes
+    ----------
+    per_class_attributes : whether each row took its attributes from its class's signature.
+    rows, failed_rows, copies : rows trained on, rows without a readable picture, and the rows
+        trained on that copy another.
+    readings : each column of the table, and how it was read.
+    columns : the names that the user gave for the ``image``, ``class`` and ``group`` columns.
+    labels : each column's counts of yes and no, where `validation` is on a random part of them.
+    """
+
+    method: Literal["auto", "paper", "direct"]
+    n_components: int
+    per_class_attributes: bool
+    rows: int
+    failed_rows: int
+    readings: list[tuple[str, str]]
+    columns: dict[str, str]
+    validation: Figures
+    across_classes: Figures | None = None
+    copies: int | None = None
+    labels: list[tuple[int, int]] | None = None
+
+    def label_counts(self) -> list[tuple[int, int]]:
+        """Each column's counts of yes and of no in training."""
+        held_out = self.validation.attributes
+        return self.labels or [(a.positives, a.known - a.positives) for a in held_out]

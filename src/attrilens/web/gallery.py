@@ -1,0 +1,104 @@
+"""The pictures that the app's views range over, and their scores under the current model."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from attrilens.core.predictor import TrainedScores
+from attrilens.core.progress import Progress
+from attrilens.data.inputs import images_in
+from attrilens.data.picture import Picture
+from attrilens.errors import InputError, listing
+from attrilens.images.backbones.base import Backbone
+from attrilens.model.pool import FeaturePool
+from attrilens.model.search import Collection
+from attrilens.storage.contents import ModelContents
+from attrilens.web.pictures import Pictures, legible
+
+MAX_PICTURES = 250_000
+COLUMNS = ["id", "name", "box"]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The pictures that are ready, with their `COLUMNS`, as one training scores them."""
+
+    collection: Collection
+    parts: tuple[TrainedScores, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.collection.carried)
+
+
+class Gallery:
+    """A pool of features with the `COLUMNS` of each row. It is empty until it is given them."""
+
+    def __init__(self) -> None:
+        self._pool: FeaturePool | None = None
+        self._rows = pd.DataFrame(columns=COLUMNS)
+        self._lock = threading.Lock()
+        self._last: tuple[ModelContents, int, Scored] | None = None
+
+    def show(self, pool: FeaturePool, rows: pd.DataFrame) -> None:
+        with self._lock:
+            self._pool, self._rows, self._last = pool, rows, None
+
+    def ready(self) -> pd.DataFrame:
+        """The rows whose features are there."""
+        pool, rows = self._pool, self._rows
+        return rows if pool is None else rows[pool.ok]
+
+    def count(self) -> int:
+        return 0 if self._pool is None else int(self._pool.ok.sum())
+
+    def scored(self, model: ModelContents) -> Scored:
+        """Score what `model`'s training has not scored yet."""
+        with self._lock:
+            pool, start = self._pool, 0
+            parts: tuple[TrainedScores, ...] = ()
+            stop = pool.done if pool else 0
+            if self._last and self._last[0].same_training(model):
+                _, start, scored = self._last
+                if start == stop:
+                    return scored
+                parts = scored.parts
+            rows = self._rows[:0]
+            if pool:
+                runs = (pool.embedding.features[run] for run in pool.runs(start, stop))
+                parts += tuple(map(model.predictor.score_trained, runs))
+                rows = self._rows[:stop][pool.ok[:stop]]
+            nothing = np.empty((0, len(model.schema.columns)))
+            P = np.vstack([nothing, *(part.probabilities for part in parts)], dtype=np.float32)
+            self._last = model, stop, Scored(Collection(model.schema, rows, P), parts)
+            return self._last[2]
+
+
+def list_folder(
+    folder: Path, backbone: Backbone, pictures: Pictures, progress: Progress
+) -> tuple[FeaturePool, pd.DataFrame]:
+    """A folder's pictures as a pool that is still to be filled, and their `COLUMNS`."""
+    if len(paths := images_in(folder)) > MAX_PICTURES:
+        raise InputError(
+            f"The folder has {len(paths):,} pictures; the app's limit is {MAX_PICTURES:,}. "
+            "Serve a subfolder, or use attrilens search."
+        )
+    found = []
+    for done, path in enumerate(paths):
+        if done % 1000 == 0:
+            progress("Listing", done, len(paths))
+        found.append((pictures.admit(path), legible(path.relative_to(folder).as_posix()), None))
+    if links := [name for key, name, _ in found if key is None]:
+        progress.note(f"Links that lead outside the folder are left out: {listing(links)}.")
+    inside = [Picture(path) for path, (key, *_) in zip(paths, found, strict=True) if key]
+    rows = pd.DataFrame([row for row in found if row[0]], columns=COLUMNS, dtype=object)
+    return FeaturePool(inside, backbone), rows
+
+
+def note_failures(pool: FeaturePool, names: list[str], progress: Progress) -> None:
+    causes = zip(names, pool.embedding.problems, strict=True)
+    if failures := [f"{name} ({cause})" for name, cause in causes if cause]:
+        count = f"{len(failures):,} of {len(names):,}"
+        progress.note(f"{count} pictures could not be read: {listing(failures)}.")
