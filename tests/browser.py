@@ -1,10 +1,14 @@
 """Chromium for the tests of the report and the app, and small pictures for them to show."""
 
 import shutil
+import socket
+import threading
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
+import uvicorn
 from onnx import TensorProto, helper
 from PIL import Image
 
@@ -42,7 +46,7 @@ def page(browser):
         ):
             faults.append(request.url)
 
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+    with browser.new_context(viewport={"width": 1440, "height": 960}, has_touch=True) as context:
         page = context.new_page()
         page.set_default_timeout(20_000)
         page.on("pageerror", faults.append)
@@ -51,6 +55,24 @@ def page(browser):
         yield page
         assert not page.evaluate("window.hacked || document.querySelector('img[src=x]')")
     assert not faults, faults
+
+
+@contextmanager
+def serving(application):
+    """The address of a real server."""
+    server = uvicorn.Server(uvicorn.Config(application, log_level="error", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def go(page, view):
+    page.get_by_role("link", name=view, exact=True).press("Enter")
 
 
 def overflows(page):

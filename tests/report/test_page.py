@@ -39,7 +39,7 @@ def test_the_maps_answer_to_their_controls(page, noisy, tmp_path):
     assert f"True bat, predicted ape: {count} " in page.inner_text("#confusion output")
 
     page.select_option("#latent select", "horn")
-    has = noisy.rows.Y[:, noisy.model.attributes.index("horn")].sum()
+    has = noisy.rows.Y[:, noisy.model.schema.columns.index("horn")].sum()
     assert page.locator(".cloud .k0, .cloud .k1").count() == has
     page.select_option("#latent select", "Class")
     assert "ape (40)" in page.inner_text(".legend")

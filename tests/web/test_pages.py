@@ -1,32 +1,20 @@
 import re
-import socket
-import threading
 
 import pandas as pd
 import pytest
-import uvicorn
 from playwright.sync_api import expect
 
 import attrilens
 from attrilens.web import create_app
-from tests.browser import MARKS, MARKUP, overflows
+from tests.browser import MARKS, MARKUP, go, overflows, serving
 
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture
 def address(own):
-    """A real server."""
-    application = create_app(own / "model.attrilens", own / "images")
-    server = uvicorn.Server(uvicorn.Config(application, log_level="error", ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
+    with serving(create_app(own / "model.attrilens", own / "images")) as found:
+        yield found
 
 
 @pytest.fixture
@@ -36,10 +24,6 @@ def app(address, page):
     expect(page.locator("#about")).to_contain_text("120 pictures")
     expect(page.locator("#picture-name")).to_have_text("000.png")
     return page
-
-
-def go(page, view):
-    page.get_by_role("link", name=view, exact=True).press("Enter")
 
 
 def test_a_dropped_picture_is_explained_corrected_and_boxed(app, own):

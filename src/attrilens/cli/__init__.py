@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from attrilens.cli import asking, classes, demo, learning
+from attrilens.cli import apps, asking, classes, demo, learning
 from attrilens.errors import InputError
 from attrilens.version import __version__
 
@@ -42,10 +42,17 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(demo.demo, learning.train, asking.predict, learning.evaluate),
+        *(
+            demo.demo,
+            apps.label,
+            learning.next_rows,
+            learning.train,
+            asking.predict,
+            learning.evaluate,
+        ),
         *(asking.explain, asking.search, learning.audit, learning.schema),
         *(classes.add_class, classes.list_classes, classes.remove_class, classes.adapt),
-        *(asking.embed, asking.serve),
+        *(asking.embed, apps.serve),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

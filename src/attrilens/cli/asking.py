@@ -7,7 +7,6 @@ import click
 
 import attrilens
 from attrilens.cli import options, outputs, tables
-from attrilens.errors import require
 
 
 @click.command()
@@ -119,18 +118,3 @@ def _backbone(name: str | None) -> Any:
     if name and Path(name).is_file() and not name.lower().endswith(".onnx"):
         return attrilens.load(name).contents.own_backbone()
     return name
-
-
-@click.command()
-@options.model
-@click.option("--images", type=options.PATH, metavar="DIR", help="A folder to browse and search.")
-@click.option("--labels", type=options.PATH, metavar="TABLE", help="A table to audit.")
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
-def serve(model_file: Path, **how: Any) -> None:
-    """Open the model in a local web app."""
-    for module in ("fastapi", "fastapi_offline", "uvicorn"):
-        require(module, "The app", "attrilens with the 'web' extra")
-    from attrilens.web import serve
-
-    serve(model_file, **how)

@@ -18,7 +18,7 @@ from attrilens.cli import options, outputs, tables
 @click.option(
     "--method", type=click.Choice(["auto", "paper", "direct"]), default="auto", show_default=True
 )
-@click.option("--backbone", metavar="NAME", help="What turns images into features.")
+@options.backbone
 @options.column_roles
 @click.option("--components", type=click.IntRange(1), metavar="N", help="The latent space's size.")
 @click.option(
@@ -83,6 +83,24 @@ def audit(model_file: Path, table: Path, output: Path | None, force: bool, **how
     options.one_source(how["images"], how["features"])
     with outputs.replacing(output, force, [model_file, table]):
         tables.emit(attrilens.load(model_file).audit(table, **how), output, force)
+
+
+@click.command("next-rows")
+@options.table
+@options.images
+@options.features
+@options.schema
+@options.backbone
+@click.option("--top", type=click.IntRange(1), metavar="N", default=50, show_default=True)
+@options.csv_output
+def next_rows(table: Path, top: int, output: Path | None, force: bool, **how: Any) -> None:
+    """List the rows to label next in a spreadsheet.
+
+    TABLE is made if it is not there.
+    """
+    options.one_source(how["images"], how["features"])
+    with outputs.replacing(output, force, [table]):
+        tables.emit(attrilens.label(table, **how).next_rows(top), output, force)
 
 
 @click.command()

@@ -30,6 +30,7 @@ new_model = click.option(
     "-o", "--output", type=PATH, metavar="MODEL", help="Write here, and leave MODEL as it is."
 )
 force = click.option("--force", is_flag=True, help="Replace an output file whatever it holds.")
+backbone = click.option("--backbone", metavar="NAME", help="What turns images into features.")
 schema = click.option("--schema", type=PATH, metavar="FILE", help="What the table's columns hold.")
 max_cost = click.option(
     "--max-cost",

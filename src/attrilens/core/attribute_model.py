@@ -47,6 +47,11 @@ class AttributeModel:
         """The probabilities (n, m) of features (n, d)."""
         return self.probabilities(self.projection(X))
 
+    @property
+    def labelled(self) -> np.ndarray:
+        """The columns (m,) that had any label in training. The others stay at even odds."""
+        return np.asarray(self.varies | (self.rates != 0.5))
+
     def logits(self, latent: np.ndarray) -> np.ndarray:
         return np.asarray(latent @ self.coef + self.intercept)
 
@@ -59,4 +64,4 @@ class AttributeModel:
         for start, stop in self.choices:
             run = P[:, start:stop]
             decided[:, start:stop] = (run.argmax(1)[:, None] == range(stop - start)) & (run > 0)
-        return np.asarray(decided)
+        return np.asarray(decided & self.labelled)

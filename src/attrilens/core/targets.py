@@ -1,6 +1,6 @@
 """What the kernel latent space is fitted to: the attributes, then the classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -40,6 +40,13 @@ class Targets:
     @property
     def width(self) -> int:
         return self.Y.shape[1] + self.n_classes
+
+    def fair_only(self) -> Self:
+        """The same, with each label outside the fair sample made unknown."""
+        if self.fair is None:
+            return self
+        Y, y = np.where(self.fair[:, :-1], self.Y, np.nan), np.where(self.fair[:, -1], self.y, -1)
+        return replace(self, Y=Y, y=y, fair=None)
 
     def matrix(self) -> np.ndarray:
         """The attributes beside a 0/1 column for each class, as (n, m + c) with NaN for unknown."""

@@ -12,11 +12,12 @@ from attrilens.core.corrections import CorrectionRule
 from attrilens.core.folds import assign_folds
 from attrilens.core.heads.attributes import choose_thresholds, fit_heads
 from attrilens.core.heads.classes import ClassHeadFit, fit_class_head, fit_paper_head
+from attrilens.core.heads.recalibration import head_weights, recalibrated
 from attrilens.core.kernel.fit import KernelSettings, choose_kernel, fit_latent
 from attrilens.core.kernel.scaling import standard_scaler
 from attrilens.core.new_classes.fit import fit_matcher
 from attrilens.core.paper.fit import Selection, fit_direct, fit_paper
-from attrilens.core.predictor import Predictor
+from attrilens.core.predictor import ClassHead, Predictor
 from attrilens.core.progress import Progress, silent
 from attrilens.core.projection import KernelProjection, LinearProjection
 from attrilens.core.targets import (
@@ -147,7 +148,12 @@ def fit_attributes(
         progress("Calibrating", 0, 1)
         inputs = np.r_[np.flatnonzero(varies), m : scores.shape[1]]
         folds = assign_folds(sample.groups, 5, sample.y)
-        heads = fit_heads(scores[:, inputs], Y[scored][:, varies], sample.weight, folds, n_shared)
+        known, fair = Y[scored][:, varies], sample.fair
+        fair = None if fair is None else fair[:, :m][:, varies]
+        counted = 1 if fair is None else head_weights(fair)
+        heads = fit_heads(scores[:, inputs], known, sample.weight, folds, n_shared, counted)
+        if fair is not None:
+            heads = recalibrated(heads, known, fair, sample.weight)
         coef[:, varies] = to_scores[:, inputs] @ heads.coef
         intercept[varies] = offset[inputs] @ heads.coef + heads.intercept
         logits[:, varies] = heads.held_out
@@ -166,10 +172,22 @@ def fit_classes(fit: AttributeFit) -> ClassHeadFit:
     """Fit the classifier of the training classes on the scored rows that have a class."""
     known = fit.targets.y >= 0
     labelled = fit.targets[known]
+    if labelled.fair is not None:
+        counted = head_weights(labelled.fair[:, -1:])[:, 0]
+        labelled = replace(labelled, weight=labelled.weight * counted)
     if fit.settings.method != "auto":
         return fit_paper_head(fit.logits[known], labelled)
     folds = assign_folds(labelled.groups, 4, labelled.y)
     return fit_class_head(fit.probabilities[known], fit.direct[known], labelled, folds)
+
+
+def classify(fit: AttributeFit) -> tuple[ClassHead | None, np.ndarray]:
+    """The classifier, if any row has a class; and the held-out class (k,) of each such row."""
+    head, classes = None, np.full(len(fit.rows), -1)
+    if (fit.targets.y >= 0).any():
+        found = fit_classes(fit)
+        head, classes[fit.targets.y >= 0] = found.head, found.held_out.argmax(1)
+    return head, classes
 
 
 def fit_predictor(
@@ -183,10 +201,7 @@ def fit_predictor(
     """Fit the attributes, the training classes (each needs a row), and the way to new classes."""
     fit = fit_attributes(X, targets, choices, settings, progress, picture_hashes=picture_hashes)
     progress("Fitting the classes", 0, 2)
-    head, classes = None, np.full(len(fit.rows), -1)
-    if targets.n_classes:
-        found = fit_classes(fit)
-        head, classes[fit.targets.y >= 0] = found.head, found.held_out.argmax(1)
+    head, classes = classify(fit)
     progress("Fitting the classes", 1, 2)
     Y = np.where(np.isnan(fit.targets.Y), fit.probabilities, fit.targets.Y).astype(np.float32)
     filled = replace(fit.targets, Y=np.where(fit.model.varies, Y, Y[0]))

@@ -8,10 +8,17 @@ import numpy as np
 from attrilens.core.attribute_model import AttributeModel
 from attrilens.core.paper.fit import Selection
 from attrilens.core.targets import Targets, labelled_rows, yes_or_no
-from attrilens.core.training import Settings, across_classes, fit_predictor
+from attrilens.core.training import (
+    Settings,
+    across_classes,
+    classify,
+    fit_attributes,
+    fit_predictor,
+)
 from attrilens.data.classes import Classes
 from attrilens.data.schema import Schema
 from attrilens.data.tables.labels import Labels
+from attrilens.data.tables.marks import CHECKED
 from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
@@ -51,6 +58,18 @@ def fit_model(
     if per_class and len(class_names) >= 4:
         rows, P = across_classes(batch.X, held, settings, job.progress)
         across = _figures(schema, held.model, replace(rows, n_classes=0), P, rows.y)
+    measured, classes, fair = held, fit.classes, targets.fair_only()
+    if labels.has_corrections and _can_fit(fair):
+        # Corrections are the mistakes of a model that knew these rows. Beside them, a row that is
+        # held out would seem far harder than a new picture is.
+        measured = fit_attributes(
+            batch.X, fair, schema.choice_runs, held.settings, picture_hashes=batch.picture_hashes
+        )
+        classes = classify(measured)[1]
+        job.note(
+            "The figures leave out the corrections of model-labelled cells, so the model is likely "
+            f"better than they say. Put an x under {CHECKED!r} in each row that you have checked."
+        )
     counts = None
     if targets.fair is not None:
         truth = yes_or_no(targets.Y)
@@ -63,7 +82,9 @@ def fit_model(
         failed_rows=len(batch.problems),
         readings=labels.readings,
         columns=labels.columns,
-        validation=_figures(schema, held.model, held.targets, held.probabilities, fit.classes),
+        validation=_figures(
+            schema, measured.model, measured.targets, measured.probabilities, classes
+        ),
         across_classes=across,
         copies=held.copies.count,
         labels=counts,
@@ -73,13 +94,16 @@ def fit_model(
     return ModelContents(schema, Classes(class_names), batch.backbone, *parts)
 
 
+def _can_fit(targets: Targets) -> bool:
+    return bool(((targets.weight > 0) & labelled_rows(targets.Y, targets.y)).sum() >= FEWEST_GROUPS)
+
+
 def _figures(
     schema: Schema, model: AttributeModel, known: Targets, P: np.ndarray, classes: np.ndarray
 ) -> Figures:
     """The figures of held-out predictions, on the labels that are a fair sample."""
+    known = known.fair_only()
     Y, y = known.Y, known.y if known.n_classes > 1 else np.full(len(known), -1)
-    if known.fair is not None:
-        Y, y = np.where(known.fair[:, :-1], Y, np.nan), np.where(known.fair[:, -1], y, -1)
     if len(np.unique(known.groups[y >= 0])) < FEWEST_GROUPS:
         y = np.full(len(y), -1)
     guesses = P, model.decide(P), y, classes

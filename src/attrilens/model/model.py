@@ -155,7 +155,8 @@ class Model:
             labels, batch = load_labelled(model, table, root, features, job, opened)
             found = predict(model, batch, classes)
         names = model.classes.at(found.classes) if self.classes else None
-        answers = found.probabilities, found.decided, names, found.class_probability
+        P = np.where(model.predictor.attributes.labelled, found.probabilities, np.nan)
+        answers = P, found.decided, names, found.class_probability
         return fill_blanks(opened, labels, *answers)
 
     def evaluate(

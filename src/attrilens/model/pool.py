@@ -1,16 +1,21 @@
 """Pictures' features, kept apart from any model, so that a new model reads no picture."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
 from itertools import pairwise
 
 import numpy as np
 
 from attrilens.core.progress import Progress
 from attrilens.data.picture import Picture
+from attrilens.errors import listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import STAGE, Embedding, embed
 
 SMALLEST_PART, LARGEST_PART = 16, 2048
+Check = Callable[[Sequence[Picture]], Sequence[str | None]]
+"""Gives, for each picture, None or the reason why it may not be used."""
 
 
 class FeaturePool:
@@ -20,22 +25,33 @@ class FeaturePool:
         self.pictures, self.backbone, self.done = pictures, backbone, 0
         self.embedding = Embedding.empty(len(pictures), backbone.width)
         self.ok = np.zeros(len(pictures), bool)
+        self._lock = threading.Lock()
 
-    def fill(self, progress: Progress, after_part: Callable[[], object] = bool) -> None:
+    def extend(self, pictures: Sequence[Picture]) -> None:
+        """Add pictures at the end, even while the pool is being filled."""
+        with self._lock:
+            grown = Embedding.empty(len(self.pictures) + len(pictures), self.backbone.width)
+            _copy(self.embedding, self.done, grown, 0)
+            self.embedding, self.ok = grown, np.r_[self.ok, np.zeros(len(pictures), bool)]
+            self.pictures = [*self.pictures, *pictures]
+
+    def fill(
+        self,
+        progress: Progress,
+        after_part: Callable[[], object] = bool,
+        check: Check | None = None,
+    ) -> None:
         """Embed what is left. A part grows with those before it, so the first are ready soon."""
-        total, whole = len(self.pictures), self.embedding
-        while (start := self.done) < total:
-            part = slice(start, start + int(np.clip(start // 2, SMALLEST_PART, LARGEST_PART)))
-            found = embed(
-                self.pictures[part],
-                self.backbone,
-                progress=_Part(progress, start, total),
-                expect_files=False,
-            )
-            whole.features[part], whole.hashes[part] = found.features, found.hashes
-            whole.problems[part], whole.digests[part] = found.problems, found.digests
-            self.ok[part] = [not cause for cause in found.problems]
-            self.done += len(found.problems)
+        while (start := self.done) < (total := len(self.pictures)):
+            size = int(np.clip(start // 2, SMALLEST_PART, LARGEST_PART))
+            part, steps = self.pictures[start : start + size], _Part(progress, start, total)
+            found = embed(part, self.backbone, progress=steps, expect_files=False)
+            for i, refusal in enumerate(check(part) if check else ()):
+                found.problems[i] = found.problems[i] or refusal
+            with self._lock:
+                _copy(found, len(part), self.embedding, start)
+                self.ok[start : start + len(part)] = [not cause for cause in found.problems]
+                self.done += len(part)
             after_part()
 
     def runs(self, start: int, stop: int) -> Iterator[slice]:
@@ -45,6 +61,19 @@ class FeaturePool:
             yield from (
                 slice(i, min(i + LARGEST_PART, last)) for i in range(first + 1, last, LARGEST_PART)
             )
+
+
+def note_failures(pool: FeaturePool, progress: Progress) -> None:
+    """Name the pictures of a filled pool that could not be read."""
+    causes = zip(pool.pictures, pool.embedding.problems, strict=True)
+    if failures := [f"{getattr(p.source, 'name', '')} ({cause})" for p, cause in causes if cause]:
+        count = f"{len(failures):,} of {len(pool.pictures):,}"
+        progress.note(f"{count} pictures could not be read: {listing(failures)}.")
+
+
+def _copy(source: Embedding, count: int, target: Embedding, start: int) -> None:
+    for field in fields(Embedding):
+        getattr(target, field.name)[start : start + count] = getattr(source, field.name)[:count]
 
 
 class _Part(Progress):

@@ -9,7 +9,7 @@ import numpy as np
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.data.classes import Classes
 from attrilens.data.output import atomic, check_writable, locked
-from attrilens.data.schema import fold
+from attrilens.data.schema import Attribute, Schema, fold
 from attrilens.errors import InputError, listing
 from attrilens.model.descriptions import add_class, without_class
 from attrilens.model.job import Job
@@ -73,6 +73,26 @@ def save(
                 )
         write_model(model, path)
     return model
+
+
+def rename_in(path: Path, attribute: str, name: str, value: str | None) -> None:
+    """Rename an attribute, or one `value` of it, in a model file. Its added classes then keep what
+    they say of it when a new training is saved there.
+    """
+    with locked(path):
+        if (model := model_at(path)) is None:
+            return
+
+        def renamed(own: Attribute) -> Attribute:
+            if own.name != attribute or value is None:
+                return replace(own, name=name) if own.name == attribute else own
+            return replace(
+                own, values=tuple(name if fold(v) == fold(value) else v for v in own.values)
+            )
+
+        schema = Schema(tuple(map(renamed, model.schema.attributes)))
+        if len(set(map(fold, schema.columns))) == len(schema.columns):  # It is not a merge.
+            write_model(replace(model, schema=schema), path)
 
 
 def _merged(

@@ -1,5 +1,5 @@
 """The local app: a JSON API over a `Workspace`, and the pages that use it."""
 
-from attrilens.web.server import create_app, serve
+from attrilens.web.server import create_app, create_labelling_app, serve
 
-__all__ = ["create_app", "serve"]
+__all__ = ["create_app", "create_labelling_app", "serve"]

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response, UploadFile
@@ -30,14 +30,15 @@ UPLOAD_PATH = "/api/predict"
 _CORNERS = "xmin,ymin,xmax,ymax in pixels of the upright picture."
 
 
-async def _workspace(request: Request) -> Workspace:
+async def workspace_of(request: Request) -> Workspace:
     return request.app.state.workspace
 
 
-Space = Annotated[Workspace, Depends(_workspace)]
+Space = Annotated[Workspace, Depends(workspace_of)]
 Top = Annotated[int, Query(ge=1, le=m.MOST_LISTED, description="How many to list.")]
 Offset = Annotated[int, Query(ge=0, le=10**9, description="How many to skip.")]
-router = APIRouter(responses={"4XX": {"model": m.Problem, "description": "What is wrong"}})
+PROBLEMS: Any = {"4XX": {"model": m.Problem, "description": "What is wrong"}}
+router = APIRouter(responses=PROBLEMS)
 
 
 @router.post(UPLOAD_PATH, summary="Describe and classify an uploaded picture")
@@ -177,17 +178,19 @@ def corrections(space: Space, made: m.Corrections) -> Response:
 
 @router.get("/api/model", summary="Get the model's attributes and classes")
 def model_info(space: Space) -> m.ModelInfo:
-    model = space.current().model
+    model = space.current().saved
     return m.ModelInfo(
         name=legible(space.model_file.name),
-        backbone=model.backbone.name if model.backbone else None,
+        trained=model is not None,
+        labelling=space.labelling,
+        backbone=model.backbone.name if model and model.backbone else None,
         attributes=[
             m.AttributeInfo(name=a.name, kind=a.kind, values=list(a.values), columns=a.columns)
-            for a in model.schema.attributes
+            for a in (model.schema.attributes if model else ())
         ],
-        classes=model.classes.names,
-        added=list(model.classes.added),
-        folder=_own_name(space.images),
+        classes=model.classes.names if model else [],
+        added=list(model.classes.added) if model else [],
+        folder=_own_name(space.root if space.labelling else space.images),
         table=_own_name(space.labels),
         max_upload_bytes=guard.MAX_UPLOAD_BYTES,
     )

@@ -43,13 +43,14 @@ class Gallery:
         self._last: tuple[ModelContents, int, Scored] | None = None
 
     def show(self, pool: FeaturePool, rows: pd.DataFrame) -> None:
+        """Take a pool, or more rows of the same one. Rows come before their features do."""
         with self._lock:
-            self._pool, self._rows, self._last = pool, rows, None
+            self._pool, self._rows = pool, rows
 
     def ready(self) -> pd.DataFrame:
         """The rows whose features are there."""
         pool, rows = self._pool, self._rows
-        return rows if pool is None else rows[pool.ok]
+        return rows if pool is None else rows[pool.ok[: len(rows)]]
 
     def count(self) -> int:
         return 0 if self._pool is None else int(self._pool.ok.sum())
@@ -76,15 +77,19 @@ class Gallery:
             return self._last[2]
 
 
+def refuse_too_many(count: int) -> None:
+    if count > MAX_PICTURES:
+        raise InputError(
+            f"There are {count:,} pictures; the app's limit is {MAX_PICTURES:,}. "
+            "Open a subfolder, or use attrilens search."
+        )
+
+
 def list_folder(
     folder: Path, backbone: Backbone, pictures: Pictures, progress: Progress
 ) -> tuple[FeaturePool, pd.DataFrame]:
     """A folder's pictures as a pool that is still to be filled, and their `COLUMNS`."""
-    if len(paths := images_in(folder)) > MAX_PICTURES:
-        raise InputError(
-            f"The folder has {len(paths):,} pictures; the app's limit is {MAX_PICTURES:,}. "
-            "Serve a subfolder, or use attrilens search."
-        )
+    refuse_too_many(len(paths := images_in(folder)))
     found = []
     for done, path in enumerate(paths):
         if done % 1000 == 0:
@@ -95,10 +100,3 @@ def list_folder(
     inside = [Picture(path) for path, (key, *_) in zip(paths, found, strict=True) if key]
     rows = pd.DataFrame([row for row in found if row[0]], columns=COLUMNS, dtype=object)
     return FeaturePool(inside, backbone), rows
-
-
-def note_failures(pool: FeaturePool, names: list[str], progress: Progress) -> None:
-    causes = zip(names, pool.embedding.problems, strict=True)
-    if failures := [f"{name} ({cause})" for name, cause in causes if cause]:
-        count = f"{len(failures):,} of {len(names):,}"
-        progress.note(f"{count} pictures could not be read: {listing(failures)}.")

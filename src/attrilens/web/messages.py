@@ -81,6 +81,8 @@ class AttributeInfo(BaseModel):
 
 class ModelInfo(BaseModel):
     name: str
+    labelling: bool = Field(description="Whether the app was started by attrilens label.")
+    trained: bool = Field(description="False until labelling has answers enough for a model.")
     backbone: str | None = Field(description="Null if the model cannot read pictures.")
     attributes: list[AttributeInfo]
     classes: list[str]

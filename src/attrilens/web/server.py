@@ -3,17 +3,19 @@
 import os
 import socket
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib import resources
 from pathlib import Path
 
+import click
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import APIRouter, FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from threadpoolctl import threadpool_limits
 
+from attrilens.data.tables.declared import SchemaSource
 from attrilens.errors import InputError, listing
 from attrilens.report.page import STATIC as REPORT_STATIC
 from attrilens.version import __version__
@@ -49,8 +51,31 @@ def create_app(
     host : str
         The name or address that it will listen on, which requests have to name.
     """
-    workspace = Workspace(model_file, images, labels)
+    return _app(Workspace(model_file, images, labels), host)
 
+
+def create_labelling_app(
+    table: Path,
+    images: Path | None = None,
+    schema: SchemaSource = None,
+    backbone: str | None = None,
+    output: Path | None = None,
+    host: str = "127.0.0.1",
+) -> FastAPI:
+    """The app that labels a table, as `attrilens.label` does, and keeps its model saved.
+
+    By default the model has the table's name, with ``.attrilens``.
+    """
+    from attrilens.labelling.start import open_labelling
+    from attrilens.web import labelling_api
+    from attrilens.web.labelling_workspace import LabellingWorkspace, Messages
+
+    messages, output = Messages(), output or Path(table).absolute().with_suffix(".attrilens")
+    work = open_labelling(table, images, schema, None, backbone, output, messages)
+    return _app(LabellingWorkspace(work, images, messages), host, labelling_api.router)
+
+
+def _app(workspace: Workspace, host: str, *routers: APIRouter) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         workspace.start()
@@ -68,7 +93,8 @@ def create_app(
     )
     app.state.workspace = workspace
     app.add_middleware(Guard, host=host, upload_path=api.UPLOAD_PATH)
-    app.include_router(api.router)
+    for router in api.router, *routers:
+        app.include_router(router)
     swagger = Path(str(resources.files("fastapi_offline")), "static").glob("swagger-ui*")
     files = {path.name: path for path in [*STATIC.iterdir(), REPORT_STATIC / "theme.css", *swagger]}
     files |= {"": files["index.html"], "docs": files["docs.html"]}
@@ -91,20 +117,26 @@ def serve(
     port: int = 8765,
 ) -> None:
     """Run `create_app` until Ctrl-C. Port 0 takes any free port."""
-    app = create_app(model_file, images, labels, host)
+    run(lambda: create_app(model_file, images, labels, host), host, port)
+
+
+def run(make: Callable[[], FastAPI], host: str, port: int, browse: bool = False) -> None:
+    """Take the port, and only then `make` the app, which may write files. Run it until Ctrl-C."""
     # Each request has a thread of its own; BLAS's threads would only spin against them.
     one_each = threadpool_limits(1, "blas")
     with one_each, _listen(host, port) as listener, suppress(KeyboardInterrupt):
-        address, port = listener.getsockname()[:2]
+        app, (address, port) = make(), listener.getsockname()[:2]
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, host)
         shown = f"[{shown}]" if ":" in shown else shown
         if not is_loopback(address):
             print(
                 "The app has no password: whoever can reach this port can see the pictures and "
-                "add classes to the model.",
+                "change the model, and the table that is being labelled.",
                 file=sys.stderr,
             )
         print(f"Open http://{shown}:{port} and press Ctrl-C here to stop.", flush=True)
+        if browse:
+            click.launch(f"http://{shown}:{port}")
         settings = uvicorn.Config(
             app, log_level="error", ws="none", proxy_headers=False, timeout_graceful_shutdown=5
         )

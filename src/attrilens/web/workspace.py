@@ -14,9 +14,10 @@ from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.depth import Levels
 from attrilens.model.batch import folder as existing_folder
+from attrilens.model.pool import note_failures
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
-from attrilens.web.gallery import Gallery, list_folder, note_failures
+from attrilens.web.gallery import Gallery, list_folder
 from attrilens.web.pictures import Pictures
 from attrilens.web.review import Review
 from attrilens.web.task import Task
@@ -26,14 +27,22 @@ from attrilens.web.task import Task
 class Loaded:
     """One state of the model file, with the pictures as its backbone describes them."""
 
-    model: ModelContents
+    saved: ModelContents | None
     stamp: Stamp
     gallery: Gallery
     scan: Task
 
+    @property
+    def model(self) -> ModelContents:
+        if self.saved is None:
+            raise HTTPException(409, "There is no model yet. Answer a page first.")
+        return self.saved
+
 
 class Workspace:
     """Shared by all requests. What it hands out is never changed, only replaced."""
+
+    labelling = False
 
     def __init__(self, model_file: Path, images: Path | None, labels: Path | None) -> None:
         self.model_file, self.images = Path(model_file).expanduser(), existing_folder(images)
@@ -41,13 +50,11 @@ class Workspace:
         if self.labels and not self.labels.exists():
             raise InputError(f"The table {labels} does not exist.")
         beside = self.labels and (self.labels if self.labels.is_dir() else self.labels.parent)
-        self.pictures = Pictures(self.images or beside)
+        self.root = self.images or beside
+        self.pictures = Pictures(self.root)
         self._lock = threading.Lock()
         self._review: tuple[Stamp, ModelContents, Review, Task] | None = None
-        stamp, model = stamp_of(self.model_file), read_model(self.model_file)
-        if self.images or self.labels:
-            model.own_backbone()
-        self._loaded = self._with_gallery(model, stamp)
+        self._loaded = self._first()
 
     def start(self) -> None:
         self._loaded.scan.start()
@@ -60,17 +67,10 @@ class Workspace:
     def current(self) -> Loaded:
         """The model as its file has it now, or as it last was if the file cannot be read."""
         with self._lock:
-            old, stamp = self._loaded, stamp_of(self.model_file)
-            if stamp != old.stamp:
-                self._loaded = replace(old, stamp=stamp)
+            if (stamp := stamp_of(self.model_file)) != self._loaded.stamp:
+                self._loaded = replace(self._loaded, stamp=stamp)
                 with suppress(InputError):
-                    model = read_model(self.model_file)
-                    if model.backbone == old.model.backbone:
-                        self._loaded = replace(self._loaded, model=model)
-                    else:
-                        old.scan.stop()
-                        self._loaded = self._with_gallery(model, stamp)
-                        self.start()
+                    self._loaded = self._following(read_model(self.model_file))
             return self._loaded
 
     def levels(self) -> Levels:
@@ -93,6 +93,21 @@ class Workspace:
                 last[3].start()
             return last[2:]
 
+    def _first(self) -> Loaded:
+        stamp, model = stamp_of(self.model_file), read_model(self.model_file)
+        if self.images or self.labels:
+            model.own_backbone()
+        return self._with_gallery(model, stamp)
+
+    def _following(self, model: ModelContents) -> Loaded:
+        """The next state, now that the file holds `model`."""
+        if model.backbone == self._loaded.model.backbone:
+            return replace(self._loaded, saved=model)
+        self._loaded.scan.stop()
+        loaded = self._with_gallery(model, self._loaded.stamp)
+        loaded.scan.start()
+        return loaded
+
     def _with_gallery(self, model: ModelContents, stamp: Stamp) -> Loaded:
         gallery = Gallery()
         return Loaded(model, stamp, gallery, Task(partial(self._scan, gallery, model.backbone)))
@@ -104,7 +119,7 @@ class Workspace:
             pool, rows = list_folder(self.images, backbone, self.pictures, progress)
             gallery.show(pool, rows)
             pool.fill(progress, lambda: self._score_ahead(gallery))
-            note_failures(pool, list(rows["name"]), progress)
+            note_failures(pool, progress)
 
     def _score_ahead(self, gallery: Gallery) -> None:
         if (loaded := self._loaded).gallery is gallery:

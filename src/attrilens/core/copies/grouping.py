@@ -43,19 +43,25 @@ class Copies:
 
 
 def group_copies(
-    X: Rows, targets: Targets, picture_hashes: np.ndarray | None, progress: Progress
+    X: Rows,
+    targets: Targets,
+    picture_hashes: np.ndarray | None,
+    progress: Progress,
+    hasher: FeatureHasher | None = None,
 ) -> Copies:
-    """Join the groups that share a row of features, or hold near-copies of one picture."""
+    """Join the groups that share a row of features, or hold near-copies of one picture.
+
+    A `hasher` from `fit_hasher` spares fitting one.
+    """
     n, stage = len(X), "Looking for copies"
     progress(stage, 0, 1)
     copies = merge_groups(X.stack(hash_rows))
     if _collapses(merge_groups(targets.groups, copies), targets.groups):
         copies = np.arange(n)  # Equal rows are usual in a table of a few coarse columns.
-    hasher, searches, indexes = None, [], {}
+    searches, indexes = [], {}
     if picture_hashes is not None:
         searches.append(("pictures", picture_hashes, PICTURE_SHARES, SURE_PICTURES, SURE_BITS))
-    if X.width >= NARROWEST:
-        hasher = _fit_hasher(X.select(_sample(n, SAMPLE_ROWS)).load())
+    if hasher := hasher or fit_hasher(X):
         sure = SURE_FEATURES_BESIDE if searches else SURE_FEATURES
         searches.append(("features", X.stack(hasher), FEATURE_SHARES, sure, 0))
     links = []
@@ -106,8 +112,11 @@ def _joined(groups: np.ndarray, pairs: np.ndarray, y: np.ndarray) -> tuple[np.nd
     return merge_groups(groups, linked_groups(pairs[:, ~kinds[pairs].any(0)], n)), kinds
 
 
-def _fit_hasher(X: np.ndarray) -> FeatureHasher:
-    """Shrink the leading principal components to the size of the next one."""
+def fit_hasher(rows: Rows) -> FeatureHasher | None:
+    """Shrink the leading principal components to the size of the next one. None for few columns."""
+    if rows.width < NARROWEST:
+        return None
+    X = rows.select(_sample(len(rows), SAMPLE_ROWS)).load()
     scaler = standard_scaler(X)
     rank = min(MOST_DIRECTIONS, len(X) // 10, X.shape[1] // 4)
     _, sizes, directions = randomized_svd(scaler(X), rank + 1, n_iter=2, random_state=0)

@@ -22,7 +22,12 @@ class Heads:
 
 
 def fit_heads(
-    scores: np.ndarray, Y: np.ndarray, weight: np.ndarray, folds: np.ndarray, n_shared: int = 0
+    scores: np.ndarray,
+    Y: np.ndarray,
+    weight: np.ndarray,
+    folds: np.ndarray,
+    n_shared: int = 0,
+    cell_weight: np.ndarray | float = 1,
 ) -> Heads:
     """Fit each attribute's logistic head on held-out `scores` (n, t); the first m are their own.
 
@@ -40,7 +45,7 @@ def fit_heads(
         keep = np.flatnonzero(values > 1e-4)[-n_shared:]
         mixing = vectors[:, keep]
     shared = np.c_[Z @ mixing, np.ones(len(Z), np.float32)]
-    cells = (weight[:, None] * ~np.isnan(Y)).astype(np.float32)
+    cells = (weight[:, None] * cell_weight * ~np.isnan(Y)).astype(np.float32)
     filled = np.nan_to_num(Y).astype(np.float32)
 
     rate = np.clip(known_mean(Y, weight), 1e-6, 1 - 1e-6)

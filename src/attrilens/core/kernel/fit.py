@@ -7,7 +7,7 @@ import numpy as np
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.folds import assign_folds
 from attrilens.core.kernel.nystroem import fit_nystroem
-from attrilens.core.kernel.ridge import fit_ridge
+from attrilens.core.kernel.ridge import KernelBlocks, fit_ridge
 from attrilens.core.kernel.scaling import reduced, standard_scaler
 from attrilens.core.kernel.tuning import tune_kernel
 from attrilens.core.progress import Progress, silent
@@ -15,6 +15,8 @@ from attrilens.core.projection import KernelProjection, Scaler, rbf_gram
 from attrilens.core.targets import Targets
 
 EXACT_ROWS = 8000
+# A table in which each attribute is known on few rows, as labelling leaves it, is exact up to here.
+SPARSE_ROWS = 40_000
 LANDMARKS = 3072
 TUNING_ROWS = 1200
 REDUCED_WIDTH = 1024
@@ -58,14 +60,17 @@ def fit_latent(
     have the kernel's scaler, and must not have been fitted to these labels.
     """
     scaler, alpha = kernel.scaler, kernel.alpha
-    sample = X.select(targets.sample(EXACT_ROWS)[0]).load()
+    sizes = [int(known.sum()) for known, _ in targets.patterns()] if len(X) <= SPARSE_ROWS else []
+    sparse = len(X) > EXACT_ROWS and bool(sizes) and max(sizes) <= EXACT_ROWS / 2
+    sample = (X if sparse else X.select(targets.sample(EXACT_ROWS)[0])).load()
     # Training sees the landmarks as they are stored, so that a saved model is the same model.
     landmarks = np.clip(scaler(sample), -6e4, 6e4).astype(np.float16)
     budget = KERNEL_BYTES - (0 if scaler.basis is None else scaler.basis.nbytes * 0.8)
     room = int(budget / (2 * landmarks.shape[1] + 4 * targets.width))
-    if len(X) <= min(EXACT_ROWS, room):
+    if sparse or len(X) <= min(EXACT_ROWS, room):
         progress("Fitting the latent space", 0, 1)
-        K, expected = rbf_gram(landmarks.astype(np.float32)), prior(sample) if prior else 0
+        Z, expected = landmarks.astype(np.float32), prior(sample) if prior else 0
+        K = KernelBlocks(Z) if sparse else rbf_gram(Z)
         dual, held_out = fit_ridge(K, targets, alpha, expected=expected)
         progress("Fitting the latent space", 1, 1)
         return KernelProjection(scaler, landmarks, dual).plus(prior), held_out[scored]

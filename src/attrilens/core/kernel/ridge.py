@@ -1,15 +1,29 @@
 """Exact kernel ridge regression, with each group's left-out scores in closed form."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from attrilens.core.projection import rbf
 from attrilens.core.targets import Targets
 
 
+@dataclass(frozen=True)
+class KernelBlocks:
+    """The kernel matrix of scaled rows `Z`, made a block at a time. Where each column is known on
+    few of the rows, that is far less than the whole.
+    """
+
+    Z: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.Z)
+
+
 def fit_ridge(
-    K: np.ndarray,
+    K: np.ndarray | KernelBlocks,
     targets: Targets,
     alpha: float,
     most_patterns: int | None = None,
@@ -44,8 +58,14 @@ def times_factor(A: np.ndarray, R: np.ndarray, transposed: bool = False) -> np.n
     return np.asarray(blas.strmm(1, R.T, A.T, lower=True, trans_a=transposed, overwrite_b=True).T)
 
 
+def _block(K: np.ndarray | KernelBlocks, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    if isinstance(K, KernelBlocks):
+        return rbf(K.Z if len(rows) == len(K) else K.Z[rows], K.Z[columns])
+    return K if len(columns) == len(K) else K.take(rows, 0).take(columns, 1)
+
+
 def _fit_known(
-    K: np.ndarray,
+    K: np.ndarray | KernelBlocks,
     T: np.ndarray,
     known: np.ndarray,
     weight: np.ndarray,
@@ -53,7 +73,7 @@ def _fit_known(
     alpha: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     inside, outside = np.flatnonzero(known), np.flatnonzero(~known)
-    A = K.take(inside, 0).take(inside, 1) if len(outside) else K
+    A = _block(K, inside, inside)
     # The second term keeps the matrix positive definite in float32 under any weights.
     A[np.diag_indices_from(A)] += np.maximum(alpha / weight, 2e-7 * len(A))
     R = inverse_factor(A)
@@ -68,7 +88,7 @@ def _fit_known(
     scores = np.empty((len(K), T.shape[1]), np.float32)
     scores[inside] = T - residual
     if len(outside):
-        cross = K.take(outside, 0).take(inside, 1)
+        cross = _block(K, outside, inside)
         scores[outside] = cross @ dual
         related = np.isin(groups[outside], groups[inside])
         if related.any():

@@ -52,7 +52,7 @@ def fill_blanks(
     spelling, places = Spelling(table, labels), np.searchsorted(table.lines, labels.lines)
     answers = list(_attribute_answers(table, labels, spelling, probabilities, decided))
     if classes is not None and class_probability is not None:
-        rows = np.flatnonzero((labels.y < 0) & classes.astype(bool))
+        rows = np.flatnonzero((labels.y < 0) & classes.astype(bool) & ~_settled(labels)[:, -1])
         texts = spelling.class_texts(classes[rows])
         answers.insert(0, _Answers(*spelling.class_column(), rows, texts, class_probability[rows]))
 
@@ -82,6 +82,13 @@ def fill_blanks(
     return EditedTable(table, edits)
 
 
+def _settled(labels: Labels) -> np.ndarray:
+    """The cells (n, a + 1) to leave even if unknown: in a table with a random sample, a "cannot
+    tell" is part of its record.
+    """
+    return labels.answered & (labels.order is not None)
+
+
 def _still_reviewed(earlier: str, entries: list[str]) -> list[str]:
     """Marks for the cells of a row that an earlier fill wrote, and that are the user's now."""
     again = set(map(marks.marked_name, entries))
@@ -93,9 +100,11 @@ def _attribute_answers(
     table: Table, labels: Labels, spelling: Spelling, probabilities: np.ndarray, decided: np.ndarray
 ) -> Iterator[_Answers]:
     places = np.searchsorted(table.lines, labels.lines)
-    for part in (part for own in labels.schema.attributes for part in spelling.parts(own)):
+    parts = [(j, p) for j, own in enumerate(labels.schema.attributes) for p in spelling.parts(own)]
+    settled = _settled(labels)
+    for j, part in parts:
         first = part.span.start
-        unknown = np.isnan(labels.Y[:, first]) & ~np.isnan(probabilities[:, first])
+        unknown = np.isnan(labels.Y[:, first]) & ~np.isnan(probabilities[:, first]) & ~settled[:, j]
         if part.column:  # A cell that could not be understood is still the user's.
             unknown &= ~encode(table, part.column, part.attribute)[1][part.column.codes[places]]
         rows = np.flatnonzero(unknown)

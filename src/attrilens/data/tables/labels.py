@@ -92,6 +92,15 @@ class Labels:
     class_origin: int | None
     columns: dict[str, str]
 
+    @property
+    def has_corrections(self) -> bool:
+        """Whether some labels are corrections of a model's, with no record of a random sample."""
+        return (
+            self.order is None
+            and self.fair is not None
+            and (self.answered > self.fair).any().item()
+        )
+
     def take(self, mask: np.ndarray) -> Self:
         """The rows where `mask` is true."""
         return replace(

@@ -43,6 +43,12 @@ def marked_name(entry: str) -> str:
     return fold(entry.partition("=")[0])
 
 
+def without_mark(marks: str, name: str) -> str:
+    """A row's `marks`, less the one for column `name`."""
+    others = (e for e in marks.split(";") if marked_name(e) != marked_name(mark(name, "")))
+    return SEPARATOR.join(entry.strip() for entry in others if entry.strip())
+
+
 def own_column(table: Table, name: str) -> Column | None:
     """One of `OURS`, if the table has it."""
     return next((column for column in table.columns if fold(column.name) == name), None)
@@ -55,7 +61,7 @@ def checked_rows(table: Table) -> np.ndarray:
     return np.asarray((column.known & ~column.among(NO))[column.codes])
 
 
-def _gist(text: str) -> str:
+def gist(text: str) -> str:
     """What a cell says, in a form that survives a spreadsheet's own way of saving it."""
     key = key_of(text.replace(";", ","))
     return "yes" if key in YES else "no" if key in NO or not key else key.lstrip("0")
@@ -73,24 +79,24 @@ def hide_marked(table: Table) -> tuple[Table, dict[int, np.ndarray], dict[int, n
     @cache
     def parse(entry: str) -> tuple[str, str | None]:
         _, equals, text = entry.partition("=")
-        return marked_name(entry), _gist(text) if equals else None
+        return marked_name(entry), gist(text) if equals else None
 
     holders = defaultdict(list)
     for i, text in enumerate(marks.texts):
         for entry in text.split(";"):
             holders[parse(entry)].append(i)
     by_name = defaultdict(list)
-    for (name, gist), cells in holders.items():
-        by_name[name].append((gist, cells))
+    for (name, said), cells in holders.items():
+        by_name[name].append((said, cells))
 
     columns, hidden, reviewed, checked = list(table.columns), {}, {}, checked_rows(table)
     for at, column in enumerate(table.columns):
         if column.name and (entries := by_name.get(marked_name(mark(column.name, "")))):
-            gists = np.array([_gist(text) for text in column.texts])
+            gists = np.array([gist(text) for text in column.texts])
             unchanged, ever = np.zeros((2, len(table)), bool)
-            for gist, cells in entries:
+            for said, cells in entries:
                 marked = np.bincount(cells, minlength=len(marks.cells))[marks.codes] > 0
-                unchanged |= marked if gist is None else marked & (gists == gist)[column.codes]
+                unchanged |= marked if said is None else marked & (gists == said)[column.codes]
                 ever |= marked
             hidden[column.position] = models = unchanged & ~checked
             reviewed[column.position] = ever & ~models

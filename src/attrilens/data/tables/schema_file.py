@@ -38,7 +38,7 @@ def schema_text(table: Source, **roles: Any) -> str:
 
 def guessed_schema(labels: Labels, document: Any = None) -> Any:
     """A TOML document that declares how `labels` was read, with what `document` says kept."""
-    document = tomlkit.parse(_HEAD) if document is None else document
+    document = new_document() if document is None else document
     said = {fold(key) for key in document}
     columns = dict(labels.columns)
     entries: dict[str, tuple[Any, str]] = {}
@@ -62,9 +62,14 @@ def guessed_schema(labels: Labels, document: Any = None) -> Any:
     return document
 
 
+def new_document() -> Any:
+    return tomlkit.parse(_HEAD)
+
+
 def set_entry(document: Any, name: str, entry: Any, comment: str = "") -> None:
     """Put an entry on one line."""
     item: Any = tomlkit.inline_table() if isinstance(entry, dict) else tomlkit.item(entry)
     if isinstance(entry, dict):
         item.update(entry)
+    name = next((key for key in document if fold(key) == fold(name)), name)
     document[name] = item.comment(comment) if comment else item

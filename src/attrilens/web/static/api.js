@@ -8,7 +8,7 @@ export async function call(path, body) {
     Object.assign(options, { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } });
   }
   const response = await fetch(`/api/${path}`, options).catch(() => {
-    throw new Error("The app does not answer. Is attrilens serve still running?");
+    throw new Error("The app does not answer. Is attrilens still running?");
   });
   const isJson = response.headers.get("Content-Type") === "application/json";
   const result = response.status === 204 ? null : await (isJson ? response.json() : response.blob());

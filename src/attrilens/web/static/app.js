@@ -1,23 +1,37 @@
-// The frame around the four views: which one shows, and what the server knows now.
+// The frame around the views: which one shows, and what the server knows now.
 import { call, complain } from "/api.js";
 import * as describe from "/describe.js";
 import { $, count, showTask } from "/dom.js";
 import * as explain from "/explain.js";
+import * as label from "/label.js";
 import * as review from "/review.js";
 import * as search from "/search.js";
 
 // Each view has setModel(model), and refresh() for when it comes into sight or the folder grows.
-const views = new Map(Object.entries({ explain, describe, search, review }));
-const current = () => (views.has(location.hash.slice(1)) ? location.hash.slice(1) : "explain");
+const views = new Map(Object.entries({ label, explain, describe, search, review }));
 let known = {};
 let timer;
 
-function route() {
+function current() {
+  const [name, labelling] = [location.hash.slice(1), known.model?.labelling];
+  if (views.has(name) && (labelling || name !== "label")) return name;
+  return labelling ? "label" : "explain";
+}
+
+function show() {
+  const usable = known.model && (known.model.trained || current() === "label");
   for (const name of views.keys()) {
-    $(`#${name}`).hidden = name !== current();
+    $(`#${name}`).hidden = !usable || name !== current();
     $(`nav [href="#${name}"]`).ariaCurrent = name === current() ? "page" : null;
   }
-  if (known.revision) views.get(current()).refresh();
+  $("#untrained").hidden = usable || !known.model;
+  if (usable) views.get(current()).refresh();
+}
+
+function route() {
+  show();
+  // The other views should know the latest answers.
+  if (known.model?.labelling && current() !== "label") call("label/model", {}).then(update, complain);
 }
 
 async function poll() {
@@ -26,14 +40,16 @@ async function poll() {
   const changed = model !== known.model || status.pictures !== known.pictures;
   if (model !== known.model) {
     document.title = `${model.name} · attrilens`;
-    for (const view of views.values()) view.setModel(model);
+    $('nav [href="#label"]').hidden = !model.labelling;
+    for (const view of model.trained ? views.values() : [label]) view.setModel(model);
   }
   known = { ...status, model };
-  const facts = [model.name, count(model.classes.length, "class", "classes")];
+  const facts = [model.labelling ? model.table : model.name];
+  if (model.classes.length) facts.push(count(model.classes.length, "class", "classes"));
   if (model.folder) facts.push(count(status.pictures, "picture"));
   $("#about").textContent = facts.join(" · ");
   showTask($("#scan"), status.scan, model.folder ? "Reading the folder" : "Starting");
-  if (changed) views.get(current()).refresh();
+  if (changed) show();
   clearTimeout(timer);
   if (["waiting", "running"].includes(status.scan.state)) timer = setTimeout(update, 500);
 }
@@ -53,5 +69,4 @@ addEventListener("hashchange", route);
 // The model may have been changed from the command line while the user was away.
 addEventListener("focus", update);
 addEventListener("saved", update);
-route();
-update();
+update().then(route);

@@ -44,16 +44,17 @@ export function roving(group) {
   group.addEventListener("keydown", (event) => {
     const all = buttons();
     const at = all.indexOf(event.target);
-    const [left, top] = [event.target.offsetLeft, event.target.offsetTop];
+    const [x, y] = ["left", "top"].map((side) => (element) => element.getBoundingClientRect()[side]);
+    const [left, top] = [x(event.target), y(event.target)];
     const nearestInLine = (others) =>
       others
-        .filter((other) => other.offsetTop === others[0].offsetTop)
-        .sort((a, b) => Math.abs(a.offsetLeft - left) - Math.abs(b.offsetLeft - left))[0];
+        .filter((other) => y(other) === y(others[0]))
+        .sort((a, b) => Math.abs(x(a) - left) - Math.abs(x(b) - left))[0];
     const next = {
       ArrowLeft: () => all[at - 1],
       ArrowRight: () => all[at + 1],
-      ArrowUp: () => nearestInLine(all.filter((other) => other.offsetTop < top).reverse()),
-      ArrowDown: () => nearestInLine(all.filter((other) => other.offsetTop > top)),
+      ArrowUp: () => nearestInLine(all.filter((other) => y(other) < top).reverse()),
+      ArrowDown: () => nearestInLine(all.filter((other) => y(other) > top)),
       Home: () => all[0],
       End: () => all.at(-1),
     }[event.key]?.();
@@ -73,6 +74,15 @@ export function filteredList(card, rows) {
   };
   input.oninput();
   fill(list, rows);
+}
+
+/** Open a dialog, and return a function that shows an error in it, or takes the last one away. */
+export function openDialog(dialog) {
+  const report = (error) => (fill($(".dialog-problem", dialog), error?.message).hidden = !error);
+  report();
+  $(".close", dialog).onclick = () => dialog.close();
+  if (!dialog.open) dialog.showModal();
+  return report;
 }
 
 /** Show how a background task is doing, or nothing once it is done and has no notes. */

@@ -1,4 +1,4 @@
-// The fourth view: labels that the model doubts, to keep or to correct.
+// Labels that the model doubts, to keep or to correct.
 import { call, complain, latest, pictureUrl } from "/api.js";
 import { $, count, fill, h, percent, showTask } from "/dom.js";
 import { openPicture } from "/gallery.js";

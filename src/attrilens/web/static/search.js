@@ -1,4 +1,4 @@
-// The third view: the folder ranked by a query.
+// The folder ranked by a query.
 import { call, latest } from "/api.js";
 import { $, count, fill, h, roving } from "/dom.js";
 import { keyOf, showHits } from "/gallery.js";
@@ -17,6 +17,7 @@ function show(found) {
   hits = found.hits;
   showHits(gallery, hits);
   more.hidden = hits.length >= found.among;
+  $("#label-hits").hidden = !(model.labelling && asked);
   const pictures = count(found.among, "picture");
   $("#found").textContent = !model.folder
     ? "Start the app with --images DIR to search a folder."
@@ -74,11 +75,15 @@ export function setModel(next) {
     columns.map((column) => h("button.chip", { onclick: () => add(quoted(column)) }, column)));
 }
 
+$("#label-hits").addEventListener("submit", (event) => {
+  event.preventDefault();
+  dispatchEvent(new CustomEvent("stay", { detail: { attribute: $("#label-hits select").value, query: asked } }));
+});
 roving(gallery);
 roving($("#words"));
 more.addEventListener("click", showMore);
 for (const kind of ["input", "submit"]) {
-  $("#search form").addEventListener(kind, (event) => {
+  $("#search [role=search]").addEventListener(kind, (event) => {
     event.preventDefault();
     clearTimeout(timer);
     refresh();

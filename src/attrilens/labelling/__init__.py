@@ -1,0 +1,1 @@
+"""Making the labels: choosing pages, keeping the answers, and saying how far they have come."""

@@ -1,0 +1,134 @@
+"""The features of a sheet's rows, which follow the rows through sorting and inserting."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.copies.grouping import fit_hasher, group_copies
+from attrilens.core.copies.hashes import FeatureHasher
+from attrilens.core.kernel.scaling import reduced, standard_scaler
+from attrilens.core.progress import Progress, silent
+from attrilens.core.projection import Scaler
+from attrilens.core.targets import Targets
+from attrilens.data.features import Features
+from attrilens.errors import InputError
+from attrilens.images.backbones.base import Backbone
+from attrilens.labelling.learner import GAMMA
+from attrilens.labelling.sheet import Sheet
+from attrilens.model.batch import Batch, from_embedding, from_features
+from attrilens.model.job import Job
+from attrilens.model.pool import Check, FeaturePool
+
+RANK, SCALING_ROWS = 384, 2000
+
+
+class RowFeatures:
+    """Features by slot. Slots are in a random order that depends on the rows' keys alone, so the
+    first that are ready are a fair sample, and every run draws the same rows.
+
+    Attributes
+    ----------
+    slots : (n,) the slot of each row of the sheet.
+    pool : the pictures, if the features are made here.
+    scaled : the features as the learners take them, for the slots that are ready; and a number
+        that changes whenever the scaling does.
+    """
+
+    def __init__(self, sheet: Sheet, source: Backbone | Features, job: Job) -> None:
+        self._source, self._job, self._slot_of = source, job, dict[str, int]()
+        self.pool = FeaturePool([], source) if isinstance(source, Backbone) else None
+        self._given: Batch | None = None
+        self._given_rows = np.empty(0, int)
+        self._scaler: tuple[Scaler, int] | None = None
+        self._hasher: FeatureHasher | None = None
+        self._buffer = np.empty((0, 0), np.float32)
+        self.scaled = self._buffer, 0
+        self.follow(sheet)
+
+    def follow(self, sheet: Sheet) -> None:
+        """Give slots to the sheet's new rows, and find the others'."""
+        new = [row for row, key in enumerate(sheet.keys) if key not in self._slot_of]
+        new.sort(key=lambda row: hashlib.sha256(sheet.keys[row].encode(errors="replace")).digest())
+        if new and self.pool:
+            self.pool.extend([(sheet.labels.pictures or [])[row] for row in new])
+        elif new and self._given:
+            raise InputError(f"The features have no row for {sheet.keys[new[0]]!r}. Start again.")
+        elif isinstance(self._source, Features) and new:
+            self._given = from_features(self._source, sheet.labels, self._job)
+            self._given_rows = np.array(new)
+        self._slot_of |= {sheet.keys[row]: i for i, row in enumerate(new, len(self._slot_of))}
+        self.slots = np.array([self._slot_of[key] for key in sheet.keys])
+
+    @property
+    def pending(self) -> bool:
+        return len(self.scaled[0]) < len(self._slot_of)
+
+    @property
+    def ok(self) -> np.ndarray:
+        """Which slots have features."""
+        return self.pool.ok if self.pool else self._batch.ok[self._given_rows]
+
+    def rows_of(self, slots: np.ndarray) -> np.ndarray:
+        """The rows in some slots, less any that have left the sheet."""
+        rows = np.full(len(self._slot_of), -1)
+        rows[self.slots] = np.arange(len(self.slots))
+        return np.asarray(rows[slots][rows[slots] >= 0])
+
+    def grouped(self, slots: np.ndarray, targets: Targets) -> np.ndarray:
+        """The groups of some slots' `targets`, with the near-copies among them joined."""
+        if self.pool:
+            hashes = self.pool.embedding.hashes[slots]
+        else:
+            record = self._batch.record
+            hashes = record and record.hashes[self._given_rows[slots], 32:]
+        return group_copies(self._rows(slots), targets, hashes, silent, self._hasher).groups
+
+    def fill(self, progress: Progress, check: Check | None = None) -> None:
+        """Make what is missing. Other threads may use what is ready meanwhile."""
+        while self.pending:
+            if pool := self.pool:
+                pool.fill(progress, lambda: self._scale(pool.done), check)
+            self._scale(pool.done if pool else len(self._slot_of))
+
+    def batch(self, sheet: Sheet, rows: np.ndarray) -> Batch:
+        """Some rows of the sheet, which are ready, as a batch."""
+        slots, carried = self.slots[rows], sheet.labels.carried.iloc[rows]
+        if self.pool:
+            pictures = [self.pool.pictures[slot] for slot in slots]
+            found = self.pool.embedding.take(slots)
+            return from_embedding(found, pictures, carried, self.pool.backbone, self._job)
+        record = self._batch.record and self._batch.record.take(self._given_rows[slots])
+        ok, backbone = np.ones(len(rows), bool), self._batch.backbone
+        return Batch(self._rows(slots), ok, {}, backbone, carried, None, record)
+
+    @property
+    def _batch(self) -> Batch:
+        assert self._given is not None
+        return self._given
+
+    def _rows(self, slots: np.ndarray) -> Rows:
+        if self.pool:
+            return Rows.of(self.pool.embedding.features[slots])
+        return self._batch.X.take((np.cumsum(self._batch.ok) - 1)[self._given_rows[slots]])
+
+    def _scale(self, done: int) -> None:
+        """Scale the first `done` slots; all over again while the scaler has seen few rows."""
+        (old, edition), good = self.scaled, np.flatnonzero(self.ok[:done])
+        seen = min(len(good), SCALING_ROWS)
+        if len(good) and (self._scaler is None or self._scaler[1] < seen):
+            X = self._rows(good[:seen]).load()
+            scaler = standard_scaler(X)
+            scaler = reduced(replace(scaler, gain=scaler.gain * np.float32(GAMMA**0.5)), X, RANK)
+            self._scaler, old, edition = (scaler, seen), old[:0], edition + 1
+            self._buffer = np.empty((0, scaler(X[:1]).shape[1]), np.float32)
+            self._hasher = fit_hasher(Rows.of(X))
+        if len(self._buffer) < done:
+            grown = np.zeros((len(self.ok), self._buffer.shape[1]), np.float32)
+            grown[: len(old)] = self._buffer[: len(old)]
+            self._buffer = grown
+        new = good[good >= len(old)]
+        for part in np.array_split(new, 1 + len(new) // 8192) if self._scaler and len(new) else ():
+            self._buffer[part] = self._rows(part).stack(self._scaler[0])  # type: ignore[index]
+        self.scaled = self._buffer[:done], edition

@@ -1,0 +1,47 @@
+"""Which pictures teach the most. `Z` is scaled so that ``exp(-|z - z'|^2)`` is the kernel."""
+
+import numpy as np
+
+from attrilens.core.projection import rbf
+
+# Pictures are chosen among this many of the least certain, or, to cover the pool, of any.
+UNCERTAIN, COVERING = 400, 1200
+# What a copy of a picture already on the page adds to its margin. Chosen on a quarter of the
+# training rows of a-Pascal and WBCAtt.
+CROWDING = 0.75
+
+
+def margins(scores: np.ndarray, choice: bool) -> np.ndarray:
+    """How far (n,) each row's ridge scores are from another answer."""
+    if choice and scores.shape[1] > 1:
+        second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+        return np.asarray((first - second) / 2)
+    return np.asarray(np.abs(scores - 0.5).min(1))
+
+
+def near_the_boundary(Z: np.ndarray, margin: np.ndarray, count: int) -> np.ndarray:
+    """The `count` rows of least `margin`, each marked down for its likeness to those before it."""
+    rows = np.argsort(margin, kind="stable")[:UNCERTAIN]
+    K, cost = rbf(Z[rows], Z[rows]), margin[rows].astype(float)
+    usual, crowded, chosen = min(np.median(K), 0.99), np.zeros(len(rows)), list[int]()
+    for _ in range(min(count, len(rows))):
+        chosen.append(best := int((cost + CROWDING * crowded).argmin()))
+        cost[best], crowded = np.inf, np.maximum(crowded, (K[best] - usual) / (1 - usual))
+    return rows[chosen]
+
+
+def covering(Z: np.ndarray, labelled: np.ndarray, count: int) -> np.ndarray:
+    """The `count` rows that bring the most of `Z` nearer to a row with a label.
+
+    This is greedy kernel coverage, as in MaxHerding (Bae, Noh and Sutherland, 2024). It visits
+    each kind of picture in turn, and so finds a rare attribute's first examples.
+    """
+    Z = Z[:COVERING]
+    K, chosen = rbf(Z, Z), list[int]()
+    reached = rbf(Z, labelled).max(1, initial=0)
+    for _ in range(min(count, len(Z))):
+        gains = np.maximum(K, reached).sum(1)
+        gains[chosen] = -np.inf
+        chosen.append(best := int(gains.argmax()))
+        reached = np.maximum(reached, K[best])
+    return np.array(chosen, int)

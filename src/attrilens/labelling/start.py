@@ -1,0 +1,99 @@
+"""Starting to label."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from attrilens.core.progress import Callback, Progress
+from attrilens.data.features import Features
+from attrilens.data.output import refuse_overwrite
+from attrilens.data.tables.declared import SchemaSource
+from attrilens.errors import InputError
+from attrilens.images.backbones.base import Backbone
+from attrilens.images.backbones.registry import choose_backbone
+from attrilens.images.sources import refuse_mostly_missing
+from attrilens.labelling.opening import open_sheet
+from attrilens.labelling.work import Labelling
+from attrilens.model.batch import Folder, folder, open_features
+from attrilens.model.job import Job, start
+from attrilens.model.pool import note_failures
+from attrilens.model.saving import model_at
+
+
+def label(
+    table: str | os.PathLike[str],
+    images: Folder = None,
+    *,
+    schema: SchemaSource = None,
+    features: Any = None,
+    backbone: str | Backbone | None = None,
+    output: Folder = None,
+    progress: Callback | None = None,
+) -> Labelling:
+    """Label a table a page at a time, with a model that picks the pages and guesses the answers.
+
+    Parameters
+    ----------
+    table : path
+        It is made if it is not there, with a row for each picture. One that has boxes or labels is
+        taken up as it is. Its schema is kept beside it.
+    images : path, optional
+        The folder of pictures; by default the table's own.
+    schema : dict or path, optional
+        The attributes and classes to ask about, beside those that the table has.
+    features, backbone, progress
+        As in `train`.
+    output : path, optional
+        Where `Labelling.model` saves.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> X, folder = np.random.default_rng(0).normal(size=(300, 4)), tempfile.TemporaryDirectory()
+    >>> work = label(f"{folder.name}/labels.csv", features=X, schema={"big": "yes/no"})
+    >>> for _ in range(3):
+    ...     page = work.ask()
+    ...     _ = work.answer(page, X[page.rows, 0] > 0)
+    >>> work.model().predict(features=[[2, 0, 0, 0]]).tags.tolist()
+    ['big']
+    >>> folder.cleanup()
+    """
+    with start(progress) as job:
+        work = open_labelling(table, images, schema, features, backbone, output, job.progress)
+        work.features.fill(job.progress)
+        if work.features.pool:
+            note_failures(work.features.pool, job.progress)
+    return work
+
+
+def open_labelling(
+    table: str | os.PathLike[str],
+    images: Folder,
+    schema: SchemaSource,
+    features: Any,
+    backbone: str | Backbone | None,
+    output: Folder,
+    progress: Progress,
+) -> Labelling:
+    """Do `label`, but embed nothing yet."""
+    if not isinstance(table, str | os.PathLike):
+        raise InputError(f"Answers go to a file, so give a path, not a {type(table).__name__}.")
+    if features is not None and backbone is not None:
+        raise InputError("Features are already made, so they take no backbone.")
+    path, job = Path(table).expanduser(), Job(progress)
+    if output is not None:
+        refuse_overwrite(output, [path])
+    saved = None if output is None else model_at(output)
+    given = None if features is None else open_features(features, job)
+    sheet = open_sheet(path, folder(images), given, schema, progress)
+    source: Backbone | Features | None = given
+    if source is None:
+        pictures = sheet.labels.pictures or []
+        refuse_mostly_missing({picture.source: None for picture in pictures})
+        # Work that is taken up again goes on with its model's backbone.
+        named = backbone or (saved.backbone if saved else None)
+        source = (
+            named if isinstance(named, Backbone) else choose_backbone(named, pictures, progress)
+        )
+    return Labelling(sheet, source, job, None if output is None else Path(output).expanduser())

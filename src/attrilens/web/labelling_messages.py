@@ -1,0 +1,106 @@
+"""What the labelling routes take and return."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, StrictBool
+
+from attrilens.labelling.status import PAGE
+from attrilens.labelling.work import MAX_PAGE
+from attrilens.web.messages import Message, Name, Names
+
+Kind = Literal["flag", "choice", "tags", "class"]
+Key = Annotated[str, Field(max_length=10_000, description="It names a row, wherever that moves.")]
+Value = StrictBool | Name | Names | None
+
+
+class PageWanted(Message):
+    attribute: Name | None = Field(default=None, description="Stay on this attribute.")
+    query: Name | None = Field(default=None, description="Take the pictures from this search.")
+    size: int = Field(default=PAGE, ge=1, le=MAX_PAGE)
+
+
+class PageAnswers(Message):
+    attribute: Name
+    values: dict[Key, Value] = Field(
+        max_length=MAX_PAGE, description='The answer for each key; null is "cannot tell".'
+    )
+    random: bool = Field(default=False, description="As the page said.")
+    overwrite: bool = Field(default=False, description="Whether to replace earlier answers.")
+
+
+class Undoing(Message):
+    id: Name | None = Field(default=None, description="Of the answers; by default the last page.")
+
+
+class NewAttribute(Message):
+    name: Name
+    kind: Kind = "flag"
+    values: Names = Field(default=[], description="An attribute that is there gains them.")
+
+
+class Renaming(Message):
+    attribute: Name
+    value: Name | None = Field(default=None, description="Rename this value, not the attribute.")
+    name: Name = Field(description="If it is in use, the two are merged.")
+
+
+class Dropping(Message):
+    attribute: Name
+
+
+class Reply(BaseModel):
+    notes: list[str]
+
+
+class Tile(BaseModel):
+    key: str
+    id: str | None = Field(description="For /api/pictures/{id}.")
+    name: str
+    box: tuple[int, int, int, int] | None
+    guess: Value
+
+
+class Page(BaseModel):
+    attribute: str
+    kind: Kind
+    values: list[str]
+    random: bool = Field(description="Drawn at random, to measure the model. It has no guesses.")
+    pictures: list[Tile]
+
+
+class NextPage(Reply):
+    page: Page | None
+    waiting: bool = Field(default=False, description="There is none yet; pictures are being read.")
+
+
+class Written(Reply):
+    id: str | None = Field(description="For undoing. Null if nothing changed.")
+
+
+class Filled(Reply):
+    cells: int
+
+
+class RowAnswers(BaseModel):
+    values: dict[str, Value] = Field(description="By attribute. One with no answer is left out.")
+
+
+class AttributeProgress(BaseModel):
+    name: str
+    kind: Kind
+    values: list[str]
+    answers: int
+    random: int = Field(description="How many of the answers the accuracy rests on.")
+    rarest: int = Field(description="How many have the rarest value.")
+    accuracy: float | None
+    low: float | None
+    high: float | None
+    commonest: float | None = Field(description="The accuracy of always saying the usual answer.")
+    verdict: Literal["done", "more", "not learnable"]
+    pages: int = Field(description="About how many more are worth answering.")
+    curve: list[tuple[int, float]] = Field(description="The accuracy after so many answers.")
+
+
+class LabellingProgress(Reply):
+    attributes: list[AttributeProgress]
+    unsaved: str | None = Field(description="Why the model could not be saved.")

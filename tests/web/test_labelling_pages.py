@@ -1,0 +1,178 @@
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from attrilens.web import create_labelling_app
+from tests.browser import MARKUP, go, overflows, serving
+
+expect.set_options(timeout=20_000)
+TILES = "#tiles button"
+
+
+@pytest.fixture
+def address(own):
+    backbone = str(own / "pixels.onnx")
+    with serving(create_labelling_app(own / "new.csv", own / "images", None, backbone)) as found:
+        yield found
+
+
+@pytest.fixture
+def app(address, page):
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(address)
+    expect(page.locator("#tiles img")).to_have_count(24)
+    return page
+
+
+@pytest.fixture
+def table(own):
+    return lambda name="new.csv": pd.read_csv(own / name, index_col="image", dtype=str).fillna("")
+
+
+def add(app, name, kind="flag", values=None):
+    app.select_option("#new-kind", kind)
+    for box, text in ("#new-name", name), ("#new-values", values):
+        if text:
+            app.fill(box, text)
+    app.locator("#add-attribute button").click()
+    expect(app.locator(TILES)).to_have_count(24)
+
+
+def shown(app):
+    labels = app.locator(TILES).evaluate_all("all => all.map(tile => tile.ariaLabel)")
+    return dict(label.split(": ", 1) for label in labels)
+
+
+def look(app):
+    """Take the moment in which a second Enter would be ignored."""
+    app.wait_for_timeout(450)
+    app.wait_for_function(
+        "() => [...document.querySelectorAll('#tiles img')].every(i => i.complete)"
+    )
+
+
+def save(app):
+    look(app)
+    with app.expect_response("**/label/progress"):
+        app.keyboard.press("Enter")
+
+
+def type_truth(app, table):
+    names = list(shown(app))
+    app.keyboard.type("".join(table("labels.csv")["top"][names].map({"Y": "1", "N": "2"})))
+    return names
+
+
+def test_from_a_bare_folder_to_a_search_by_keyboard(app, table):
+    go(app, "Search")
+    expect(app.locator("#untrained")).to_be_visible()
+    go(app, "Teach")
+    add(app, "top")
+    expect(app.locator("#instruction")).to_contain_text("drawn at random")
+    names = type_truth(app, table)
+    save(app)
+    truth = table("labels.csv")["top"].map({"Y": "yes", "N": "no"})
+    assert table()["top"][names].equals(truth[names])
+    expect(app.locator("#instruction")).to_contain_text("guesses are marked")
+    assert shown(app) == truth[list(shown(app))].to_dict()
+    expect(app.locator(".progress")).to_contain_text("100% right (")
+
+    go(app, "Search")
+    app.fill("#query", "not top")
+    app.get_by_text("Label these").click()
+    expect(app.locator("#leave")).to_have_text("Leave the search")
+    assert set(truth[list(shown(app))]) == {"no"}
+    app.get_by_text("Fill in the rest").click()
+    expect(app.locator("#label-notes")).to_contain_text("Filled 96 cells")
+    assert table()["top"].equals(truth)
+
+
+def test_a_second_enter_does_not_accept_a_page_unseen(app, table):
+    add(app, "top")
+    type_truth(app, table)
+    look(app)
+    with app.expect_response("**/label/progress"):
+        for _ in range(3):
+            app.keyboard.press("Enter")
+    assert (table()["top"] != "").sum() == 24
+
+
+def test_undo_and_a_reload_keep_the_answers_of_both_pages(app, table):
+    add(app, "top")
+    type_truth(app, table)
+    first = shown(app)
+    save(app)
+    app.keyboard.type("?")
+    second = shown(app)
+    app.reload()
+    expect(app.locator(TILES)).to_have_count(24)
+    assert shown(app) == second
+    app.keyboard.press("u")
+    expect(app.locator("#instruction")).to_contain_text("taken back")
+    assert shown(app) == first
+    assert set(table()["top"]) == {""}
+    save(app)
+    assert shown(app) == second
+    save(app)
+    assert table()["top"][next(iter(second))] == "?"
+
+
+def test_classes_are_given_by_touch_on_a_phone(app, table):
+    app.set_viewport_size({"width": 360, "height": 700})
+    add(app, None, "class", f"dot, {MARKUP}")
+    names = list(shown(app))
+    app.locator("#palette .pill").nth(1).tap()
+    app.locator(TILES).nth(1).tap()
+    app.locator(".corner", has_text="?").nth(2).tap()
+    look(app)
+    app.locator("#next").tap()
+    expect(app.get_by_role("alert")).to_contain_text("no answer yet")
+    app.get_by_text("Dismiss").first.tap()
+    app.locator("#palette .pill").first.tap()
+    app.get_by_text("Give it to the rest").tap()
+    assert not overflows(app)
+    # Each press goes on to the pictures that were not in sight yet, and the last one saves.
+    presses = 0
+    while "class" not in table() or not table()["class"].any():
+        app.locator("#next").tap()
+        look(app)
+        assert (presses := presses + 1) < 12
+    assert presses > 2
+    assert table()["class"][names].tolist() == ["dot", MARKUP, "?", *["dot"] * 21]
+
+
+def test_the_form_of_one_picture_saves_its_other_attributes(app, table):
+    add(app, "top")
+    add(app, "trim", "tags", "fur, zip")
+    expect(app.locator(".progress")).to_have_count(2)
+    second = list(shown(app))[1]
+    app.keyboard.press("z")
+    app.keyboard.press("ArrowRight")
+    expect(app.locator("#zoom-name")).to_have_text(second)
+    for tag in "zip", "fur":
+        (button := app.locator("#form").get_by_role("button", name=tag)).click()
+        expect(button).to_have_attribute("aria-pressed", "true")
+    app.keyboard.type("1z")
+    assert shown(app)[second] == "yes"
+    assert table()["trim"][second] == "fur, zip"
+    expect(app.locator(TILES).nth(1)).to_be_focused()
+
+
+def test_values_are_added_renamed_and_merged(app, table):
+    add(app, "colour", "choice", "red, gren")
+    names = list(shown(app))
+    app.keyboard.type("2")
+    app.get_by_role("button", name="Edit colour").click()
+    app.get_by_placeholder("More, with commas").fill("green")
+    app.keyboard.press("Enter")
+    expect(app.locator("#palette .pill")).to_have_count(4)
+    app.keyboard.press("Escape")
+    assert shown(app)[names[0]] == "gren"
+    app.locator(TILES).nth(1).focus()
+    app.keyboard.type("3a")
+    save(app)
+    app.get_by_role("button", name="Edit colour").click()
+    app.get_by_placeholder("gren").fill("green")
+    app.keyboard.press("Enter")
+    expect(app.locator("#palette .pill")).to_have_count(3)
+    assert set(table()["colour"][names]) == {"green"}
