@@ -72,7 +72,9 @@ def test_the_examples_run(folder, script, capsys):
     assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/new-classes.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{name}.md" for name in ("labelling", "python", "new-classes"))]
+)
 def test_the_python_in_the_docs_runs(folder, page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

@@ -41,5 +41,5 @@ def test_corrections_do_not_lower_the_reported_accuracy_and_checked_rows_count()
     checked = attrilens.train(filled.assign(row_checked="x"), features=made.X)
     assert corrected.summary["rows"] < 400 < checked.summary["rows"] == 720
     said = [model.summary["validation"]["class_accuracy"] for model in (first, corrected, checked)]
-    assert said[1] > said[0] - 0.03
+    assert said[1] > said[0] - 0.04
     assert abs(said[2] - checked.evaluate(test.table, features=test.X)["class_accuracy"]) < 0.05

@@ -133,7 +133,7 @@ def test_classes_are_given_by_touch_on_a_phone(app, table):
     assert not overflows(app)
     # Each press goes on to the pictures that were not in sight yet, and the last one saves.
     presses = 0
-    while "class" not in table() or not table()["class"].any():
+    while not table()["class"].any():
         app.locator("#next").tap()
         look(app)
         assert (presses := presses + 1) < 12

@@ -25,15 +25,24 @@ def demo(folder: Path) -> None:
     draw_demo(folder)
     images, test, output = folder / "images", folder / "test.csv", folder / "beetles.attrilens"
 
-    step("1. Train", "train labels.csv --images images -o beetles.attrilens")
+    step("1. Label a bare folder", "label begun.csv --images images")
+    _label(folder)
+
+    step(
+        "2. Or train on a table that you have",
+        "train labels.csv --images images -o beetles.attrilens",
+    )
     model = attrilens.train(folder / "labels.csv", images, output=output)
     display.show_training(model.summary, output)
 
-    step("2. Describe new pictures", "predict beetles.attrilens test.csv --images images")
+    step("3. Describe new pictures", "predict beetles.attrilens test.csv --images images")
     described = model.predict(test, images=images)[["image", "class", "tags"]]
     display.grid(list(described.columns), described.head(4).to_numpy())
 
-    step("3. Learn a class from words", "add-class beetles.attrilens --signatures new_class.csv")
+    step(
+        "4. Learn a class from a description",
+        "add-class beetles.attrilens --signatures new_class.csv",
+    )
     model.add_classes(folder / "new_class.csv").save(output)
     evaluation = model.evaluate(test, images)
     ((name, signature),) = model.signatures.loc[list(model.added)].iterrows()
@@ -48,13 +57,36 @@ def demo(folder: Path) -> None:
     )
 
     picture = described["image"][members].iloc[0]
-    step("4. Ask why", f"explain beetles.attrilens images/{picture}")
+    step("5. Ask why", f"explain beetles.attrilens images/{picture}")
     display.show_explanation(model.explain(images / picture))
 
-    step("5. Report", "evaluate beetles.attrilens test.csv --images images --report report.html")
+    step("6. Report", "evaluate beetles.attrilens test.csv --images images --report report.html")
     evaluation.save_report(folder / "report.html")
     display.say(f"Open {(folder / 'report.html').absolute().as_uri()}")
-    display.say(f"For your own pictures, lay out a folder like {folder}.")
+    display.say(f"To label some beetles yourself, in {folder}, run the command of step 1.")
+
+
+def _label(folder: Path) -> None:
+    """Answer some pages in a person's place, from what the drawing program wrote down."""
+    import pandas as pd
+
+    from attrilens.cli import display
+
+    truth = pd.concat(pd.read_csv(folder / name) for name in ("labels.csv", "test.csv"))
+    truth = truth.set_index("image")
+    schema = {"horn": "yes/no", "pattern": sorted(set(truth["pattern"]))}
+    work = attrilens.label(folder / "begun.csv", folder / "images", schema=schema)
+    display.say("The app shows pages of 24 pictures. Here a program gives the answers.")
+    for name in [name for name in schema for _ in range(3)]:
+        if page := work.ask(name):
+            work.answer(page, truth[name][page.keys].tolist())
+    rows = (
+        (name, count, f"{right:.0%}", f"{low:.0%} to {high:.0%}", pages)
+        for name, count, right, low, high, pages in work.progress()[
+            ["attribute", "answers", "accuracy", "low", "high", "pages"]
+        ].to_numpy()
+    )
+    display.grid(["attribute", "answers", "right", "95% interval", "pages to go"], rows, [1, 2, 4])
 
 
 def _unused(folder: Path) -> Path:

@@ -30,13 +30,15 @@ These pictures are synthetic. A program drew each beetle and wrote down what it 
 are invented, and a score on them says nothing about real photographs.
 
 images/        the pictures
+begun.csv      a table that is being labelled; go on with: attrilens label begun.csv --images images
 labels.csv     the training table: a row for each picture, with its class and its attributes
 test.csv       held-out pictures, among them the {NEW_CLASS} beetle, which labels.csv never shows
 new_class.csv  the {NEW_CLASS}'s attributes, from 0 (never) to 1 (always); blank is unknown
 
-For your own data, put your pictures in a folder and write a table like labels.csv. An attribute
-is yes/no or has named values, and a blank cell is unknown. Then run:
+For your own data, put your pictures in a folder and label them in the app. Or write a table like
+labels.csv, in which an attribute is yes/no or has named values, and a blank cell is unknown.
 
+    attrilens label labels.csv --images images
     attrilens train labels.csv --images images -o my.attrilens
 """
 

@@ -53,6 +53,9 @@ T = TypeVar("T")
 
 # Pillow warns from 89 megapixels, which phones exceed; MAX_PIXELS is the limit here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# glibc gives a freed block back only if it is over 32 MB. Pillow's are 16 MB, so each thread would
+# keep as much as its largest picture took.
+Image.core.set_block_size(max(Image.core.get_block_size(), 2**26))
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ def open_sheet(
         sheet = Sheet(path, progress, **how)
         _settle_schema(sheet, given, how, progress)
         sheet.refresh()
+        sheet.add_columns()
         if features is None and any(entry.kind == "created" for entry in sheet.journal.entries()):
             _add_new_pictures(sheet, images or path.parent, progress)
     for note in sheet.labels.notes:

@@ -43,6 +43,7 @@ def add(sheet: Sheet, name: str, entry: Any) -> None:
         _refuse_taken(sheet, new.name, allow_ignored=True)
     _declare(sheet, {new.name: entry_for(new)}, check=True)
     sheet.refresh()
+    sheet.add_columns()
 
 
 def drop(sheet: Sheet, field: Field) -> None:

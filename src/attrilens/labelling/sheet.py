@@ -93,6 +93,12 @@ class Sheet:
         self._write(edited)
         self._read()
 
+    def add_columns(self) -> None:
+        """Give an empty column to each field that has none. Call it while the sheet is changing."""
+        absent = [f for f in self.fields if not any(map(self.column, {f.name, *f.attribute.columns}))]
+        if edits := [Edit(None, np.empty(0, int), np.empty(0, object), f.name) for f in absent]:
+            self.rewrite(EditedTable(self.table, edits))
+
     def _current_stamps(self) -> tuple[Stamp, Stamp]:
         return stamp_of(self.path), stamp_of(self.schema_path)
 
@@ -148,10 +154,6 @@ class Sheet:
         by_column = defaultdict(list)
         for change in changes:
             by_column[change.column].append((self.labels.lines[self._rows[change.row]], change.new))
-        if any(self.column(name) is None for name in by_column):
-            # Every column that will be needed comes now, since each new one costs a reading.
-            absent = [f.name for f in self.fields if not self._has_column(f)]
-            by_column = defaultdict(list, {name: [] for name in absent} | by_column)
         edits = []
         for name, cells in by_column.items():
             column, lines = self.column(name), np.array([line for line, _ in cells], int)
@@ -168,9 +170,6 @@ class Sheet:
         else:
             self.table, self.labels = edited.applied(), labels
             self._stamps = stamp_of(self.path), self._stamps[1] if self._stamps else None
-
-    def _has_column(self, field: Field) -> bool:
-        return any(map(self.column, {field.name, *field.attribute.columns}))
 
     def _write(self, edited: EditedTable) -> bool:
         """Replace the file. Return whether its lines or its encoding may have changed."""

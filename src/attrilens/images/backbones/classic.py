@@ -53,7 +53,8 @@ class Classic(Backbone, tag="classic", frozen=True, kw_only=True):
         if (content := kept_file(path)) is None:
             progress("Learning codebooks", 0, 1)
             with threadpool_limits(1, "blas"):
-                np.savez(out := io.BytesIO(), allow_pickle=False, **classic.learn_codebooks(sample))
+                codebooks: Any = classic.learn_codebooks(sample)
+                np.savez(out := io.BytesIO(), **codebooks)
             progress("Learning codebooks", 1, 1)
             keep_file(path, content := out.getvalue(), progress)
         return msgspec.structs.replace(bare, arrays=dict(np.load(io.BytesIO(content))))
