@@ -41,8 +41,7 @@ def _job(name, pool, test, budget, measure) -> list[dict[str, str]]:
 
     for seed in range(RUNS):
         with tempfile.TemporaryDirectory() as scratch:
-            # The random order follows the names, so each run spells them another way.
-            table = bare.assign(**{bare.columns[0]: "./" * seed + bare.iloc[:, 0]})
+            table = bare.assign(random_order=1 + np.random.default_rng(seed).permutation(len(bare)))
             table.to_csv(path := Path(scratch, "labels.csv"), index=False)
             work = attrilens.label(path, images, schema=asked, progress=silent)
             for key, value in answer_pages(work, truth, budget * len(asked)).items():

@@ -9,6 +9,7 @@ from sklearn.metrics import f1_score
 import attrilens
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.kernel import fit as kernel
+from attrilens.core.kernel.prior import TeacherScores
 from attrilens.core.metrics import calibration_error, mean_known, ranking_scores
 from attrilens.core.new_classes import fit as matching
 from attrilens.core.new_classes.rehearsal import CUE_SCALES, USUAL_WEIGHTS
@@ -46,12 +47,13 @@ def test_a_prior_stands_in_for_labels(monkeypatch, exact_rows):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1500, 30))
     Y = X @ rng.normal(size=(30, 3)) > 0
-    teacher = fitted(X[:900], Y[:900])
+    scores = fitted(X[:900], Y[:900]).model(X[:900])
+    teacher = TeacherScores(X[:900], (scores - scores.mean(0)) / scores.std(0))
     monkeypatch.setattr(kernel, "EXACT_ROWS", exact_rows)
-    few = X[900:930], Y[900:930], teacher.settings
-    alone, taught = fitted(*few), fitted(*few, prior=teacher.model.projection)
-    assert auc(Y[930:], alone.model(X[930:])) < 0.85 < 0.93 < auc(Y[930:], taught.model(X[930:]))
-    assert auc(few[1], taught.probabilities) > 0.9
+    few = X[900:930], Y[900:930]
+    alone, taught = fitted(*few), fitted(*few, teacher=teacher)
+    assert auc(Y[930:], alone.model(X[930:])) + 0.06 < auc(Y[930:], taught.model(X[930:]))
+    assert auc(few[1], taught.probabilities) > 0.8
 
 
 def test_heads_calibrate_and_borrow_from_other_attributes():

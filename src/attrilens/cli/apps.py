@@ -17,6 +17,7 @@ _port = click.option("--port", type=click.IntRange(0, 65535), default=8765, show
 @options.table
 @options.images
 @options.schema
+@options.words
 @options.backbone
 @click.option(
     "-o", "--output", type=options.PATH, metavar="MODEL", help="Default: TABLE's name, .attrilens."

@@ -30,6 +30,12 @@ def _changing(model_file: Path, output: Path | None) -> Iterator["attrilens.Mode
 @options.lacks
 @click.option("--examples", type=options.PATH, metavar="DIR", help="Images of the class.")
 @click.option("--features", type=options.PATH, metavar="FILE", help="Or their features.")
+@click.option("--words", metavar="TEXT", help="What it is, to pick examples from --pool.")
+@click.option("--pool", type=options.PATH, metavar="DIR", help="Unsorted images, or a table.")
+@click.option(
+    "--without", multiple=True, metavar="A,B", help="Files among those picks to strike out."
+)
+@options.images
 @click.option("--signatures", type=options.PATH, metavar="TABLE", help="Add a table of classes.")
 @options.max_cost
 @options.new_model
@@ -41,7 +47,7 @@ def add_class(
     max_cost: float | None,
     **known: Any,
 ) -> None:
-    """Teach a model a class from a description, examples or both."""
+    """Teach a model a class from a description, examples or words."""
     if (name is None) == (signatures is None) or (signatures and any(known.values())):
         raise click.UsageError("Give a NAME with what is known of it, or --signatures alone.")
     limit: Any = {} if max_cost is None else {"max_cost": max_cost}
@@ -71,6 +77,7 @@ def list_classes(model_file: Path, output: Path | None, force: bool) -> None:
         source = "trained"
         if item := model.added.get(str(name)):
             source = f"added, with {item.n_examples} examples" if item.n_examples else "added"
+            source += f", model-labelled from {item.words!r}" if item.words else ""
         rows.append((name, source, listing(values[values > 0.5].nlargest(len(values)).index)))
     grid(["class", "source", "usually has"], rows)
 

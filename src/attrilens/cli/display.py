@@ -23,6 +23,9 @@ HEADLINES = {
     "calibration_error": "Calibration error",
     "class_accuracy": "Class accuracy",
     "per_class_accuracy": "Mean per-class accuracy",
+    "seen_accuracy": "  on trained classes",
+    "unseen_accuracy": "  on added classes",
+    "harmonic_mean": "  their harmonic mean",
 }
 FIGURES = {"auc": "AUC", "ap": "AP", "precision": "precision", "recall": "recall"}
 
@@ -48,7 +51,9 @@ def per_cent(value: float | None) -> str:
     return "" if value is None or value != value else f"{100 * value:.1f}"
 
 
-def show_scores(title: str, scores: dict[str, Any], each: bool = False) -> None:
+def show_scores(
+    title: str, scores: dict[str, Any], each: bool = False, guessed: Sequence[str] = ()
+) -> None:
     """Print headline figures; and `each` attribute's, or else the names of the weakest."""
     judged = [row for row in scores["attributes"] if not row["note"]]
     if each and judged:
@@ -62,7 +67,7 @@ def show_scores(title: str, scores: dict[str, Any], each: bool = False) -> None:
     figures = [
         (name, f"{per_cent(scores[key])}%", ranges.get(key, "too few images"))
         for key, name in HEADLINES.items()
-        if scores[key] is not None
+        if scores.get(key) is not None
     ]
     if figures:
         grid(["", "", "95% interval"], figures, [1])
@@ -74,7 +79,8 @@ def show_scores(title: str, scores: dict[str, Any], each: bool = False) -> None:
         say(f"  Weakest, by AUC: {names}")
     unjudged: dict[str, list[str]] = {}
     for row in scores["attributes"]:
-        unjudged.setdefault(row["note"], []).append(row["attribute"])
+        note = "guessed from its name" if row["attribute"] in guessed else row["note"]
+        unjudged.setdefault(note, []).append(row["attribute"])
     for note, left_out in unjudged.items():
         if note:
             say(f"  Left out of the means, {note}: {listing(left_out, 40)}")
@@ -90,7 +96,8 @@ def show_training(summary: dict[str, Any], output: Path) -> None:
     if summary["per_class_attributes"]:
         say("  Each row took its attributes from its class's signature.")
     say()
-    show_scores("On held-out rows, which the model was not fitted to", summary["validation"])
+    title = "On held-out rows, which the model was not fitted to"
+    show_scores(title, summary["validation"], guessed=summary.get("guessed", ()))
     if "across_classes" in summary:
         say()
         show_scores("On held-out classes (class-disjoint folds)", summary["across_classes"])
@@ -101,6 +108,9 @@ def show_training(summary: dict[str, Any], output: Path) -> None:
 
 def show_explanation(why: "Explanation", most: int = 5) -> None:
     table = why.attributes
+    table = table.assign(
+        attribute=[f"{n} (guess)" if n in why.guessed else n for n in table.attribute]
+    )
     if why.predicted is None or why.runner_up is None:
         say(f"{why.predicted or 'No class'}: there is no other class to compare with.", "bold")
         grid(

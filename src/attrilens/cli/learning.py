@@ -14,6 +14,7 @@ from attrilens.cli import options, outputs, tables
 @options.images
 @options.features
 @options.schema
+@options.words
 @click.option("--signatures", type=options.PATH, metavar="TABLE", help="Each class's attributes.")
 @click.option(
     "--method", type=click.Choice(["auto", "paper", "direct"]), default="auto", show_default=True

@@ -31,6 +31,9 @@ new_model = click.option(
 )
 force = click.option("--force", is_flag=True, help="Replace an output file whatever it holds.")
 backbone = click.option("--backbone", metavar="NAME", help="What turns images into features.")
+words = click.option(
+    "--words", is_flag=True, help="Learn from the names too. It downloads 813 MB once."
+)
 schema = click.option("--schema", type=PATH, metavar="FILE", help="What the table's columns hold.")
 max_cost = click.option(
     "--max-cost",

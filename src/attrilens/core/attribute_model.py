@@ -32,6 +32,8 @@ class AttributeModel:
     rates : (m,) how common each attribute was in training.
     varies : (m,) false where training saw one value only.
     least_tag : the probability under which a choice's likeliest value is not listed as a tag.
+    from_words : (m,) true for a column that rests on its words, having had no two different
+        labels. It counts as varying. None in a model without words.
     """
 
     projection: KernelProjection | LinearProjection
@@ -42,6 +44,7 @@ class AttributeModel:
     rates: np.ndarray
     varies: np.ndarray
     least_tag: float = LEAST_TAG
+    from_words: np.ndarray | None = None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The probabilities (n, m) of features (n, d)."""
@@ -51,6 +54,11 @@ class AttributeModel:
     def labelled(self) -> np.ndarray:
         """The columns (m,) that had any label in training. The others stay at even odds."""
         return np.asarray(self.varies | (self.rates != 0.5))
+
+    @property
+    def guessed(self) -> np.ndarray:
+        """`from_words`, in any model."""
+        return np.zeros(len(self.rates), bool) if self.from_words is None else self.from_words
 
     def logits(self, latent: np.ndarray) -> np.ndarray:
         return np.asarray(latent @ self.coef + self.intercept)

@@ -63,6 +63,10 @@ def class_accuracy(
     return float(right.sum() / sizes.sum()), float(np.mean(right / sizes))
 
 
+def harmonic_mean(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
+    return np.asarray(2 * a * b / np.maximum(a + b, 1e-12))
+
+
 def best_rows(score: np.ndarray, top: int | None) -> np.ndarray:
     """The numbers of the `top` rows that have a score, from the highest down."""
     if top is not None and top < 1:

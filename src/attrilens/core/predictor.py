@@ -72,6 +72,7 @@ class TrainedScores:
     """
 
     X: np.ndarray
+    latent: np.ndarray
     matcher: Matcher
     probabilities: np.ndarray
     change: np.ndarray
@@ -81,7 +82,7 @@ class TrainedScores:
 
     @cached_property
     def compatibility(self) -> Compatibility:
-        return self.matcher.compatibility(self.X, self.classes.argmax(1))
+        return self.matcher.compatibility(self.X, self.classes.argmax(1), self.latent)
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class Predictor:
             change = self.corrections.change(P, predicted)
         if head is None:
             blank = np.zeros((1, P.shape[1])), np.zeros((len(P), 1))
-            return TrainedScores(X, self.matcher, P, change, 0 * P, *blank)
+            return TrainedScores(X, latent, self.matcher, P, change, 0 * P, *blank)
         evidence = predicted + change
         if head.on_logits:
             evidence = self.corrections.logits(model.logits(latent), change)
@@ -137,7 +138,7 @@ class Predictor:
         classes = evidence @ head.coef.T + head.intercept
         if head.slope is not None:
             classes += head.slope * latent[:, -len(head.slope) :]
-        return TrainedScores(X, self.matcher, P, change, evidence, head.coef, classes)
+        return TrainedScores(X, latent, self.matcher, P, change, evidence, head.coef, classes)
 
     def score_new(
         self,

@@ -41,6 +41,13 @@ class Targets:
     def width(self) -> int:
         return self.Y.shape[1] + self.n_classes
 
+    def with_unlabelled(self, count: int) -> Self:
+        """The same, followed by rows without labels, each in a group of its own."""
+        Y = np.vstack([self.Y, np.full((count, self.Y.shape[1]), np.nan, np.float32)])
+        groups = np.r_[self.groups, self.groups.max(initial=0) + 1 + np.arange(count)]
+        y, weight = np.r_[self.y, np.full(count, -1)], np.r_[self.weight, np.ones(count)]
+        return type(self)(Y, y, self.n_classes, weight, groups)
+
     def fair_only(self) -> Self:
         """The same, with each label outside the fair sample made unknown."""
         if self.fair is None:

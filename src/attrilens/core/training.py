@@ -8,14 +8,17 @@ import numpy as np
 from attrilens.core.attribute_model import AttributeModel, probabilities_from
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.copies.grouping import Copies, group_copies
+from attrilens.core.copies.index import NearCopyIndex
 from attrilens.core.corrections import CorrectionRule
 from attrilens.core.folds import assign_folds
 from attrilens.core.heads.attributes import choose_thresholds, fit_heads
 from attrilens.core.heads.classes import ClassHeadFit, fit_class_head, fit_paper_head
+from attrilens.core.heads.guesses import with_guesses
 from attrilens.core.heads.recalibration import head_weights, recalibrated
-from attrilens.core.kernel.fit import KernelSettings, choose_kernel, fit_latent
-from attrilens.core.kernel.scaling import standard_scaler
+from attrilens.core.kernel.fit import KernelSettings, choose_kernel, fit_latent, usual_kernel
+from attrilens.core.kernel.prior import TeacherScores, fit_pupil, trusted_prior
 from attrilens.core.new_classes.fit import fit_matcher
+from attrilens.core.new_classes.matching import Matcher
 from attrilens.core.paper.fit import Selection, fit_direct, fit_paper
 from attrilens.core.predictor import ClassHead, Predictor
 from attrilens.core.progress import Progress, silent
@@ -70,7 +73,7 @@ class AttributeFit:
     rows : (k,) the rows that were scored: all the labelled ones, or a sample of very many.
     targets : their labels, weighted to stand for all rows, with copies grouped.
     logits, probabilities : (k, m)
-    direct : (k, c) the default method's direct class scores.
+    latent : (k, m + c) the default method's scores of the attributes, then of the classes.
     n_components : the size of the latent space that the attribute classifiers read.
     """
 
@@ -79,7 +82,7 @@ class AttributeFit:
     targets: Targets
     logits: np.ndarray
     probabilities: np.ndarray
-    direct: np.ndarray
+    latent: np.ndarray
     n_components: int
     settings: Settings
     copies: Copies
@@ -103,13 +106,15 @@ def fit_attributes(
     *,
     head_rows: int = HEAD_ROWS,
     picture_hashes: np.ndarray | None = None,
-    prior: KernelProjection | None = None,
+    teacher: TeacherScores | None = None,
 ) -> AttributeFit:
     """Fit the latent space and the calibrated attribute classifiers on the rows with any label.
 
-    `picture_hashes` (n, 64) help to find copies. `prior` is as in `kernel.fit.fit_latent`.
+    `picture_hashes` (n, 64) help to find copies. With a `teacher`, no row needs a label.
     """
     used = (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
+    if teacher and not used.any():
+        return _from_words_alone(X.select(used), targets[used], choices, settings, teacher)
     if used.sum() < 2:
         raise InputError(f"Training needs 2 labelled rows or more, but got {used.sum()} sample.")
     if not used.all():
@@ -126,9 +131,15 @@ def fit_attributes(
 
     projection: KernelProjection | LinearProjection
     if settings.method == "auto":
-        kernel = settings.kernel or choose_kernel(X, targets, progress)
-        settings = replace(settings, kernel=kernel)
+        pool = teacher.X if teacher else None
+        kernel = settings.kernel or choose_kernel(X, targets, progress, pool)
+        settings, prior = replace(settings, kernel=kernel), None
+        if teacher:
+            pupil = fit_pupil(teacher, kernel.scaler)
+            prior, trust, alpha = trusted_prior(pupil, X, targets, kernel.alpha)
+            kernel = replace(kernel, alpha=alpha)
         projection, scores = fit_latent(X, targets, scored, kernel, prior, progress)
+        scores += trust.change[scored] if teacher else 0
         to_scores, offset = np.eye(targets.width), np.zeros(targets.width)
         n_components = n_shared = min(settings.size or SHARED_COMPONENTS, targets.width)
     else:
@@ -162,10 +173,11 @@ def fit_attributes(
     thresholds = np.where(varies, choose_thresholds(P, Y[scored], sample.weight), 0.5)
     coef, intercept = coef.astype(np.float32), intercept.astype(np.float32)
     model = AttributeModel(projection, coef, intercept, choices, thresholds, rate, varies)
+    if teacher:
+        model = with_guesses(model, Y, model.projection(teacher.X), trust.correlation)
+        P[:, model.guessed] = model.rates[model.guessed]
     rows = np.flatnonzero(used)[scored]
-    return AttributeFit(
-        model, rows, sample, logits, P, scores[:, m:], n_components, settings, copies
-    )
+    return AttributeFit(model, rows, sample, logits, P, scores, n_components, settings, copies)
 
 
 def fit_classes(fit: AttributeFit) -> ClassHeadFit:
@@ -178,7 +190,8 @@ def fit_classes(fit: AttributeFit) -> ClassHeadFit:
     if fit.settings.method != "auto":
         return fit_paper_head(fit.logits[known], labelled)
     folds = assign_folds(labelled.groups, 4, labelled.y)
-    return fit_class_head(fit.probabilities[known], fit.direct[known], labelled, folds)
+    direct = fit.latent[known, -labelled.n_classes :]
+    return fit_class_head(fit.probabilities[known], direct, labelled, folds)
 
 
 def classify(fit: AttributeFit) -> tuple[ClassHead | None, np.ndarray]:
@@ -197,21 +210,16 @@ def fit_predictor(
     settings: Settings,
     progress: Progress = silent,
     picture_hashes: np.ndarray | None = None,
+    teacher: TeacherScores | None = None,
 ) -> Fit:
     """Fit the attributes, the training classes (each needs a row), and the way to new classes."""
-    fit = fit_attributes(X, targets, choices, settings, progress, picture_hashes=picture_hashes)
+    fit = fit_attributes(
+        X, targets, choices, settings, progress, picture_hashes=picture_hashes, teacher=teacher
+    )
     progress("Fitting the classes", 0, 2)
     head, classes = classify(fit)
     progress("Fitting the classes", 1, 2)
-    Y = np.where(np.isnan(fit.targets.Y), fit.probabilities, fit.targets.Y).astype(np.float32)
-    filled = replace(fit.targets, Y=np.where(fit.model.varies, Y, Y[0]))
-    chosen, standing_for = filled.sample(MATCHER_ROWS)
-    sample = replace(filled[chosen], weight=filled.weight[chosen] * standing_for)
-    features, projection = _rows_at(X, fit.rows[chosen]).load(), fit.model.projection
-    scaler = (
-        projection.scaler if isinstance(projection, KernelProjection) else standard_scaler(features)
-    )
-    matcher = fit_matcher(features, sample, classes[chosen], scaler)
+    matcher = _fit_matcher(X, fit, classes, teacher)
     progress("Fitting the classes", 2, 2)
     signatures = class_means(targets.Y, targets.y, targets.n_classes, targets.weight)
     predictor = Predictor(
@@ -233,6 +241,43 @@ def across_classes(
         part = fit_attributes(X.select(~out), targets[~out], fit.model.choices, settings)
         P[out] = X.select(out).stack(part.model)
     return targets, P
+
+
+def _fit_matcher(
+    X: Rows, fit: AttributeFit, classes: np.ndarray, teacher: TeacherScores | None
+) -> Matcher:
+    """Fit on a sample of the rows, with the gaps in its labels predicted.
+
+    Few labelled rows span too little, so the teacher's pool joins them.
+    """
+    chosen, standing_for = fit.targets.sample(MATCHER_ROWS)
+    sample, P, predicted = fit.targets[chosen], fit.probabilities[chosen], classes[chosen]
+    sample = replace(sample, weight=sample.weight * standing_for, fair=None)
+    features = _rows_at(X, fit.rows[chosen]).load() if len(sample) else np.empty((0, X.width), "f4")
+    latent, m = fit.latent[chosen], P.shape[1]
+    if teacher and len(features) < len(teacher.X) / 2:
+        features, P = np.vstack([features, teacher.X]), np.vstack([P, fit.model(teacher.X)])
+        latent = np.vstack([latent, fit.model.projection(teacher.X)])
+        sample = sample.with_unlabelled(len(teacher.X))
+        predicted = np.r_[predicted, np.full(len(teacher.X), -1)]
+    if teacher:
+        guessed = fit.model.guessed
+        P[:, guessed], sample.Y[:, guessed] = fit.model(features)[:, guessed], np.nan
+    Y = np.where(np.isnan(sample.Y), P, sample.Y).astype(np.float32)
+    sample = replace(sample, Y=np.where(fit.model.varies, Y, Y[0]))
+    return fit_matcher(features, sample, predicted, fit.settings.kernel, latent[:, :m])
+
+
+def _from_words_alone(
+    X: Rows, none: Targets, choices: np.ndarray, settings: Settings, teacher: TeacherScores
+) -> AttributeFit:
+    kernel, m = usual_kernel(teacher.X), none.Y.shape[1]
+    prior, trust, _ = trusted_prior(fit_pupil(teacher, kernel.scaler), X, none, kernel.alpha)
+    coef, half = np.zeros((none.width, m), np.float32), np.full(m, 0.5, np.float32)
+    model = AttributeModel(prior, coef, 0 * half, choices, half, half, np.zeros(m, bool))
+    model = with_guesses(model, none.Y, prior(teacher.X), trust.correlation)
+    copies, settings = Copies(none.groups, 0, NearCopyIndex()), replace(settings, kernel=kernel)
+    return AttributeFit(model, none.y, none, none.Y, none.Y, none.Y, m, settings, copies)
 
 
 def _rows_at(X: Rows, rows: np.ndarray) -> Rows:

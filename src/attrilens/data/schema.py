@@ -46,6 +46,7 @@ class Attribute:
     blank : what a blank cell means, if a schema declared it. None leaves that to each table's look.
     separator : what parts tags, if not commas, semicolons and bars.
     yes, no, unknown : texts with these meanings, beside the usual ones.
+    scale : the numbers that stand for 0 and 1, if signatures were vectors such as word embeddings.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Attribute:
     yes: tuple[str, ...] = ()
     no: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
+    scale: tuple[float, float] | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -92,6 +94,11 @@ class Schema:
     def choice_runs(self) -> np.ndarray:
         """The start and stop (r, 2) of each of `choices`."""
         return np.array([(span.start, span.stop) for span in self.choices], int).reshape(-1, 2)
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """The `Attribute.scale`, which all attributes share."""
+        return next((a.scale for a in self.attributes if a.scale), (0.0, 1.0))
 
     @cached_property
     def _index(self) -> dict[str, int]:

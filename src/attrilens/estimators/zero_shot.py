@@ -18,7 +18,7 @@ from attrilens.core.predictor import Predictor, softmax
 from attrilens.core.targets import Targets, row_weights
 from attrilens.core.training import Settings, fit_predictor
 from attrilens.errors import InputError, listing, suggestion
-from attrilens.estimators.inputs import check_features, check_weights
+from attrilens.estimators.inputs import check_features, check_targets, check_weights
 from attrilens.estimators.labels import check_codes, check_groups, check_labels
 
 
@@ -29,7 +29,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
     ----------
     signatures : DataFrame of shape (c, m)
         A row for each class, named by the index or a ``class`` column, with attributes from 0 to 1
-        and NaN for unknown. The rows of a plain array are the classes 0, 1 and so on.
+        and NaN for unknown, or with any real vectors, such as word embeddings. The rows of a
+        plain array are the classes 0, 1 and so on.
     method : {"auto", "paper", "direct"}, default="auto"
         The last two take the nearest thresholded signature (section 3.3).
     max_cost : float, default=0.03
@@ -74,7 +75,10 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         self.classes_ = np.asarray(table.index.tolist())
-        S = check_labels(table, len(table), fractions=True)[0]
+        S = check_targets(table.to_numpy(float, na_value=np.nan), len(table), unknown=True)
+        if ((S < 0) | (S > 1)).any():
+            S = (S - np.nanmin(S)) / (np.nanmax(S) - np.nanmin(S))
+        S = S.astype(np.float32)
         weight = row_weights(check_weights(sample_weight, n), n)
         codes, names = check_codes(y, n, "y")
         places = self._places(names)[codes]

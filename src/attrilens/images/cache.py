@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +43,14 @@ def kept_file(path: Path) -> bytes | None:
         if checksum == b"%d" % zlib.crc32(content):
             return content
     return None
+
+
+def kept_graph(key: str, build: Callable[[], bytes], progress: Progress) -> bytes:
+    """An ONNX graph from the cache, or else built and kept there."""
+    path = cache_folder() / "backbones" / f"{key}.onnx"
+    if (graph := kept_file(path)) is None:
+        keep_file(path, graph := build(), progress)
+    return graph
 
 
 def _checksum_file(path: Path) -> Path:

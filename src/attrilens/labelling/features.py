@@ -1,37 +1,41 @@
 """The features of a sheet's rows, which follow the rows through sorting and inserting."""
 
-import hashlib
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.copies.grouping import fit_hasher, group_copies
 from attrilens.core.copies.hashes import FeatureHasher
-from attrilens.core.kernel.scaling import reduced, standard_scaler
+from attrilens.core.kernel.fit import usual_kernel
+from attrilens.core.kernel.prior import linear_smoother
+from attrilens.core.kernel.scaling import reduced
 from attrilens.core.progress import Progress, silent
 from attrilens.core.projection import Scaler
 from attrilens.core.targets import Targets
 from attrilens.data.features import Features
+from attrilens.data.picture import random_order, shuffled
+from attrilens.data.schema import Attribute
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
-from attrilens.labelling.learner import GAMMA
 from attrilens.labelling.sheet import Sheet
 from attrilens.model.batch import Batch, from_embedding, from_features
 from attrilens.model.job import Job
 from attrilens.model.pool import Check, FeaturePool
+from attrilens.words.teacher import Sample, teacher_scores
 
 RANK, SCALING_ROWS = 384, 2000
 
 
 class RowFeatures:
-    """Features by slot. Slots are in a random order that depends on the rows' keys alone, so the
+    """Features by slot. Slots are in a random order that depends on the rows' names alone, so the
     first that are ready are a fair sample, and every run draws the same rows.
 
     Attributes
     ----------
     slots : (n,) the slot of each row of the sheet.
     pool : the pictures, if the features are made here.
+    sample : what the teacher of words has seen, once it has.
     scaled : the features as the learners take them, for the slots that are ready; and a number
         that changes whenever the scaling does.
     """
@@ -42,6 +46,8 @@ class RowFeatures:
         self._given: Batch | None = None
         self._given_rows = np.empty(0, int)
         self._scaler: tuple[Scaler, int] | None = None
+        self.sample: Sample | None = None
+        self._pupils: Any = (None,)
         self._hasher: FeatureHasher | None = None
         self._buffer = np.empty((0, 0), np.float32)
         self.scaled = self._buffer, 0
@@ -50,9 +56,11 @@ class RowFeatures:
     def follow(self, sheet: Sheet) -> None:
         """Give slots to the sheet's new rows, and find the others'."""
         new = [row for row, key in enumerate(sheet.keys) if key not in self._slot_of]
-        new.sort(key=lambda row: hashlib.sha256(sheet.keys[row].encode(errors="replace")).digest())
+        pictures = [sheet.labels.pictures[row] for row in new] if sheet.labels.pictures else []
+        order = shuffled(pictures) if pictures else random_order(sheet.keys[row] for row in new)
+        new = [new[place] for place in order]
         if new and self.pool:
-            self.pool.extend([(sheet.labels.pictures or [])[row] for row in new])
+            self.pool.extend([pictures[place] for place in order])
         elif new and self._given:
             raise InputError(f"The features have no row for {sheet.keys[new[0]]!r}. Start again.")
         elif isinstance(self._source, Features) and new:
@@ -75,6 +83,20 @@ class RowFeatures:
         rows = np.full(len(self._slot_of), -1)
         rows[self.slots] = np.arange(len(self.slots))
         return np.asarray(rows[slots][rows[slots] >= 0])
+
+    def pupil(self, attribute: Attribute, is_class: bool) -> np.ndarray | None:
+        """Weights (r, columns) from the scaled features to the teacher's scores, if it has any."""
+        if self.sample is None or self._scaler is None:
+            return None
+        if self._pupils[0] is not self._scaler:
+            Z = self._scaler[0](self.sample.X)
+            self._pupils = self._scaler, Z, linear_smoother(Z), {}
+        _, Z, smoother, known = self._pupils
+        if attribute not in known:
+            attributes, classes = ([], attribute) if is_class else ([attribute], None)
+            weights = smoother @ teacher_scores(self.sample, attributes, classes, silent)
+            known[attribute] = weights / np.maximum((Z @ weights).std(0), 1e-6)
+        return np.asarray(known[attribute])
 
     def grouped(self, slots: np.ndarray, targets: Targets) -> np.ndarray:
         """The groups of some slots' `targets`, with the near-copies among them joined."""
@@ -119,8 +141,7 @@ class RowFeatures:
         seen = min(len(good), SCALING_ROWS)
         if len(good) and (self._scaler is None or self._scaler[1] < seen):
             X = self._rows(good[:seen]).load()
-            scaler = standard_scaler(X)
-            scaler = reduced(replace(scaler, gain=scaler.gain * np.float32(GAMMA**0.5)), X, RANK)
+            scaler = reduced(usual_kernel(X).scaler, X, RANK)
             self._scaler, old, edition = (scaler, seen), old[:0], edition + 1
             self._buffer = np.empty((0, scaler(X[:1]).shape[1]), np.float32)
             self._hasher = fit_hasher(Rows.of(X))

@@ -1,7 +1,7 @@
 """What a page can ask about: an attribute, or the class. Answers to numbers, and back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -94,9 +94,7 @@ def fields_of(labels: Labels, class_name: str | None) -> list[Field]:
     pairs = zip(labels.schema.attributes, labels.schema.spans, strict=True)
     fields = [Field(attribute, j, span) for j, (attribute, span) in enumerate(pairs)]
     if class_name is not None:
-        fields.insert(
-            0, Field(Attribute(class_name, "choice", labels.class_names), len(fields), None)
-        )
+        fields.insert(0, Field(replace(labels.classes, name=class_name), len(fields), None))
     return fields
 
 

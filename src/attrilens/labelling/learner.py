@@ -6,25 +6,40 @@ from functools import cached_property
 
 import numpy as np
 
+from attrilens.core.kernel.fit import ALPHA
+from attrilens.core.kernel.prior import fit_trust, smoothed_rate
 from attrilens.core.kernel.ridge import fit_ridge
 from attrilens.core.projection import rbf, rbf_gram
 from attrilens.core.targets import Targets, varying
 
-# A page has no time to tune these. They are between what tuning picks for a-Pascal and for WBCAtt.
-GAMMA, ALPHA = 0.4, 0.4
 MOST_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """Scores ``K @ dual + Z @ linear + offset``, and the `held_out` ones of its own rows."""
+
+    dual: np.ndarray
+    linear: np.ndarray
+    offset: np.ndarray
+    held_out: np.ndarray
+
+    def __call__(self, K: np.ndarray, Z: np.ndarray) -> np.ndarray:
+        return np.asarray(K[:, : len(self.dual)] @ self.dual + Z @ self.linear + self.offset)
 
 
 @dataclass(frozen=True)
 class Learner:
     """Kernel ridge regression on scaled rows `Z` with labels `Y`, in the order of their answers.
 
-    Rows of one of the `groups` are held out together.
+    Rows of one of the `groups` are held out together. With words, it is drawn toward the
+    standardised scores ``Z @ pupil``, as far as the labels bear those out.
     """
 
     Z: np.ndarray
     Y: np.ndarray
     groups: np.ndarray
+    pupil: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.Y)
@@ -33,35 +48,52 @@ class Learner:
     def varies(self) -> bool:
         return len(self) > 1 and bool(varying(self.Y).any())
 
+    @property
+    def can_guess(self) -> bool:
+        return self.varies or self.pupil is not None
+
     @cached_property
-    def _fit(self) -> tuple[np.ndarray, np.ndarray]:
+    def _fit(self) -> _Fit:
         return self._fit_first(rbf_gram(self.Z))
 
     def scores(self, Z: np.ndarray) -> np.ndarray:
         """Scores (n, columns) of other rows: near 1 for yes and near 0 for no."""
-        return np.asarray(rbf(Z, self.Z) @ self._fit[0] + self.Y.mean(0))
+        return self._fit(rbf(Z, self.Z), Z)
 
     def held_out(self) -> np.ndarray:
         """Each row's scores from a fit without its group."""
-        return np.asarray(self._fit[1] + self.Y.mean(0))
+        return self._fit.held_out
 
     def held_out_so_far(self, counts: Sequence[int]) -> list[np.ndarray]:
         """`held_out`, as it was after each of some `counts` of answers."""
         K, found = rbf_gram(self.Z), []
         for count in counts:
-            dual, own = (
-                self._fit if count == len(self) else self._fit_first(K[:count, :count].copy())
-            )
-            found.append(np.vstack([own, K[count:, :count] @ dual]) + self.Y[:count].mean(0))
+            fit = self._fit if count == len(self) else self._fit_first(K[:count, :count].copy())
+            found.append(np.vstack([fit.held_out, fit(K[count:], self.Z[count:])]))
         return found
 
     def scores_now_and_after(self, count: int, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`scores`, and what they were after `count` answers."""
-        K, dual = rbf(Z, self.Z), self._fit_first(rbf_gram(self.Z[:count]))[0]
-        return K @ self._fit[0] + self.Y.mean(0), K[:, :count] @ dual + self.Y[:count].mean(0)
+        K = rbf(Z, self.Z)
+        return self._fit(K, Z), self._fit_first(rbf_gram(self.Z[:count]))(K, Z)
 
-    def _fit_first(self, K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        n = len(K)
-        return fit_ridge(
-            K, Targets(self.Y[:n], np.full(n, -1), 0, np.ones(n), self.groups[:n]), ALPHA
+    def _fit_first(self, K: np.ndarray) -> _Fit:
+        n, m = len(K), self.Y.shape[1]
+        Y, pupil = (
+            self.Y[:n],
+            np.zeros((self.Z.shape[1], m), "f4") if self.pupil is None else self.pupil,
         )
+        T = dual = residuals = np.c_[Y, self.Z[:n] @ pupil]
+        mean = T.mean(0) if n else np.r_[smoothed_rate(Y), np.zeros(m)]
+        if n:
+            dual, held_out = fit_ridge(
+                K, Targets(T, np.full(n, -1), 0, np.ones(n), self.groups[:n]), ALPHA
+            )
+            residuals = T - mean - held_out
+        trust = fit_trust(Y, residuals[:, :m], residuals[:, m:])
+
+        def less_pupil(both: np.ndarray) -> np.ndarray:
+            return np.asarray(both[..., :m] - trust.weight * both[..., m:])
+
+        held_out = Y - less_pupil(residuals) + trust.change
+        return _Fit(less_pupil(dual), pupil * trust.weight, less_pupil(mean), held_out)

@@ -76,13 +76,12 @@ class Planner:
         due = max(
             PAGE * (1 + (status.answers >= SECOND_SAMPLE_AT)), FAIR_SHARE * status.answers - PAGE
         )
-        free = self._unreserved(open_)
+        free, learner = self._unreserved(open_), self._fitted(field)[1]
         if self._fair_count(field) < min(due, MOST_FAIR) or not len(free):
             return self.draw(open_, size)
-        learner = self._fitted(field)[1]
         free = self._window(free, learner, status.answers)
         Z = self._Z[self._slots[free]]
-        if not learner.varies:
+        if not learner.can_guess:
             return Choice(free[selection.covering(Z, learner.Z, size)])
         scores = learner.scores(Z)
         margin = selection.margins(scores, field.attribute.kind == "choice")
@@ -102,7 +101,7 @@ class Planner:
                 0.5,
             )
             for field, own in learners
-            if own.varies and len(free)
+            if own.can_guess and len(free)
         ]
         if not margins:
             done = self._Z[self._slots[self.usable & self._labels.answered.any(1)]]
@@ -123,10 +122,10 @@ class Planner:
         return np.asarray(order[: np.flatnonzero(np.isin(order, rows)).max(initial=0) + 1])
 
     def scores(self, field: Field, rows: np.ndarray) -> np.ndarray | None:
-        """The learner's scores for some usable rows, if it has seen two different answers. A row
-        that may yet join the fair sample gets NaN.
+        """The learner's scores for some usable rows, if it can guess. A row that may yet join the
+        fair sample gets NaN.
         """
-        if not (learner := self._fitted(field)[1]).varies:
+        if not (learner := self._fitted(field)[1]).can_guess:
             return None
         shown = np.isin(rows, self._unreserved(self.usable))
         return np.where(shown[:, None], learner.scores(self._Z[self._slots[rows]]), np.nan)
@@ -147,7 +146,8 @@ class Planner:
         """A different part of a large pool for each page."""
         size = min(MOST_KERNEL_CELLS // max(len(learner), 1), 20_000)
         return np.roll(
-            free, -(answers // PAGE) * min(size, selection.COVERING if not learner.varies else size)
+            free,
+            -(answers // PAGE) * min(size, selection.COVERING if not learner.can_guess else size),
         )[:size]
 
     def _fair(self, field: Field) -> np.ndarray:
@@ -170,10 +170,16 @@ class Planner:
         Y, fair = field.targets(labels, rows), self._fair(field)[rows]
         counts = int(answered.sum()), int((self._possible & ~answered).sum())
         facts = b"".join(array.tobytes() for array in (self._slots[rows], Y, fair))
-        state = field.attribute, self._scaling, counts, zlib.crc32(facts)
+        state = (
+            field.attribute,
+            self._scaling,
+            self._features.sample is None,
+            counts,
+            zlib.crc32(facts),
+        )
         if (kept := self._fits.get(field.name)) is None or kept[0] != state:
             known = self._in_turn(field, rows, ~np.isnan(Y).any(1), fair)
-            learner = self._learner(rows[known], Y[known])
+            learner = self._learner(field, rows[known], Y[known])
             fair = fair[known] & (np.cumsum(fair[known]) <= MOST_FAIR)
             pool = self._Z[:POOL_SAMPLE][self._features.ok[: min(POOL_SAMPLE, len(self._Z))]]
             self._fits[field.name] = kept = (
@@ -197,10 +203,10 @@ class Planner:
         when = [turns.get(self._sheet.keys[row], -1) for row in rows[places]]
         return places[np.argsort(when, kind="stable")]
 
-    def _learner(self, rows: np.ndarray, Y: np.ndarray) -> Learner:
+    def _learner(self, field: Field, rows: np.ndarray, Y: np.ndarray) -> Learner:
         Z, groups = self._Z[self._slots[rows]], np.arange(len(rows))
         if len(rows) > 1:
             groups = groups if self._labels.groups is None else self._labels.groups[rows]
             targets = Targets(Y, np.full(len(rows), -1), 0, np.ones(len(rows)), groups)
             groups = self._features.grouped(self._slots[rows], targets)
-        return Learner(Z, Y, groups)
+        return Learner(Z, Y, groups, self._features.pupil(field.attribute, field.kind == "class"))

@@ -95,7 +95,9 @@ class Sheet:
 
     def add_columns(self) -> None:
         """Give an empty column to each field that has none. Call it while the sheet is changing."""
-        absent = [f for f in self.fields if not any(map(self.column, {f.name, *f.attribute.columns}))]
+        absent = [
+            f for f in self.fields if not any(map(self.column, {f.name, *f.attribute.columns}))
+        ]
         if edits := [Edit(None, np.empty(0, int), np.empty(0, object), f.name) for f in absent]:
             self.rewrite(EditedTable(self.table, edits))
 

@@ -25,6 +25,7 @@ def label(
     images: Folder = None,
     *,
     schema: SchemaSource = None,
+    words: bool = False,
     features: Any = None,
     backbone: str | Backbone | None = None,
     output: Folder = None,
@@ -41,7 +42,7 @@ def label(
         The folder of pictures; by default the table's own.
     schema : dict or path, optional
         The attributes and classes to ask about, beside those that the table has.
-    features, backbone, progress
+    words, features, backbone, progress
         As in `train`.
     output : path, optional
         Where `Labelling.model` saves.
@@ -62,6 +63,8 @@ def label(
     with start(progress) as job:
         work = open_labelling(table, images, schema, features, backbone, output, job.progress)
         work.features.fill(job.progress)
+        if words:
+            work.learn_words(job.progress)
         if work.features.pool:
             note_failures(work.features.pool, job.progress)
     return work

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.blocks.threads import threaded
-from attrilens.core.progress import silent
+from attrilens.core.progress import Progress, silent
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
 from attrilens.data.features import Features
@@ -29,6 +29,8 @@ from attrilens.model.fitting import fit_model
 from attrilens.model.job import Job
 from attrilens.model.model import Model
 from attrilens.model.predictions import predict, with_carried
+from attrilens.model.worded import Words, sample_of
+from attrilens.words.teacher import teacher_scores
 
 MAX_PAGE = 1000
 ROWS_AT_ONCE = 8192
@@ -199,16 +201,20 @@ class Labelling:
             with self.reading() as (sheet, planner):
                 labels, used = sheet.labels, labelled_rows(sheet.labels.Y, sheet.labels.y)
                 self.require_answered_ready()
-                if (used := used & planner.usable).sum() < 2:
+                sample, used = self.features.sample, used & planner.usable
+                if sample and (labels.schema.attributes or labels.class_names):
+                    used[np.flatnonzero(planner.usable)[:2]] = True
+                if used.sum() < 2:
                     raise TooEarlyError("There are too few answers for a model. Answer a page.")
-                state = labels, int(used.sum())
+                state = labels, int(used.sum()), sample is None
                 batch = (
                     None
                     if state == self._last[0]
                     else self.features.batch(sheet, np.flatnonzero(used))
                 )
             if batch is not None:
-                contents = fit_model(labels.take(used), batch, Settings(), Job(silent))
+                words = Words(sample, labels.classes) if sample else None
+                contents = fit_model(labels.take(used), batch, Settings(), Job(silent), words=words)
                 if self.output:
                     first = self._last is _NO_MODEL
                     contents = saving.save(
@@ -242,13 +248,26 @@ class Labelling:
                     found.class_probability,
                 )
                 classes[part] = model.classes.at(found.classes) if len(trained) > 1 else None
+            learned = model.predictor.attributes.varies & ~model.predictor.attributes.guessed
             for span in labels.schema.spans:
-                P[:, span] = P[:, span] if model.predictor.attributes.varies[span].any() else np.nan
+                P[:, span] = P[:, span] if learned[span].any() else np.nan
             edited = fill_blanks(
                 sheet.table, labels, P, decided, classes if classes.any() else None, sure
             )
             sheet.rewrite(edited)
             return sum(len(edit.lines) for edit in edited.edits[:-3])
+
+    def learn_words(self, progress: Progress) -> None:
+        """Show the teacher of words a sample of the pictures. Pages and models use it from then."""
+        if (pool := self.features.pool) is None:
+            raise InputError("Words take pictures, not features.")
+        sample = sample_of(list(pool.pictures), pool.backbone, Job(progress))
+        with self.reading() as (sheet, _):
+            labels = sheet.labels
+        # This reads all the words at once, and they wait in the cache.
+        teacher_scores(sample, labels.schema.attributes, labels.classes, progress)
+        with self._lock:
+            self.features.sample = sample
 
     def add(self, name: str, entry: Any = "yes/no") -> None:
         """Add an attribute or ``class``, with an entry as in a schema; or add values to one."""

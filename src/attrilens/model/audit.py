@@ -32,6 +32,7 @@ def audit(
             P[rows], scores, scored = believed
             places = pd.Index(list(own_names)).get_indexer(pd.Index([*map(fold, scored)]))
             chances[np.ix_(rows, places)] = softmax(scores) if scored else scores
+    P[:, model.predictor.attributes.guessed] = np.nan  # A guess is no ground to doubt a label.
     cells = []  # for each column of the table: its name, its values, the labels, the beliefs
     if labels.class_names:
         cells.append(("class", names, labels.class_places(names), chances))

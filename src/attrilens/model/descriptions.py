@@ -26,12 +26,14 @@ def signature_from(
     """
     said = [(name, 1.0) for name in names_in(has, schema.columns)]
     said += [(name, 0.0) for name in names_in(lacks, schema.columns)]
+    low, high = schema.scale
     for name, value in ({} if values is None else values).items():
-        said.append((f"{name}={value}", 1.0) if isinstance(value, str) else (name, float(value)))
+        named = isinstance(value, str)
+        said.append((f"{name}={value}", 1.0) if named else (name, (value - low) / (high - low)))
     signature = np.full(len(schema.columns), np.nan, np.float32)
     for name, value in said:
         column = schema.find(name)
-        if value < 0 or value > 1:
+        if (value < 0 or value > 1) and (low, high) == (0, 1):
             raise InputError(f"{name!r} must be from 0 to 1, not {value:g}.")
         if abs(signature[column] - value) > 1e-6:
             raise InputError(f"{schema.columns[column]!r} is said to be both present and absent.")
@@ -43,15 +45,28 @@ def signature_from(
     return signature
 
 
+def with_examples(item: NewClass, X: np.ndarray) -> NewClass:
+    """`item` with the examples `X` (k, d) beside any that it has."""
+    total = X.sum(0, dtype=float) + (0 if item.mean is None else item.n_examples * item.mean)
+    count = item.n_examples + len(X)
+    return replace(item, mean=(total / count).astype(X.dtype), n_examples=count)
+
+
+def refuse_name(model: ModelContents, name: str) -> None:
+    """Refuse a name that an added class cannot have."""
+    if not str(name).strip():
+        raise InputError("A class needs a name.")
+    if (known := model.classes.get(str(name))) is not None and known not in model.classes.added:
+        raise InputError(f"{known!r} is a class that the model was trained on. Use another name.")
+
+
 def add_class(model: ModelContents, name: str, item: NewClass, job: Job) -> ModelContents:
     """Add a class, or replace an added one of that name. Say what it costs the trained classes,
     and what may keep it from working.
     """
-    classes = model.classes
-    if not (name := " ".join(str(name).split())):
-        raise InputError("A class needs a name.")
-    if (known := classes.get(name)) is not None and known not in classes.added:
-        raise InputError(f"{known!r} is a class that the model was trained on. Use another name.")
+    refuse_name(model, name)
+    classes, name = model.classes, " ".join(str(name).split())
+    known = classes.get(name)
     varies, named = model.predictor.attributes.varies, ~np.isnan(item.signature)
     back = [removed for removed in classes.removed if fold(removed) == fold(name)]
     if back and item.mean is None and not named.any():

@@ -15,7 +15,7 @@ from attrilens.model.batch import Batch
 from attrilens.model.descriptions import class_signatures
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
-from attrilens.model.predictions import predict
+from attrilens.model.predictions import guess_notes, predict
 from attrilens.report import notebook_html, write_report
 from attrilens.report.results import Results
 from attrilens.scoring.intervals import Intervals, resample
@@ -85,6 +85,7 @@ class Evaluation:
             np.array(model.classes.columns, object),
             class_signatures(model),
             model.record.label_counts(),
+            model.predictor.attributes.guessed,
             lambda mask: projection(batch.X.select(mask[batch.ok]).load()),
         )
 
@@ -123,7 +124,8 @@ def evaluate(
     groups = np.arange(len(y)) if labels.groups is None else labels.groups
     guesses = found.probabilities, found.decided, y, found.classes
     varies = model.predictor.attributes.varies
-    rows = ScoredRows(model.schema, varies, Y, *guesses, groups, np.ones(len(y)))
+    trained = len(model.classes.trained) if model.classes.added else None
+    rows = ScoredRows(model.schema, varies, Y, *guesses, groups, np.ones(len(y)), trained)
     count = int(rows.labelled.sum())
     if seen := int(trained_on(model, batch.take(rows.labelled)).sum()) if count else 0:
         share = f"{seen:,} of these {count:,}" if seen < count else f"All {count:,}"
@@ -132,5 +134,6 @@ def evaluate(
             f"near-copies of them, so the figures "
             f"{'flatter the model' if seen < count else 'say nothing of new pictures'}."
         )
+    notes += guess_notes(model)
     job.note(*notes)
     return Evaluation(model, labels, batch, rows, measure(rows), seen, labels.notes + notes)

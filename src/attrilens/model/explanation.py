@@ -36,6 +36,8 @@ class Explanation:
         examples, and how common the classes are.
     missing, unexpected : list of str
         Attributes that the class usually has but this row lacks, and the reverse.
+    guessed : list of str
+        Attributes that rest on their words alone.
     """
 
     predicted: str | None
@@ -46,6 +48,7 @@ class Explanation:
     other: float
     missing: list[str]
     unexpected: list[str]
+    guessed: list[str]
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, as ``explain --json`` prints them."""
@@ -55,7 +58,9 @@ class Explanation:
         strongest = self.attributes.loc[self.attributes.contribution.abs().nlargest(8).index]
         lines = [f"{self.predicted} rather than {self.runner_up}, by {self.margin:.2f}"]
         for name, present, part in strongest[["attribute", "present", "contribution"]].to_numpy():
-            lines.append(f"{part:+7.2f}  {name if present else f'not {name}'}")
+            lines.append(
+                f"{part:+7.2f}  {'not ' * (not present)}{name}{' (guess)' * (name in self.guessed)}"
+            )
         rest = self.attributes.contribution.sum() - strongest.contribution.sum()
         lines += [f"{rest:+7.2f}  other attributes", f"{self.other:+7.2f}  not through attributes"]
         return "\n".join(lines)
@@ -116,4 +121,5 @@ def explain(
         margin - float(contribution.sum()),
         missing=table.attribute[(usual >= USUAL) & ~present].tolist(),
         unexpected=table.attribute[(usual <= RARE) & present].tolist(),
+        guessed=model.record.guessed or [],
     )

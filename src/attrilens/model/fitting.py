@@ -1,6 +1,7 @@
 """From labels and their features to a model's contents, with the record of how good it is."""
 
 from dataclasses import replace
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -19,9 +20,11 @@ from attrilens.data.classes import Classes
 from attrilens.data.schema import Schema
 from attrilens.data.tables.labels import Labels
 from attrilens.data.tables.marks import CHECKED
+from attrilens.errors import listing
 from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
+from attrilens.model.worded import Words
 from attrilens.scoring.intervals import resample
 from attrilens.scoring.metrics import ScoredRows, measure
 from attrilens.storage.contents import ModelContents
@@ -40,13 +43,18 @@ def fit_model(
     weight: np.ndarray | None = None,
     per_class: bool = False,
     selection: Selection | None = None,
+    words: Words | None = None,
 ) -> ModelContents:
     """Fit a whole model. With `per_class`, the rows' attributes are their classes' signatures."""
+    if words and labelled_rows(labels.Y, labels.y)[batch.ok].sum() < 2:
+        labels = replace(labels, Y=labels.Y + np.nan, y=np.full(len(labels.y), -1), fair=None)
     schema, (targets, class_names) = labels.schema, targets_of(labels, batch, weight, job)
     by_class = per_class and len(class_names) > 1
     settings = replace(settings, selection=selection or ("classes" if by_class else "split"))
+    teacher = words.scores(schema, class_names, job) if words else None
+    hashes = batch.picture_hashes
     fit = fit_predictor(
-        batch.X, targets, schema.choice_runs, settings, job.progress, batch.picture_hashes
+        batch.X, targets, schema.choice_runs, settings, job.progress, hashes, teacher
     )
     held, used = fit.attributes, (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
     if held.copies.count:
@@ -63,7 +71,7 @@ def fit_model(
         # Corrections are the mistakes of a model that knew these rows. Beside them, a row that is
         # held out would seem far harder than a new picture is.
         measured = fit_attributes(
-            batch.X, fair, schema.choice_runs, held.settings, picture_hashes=batch.picture_hashes
+            batch.X, fair, schema.choice_runs, held.settings, picture_hashes=hashes, teacher=teacher
         )
         classes = classify(measured)[1]
         job.note(
@@ -88,10 +96,19 @@ def fit_model(
         across_classes=across,
         copies=held.copies.count,
         labels=counts,
+        words=len(words.sample.rows) if words else None,
+        guessed=list(compress(schema.columns, held.model.guessed)) or None,
     )
     fingerprints = np.unique(batch.fingerprints()[:, used])[:MOST_FINGERPRINTS]
     parts = fit.predictor, record, fingerprints, held.copies.index
-    return ModelContents(schema, Classes(class_names), batch.backbone, *parts)
+    model = ModelContents(schema, Classes(class_names), batch.backbone, *parts)
+    if words:
+        return words.with_other_classes(model, targets.y, job)
+    if unused := [
+        labels.class_names[c] for c in np.setdiff1d(range(len(labels.class_names)), labels.y)
+    ]:
+        job.note(f"These classes have no row yet: {listing(unused)}.")
+    return model
 
 
 def _can_fit(targets: Targets) -> bool:
@@ -107,8 +124,10 @@ def _figures(
     if len(np.unique(known.groups[y >= 0])) < FEWEST_GROUPS:
         y = np.full(len(y), -1)
     guesses = P, model.decide(P), y, classes
-    rows = ScoredRows(schema, model.varies, Y, *guesses, known.groups, known.weight)
+    rows = ScoredRows(
+        schema, model.varies & ~model.guessed, Y, *guesses, known.groups, known.weight
+    )
     enough = len(np.unique(known.groups[rows.labelled])) >= FEWEST_GROUPS
     metrics = measure(rows, enough)
-    intervals = {"intervals": resample(rows, metrics).to_dict()}
+    intervals = {"intervals": resample(rows, metrics).to_dict() if len(Y) else {}}
     return msgspec.convert(metrics.to_dict() | intervals, Figures)

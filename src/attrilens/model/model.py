@@ -28,7 +28,7 @@ from attrilens.model.batch import Folder
 from attrilens.model.explanation import Explanation, explain
 from attrilens.model.inputs import load_batch, load_labelled
 from attrilens.model.job import start
-from attrilens.model.predictions import predict, prediction_table
+from attrilens.model.predictions import fillable, guess_notes, predict, prediction_table
 from attrilens.model.query import parse_query
 from attrilens.model.search import Collection
 from attrilens.storage.contents import ModelContents
@@ -81,6 +81,11 @@ class Model:
         return self.contents.classes.added
 
     @property
+    def guessed(self) -> list[str]:
+        """The `attributes` that rest on their words alone, and so have no measured accuracy."""
+        return list(self.contents.record.guessed or ())
+
+    @property
     def backbone(self) -> Backbone | None:
         """None if the model was trained on features of unknown origin."""
         return self.contents.backbone
@@ -92,10 +97,13 @@ class Model:
 
     @property
     def signatures(self) -> pd.DataFrame:
-        """Each class's attributes from 0 to 1, with NaN for unknown."""
-        rows = descriptions.class_signatures(self.contents)
+        """Each class's attributes from 0 to 1, or its vector, with NaN for unknown."""
+        rows, (low, high) = descriptions.class_signatures(self.contents), self.contents.schema.scale
         index = pd.Index(list(rows), name="class")
-        return pd.DataFrame(list(rows.values()), index, self.attributes, dtype=float)
+        return (
+            pd.DataFrame(list(rows.values()), index, self.attributes, dtype=float) * (high - low)
+            + low
+        )
 
     def save(self, path: str | os.PathLike[str], *, progress: Callback | None = None) -> None:
         """Write the model. A file that is already there stays whole until the new one is.
@@ -121,6 +129,7 @@ class Model:
         self.contents.classes.candidates(classes)
         with start(progress, scheduler) as job:
             batch = load_batch(self.contents, inputs, images, features, job)
+            job.note(*guess_notes(self.contents))
             return prediction_table(self.contents, batch, predict(self.contents, batch, classes))
 
     def fill(
@@ -155,7 +164,7 @@ class Model:
             labels, batch = load_labelled(model, table, root, features, job, opened)
             found = predict(model, batch, classes)
         names = model.classes.at(found.classes) if self.classes else None
-        P = np.where(model.predictor.attributes.labelled, found.probabilities, np.nan)
+        P = np.where(fillable(model), found.probabilities, np.nan)
         answers = P, found.decided, names, found.class_probability
         return fill_blanks(opened, labels, *answers)
 
@@ -232,7 +241,9 @@ class Model:
         self, query: str, inputs: Any = None, *, top: int | None = None, **options: Any
     ) -> pd.DataFrame:
         """Rank inputs by a query such as ``Furry and not Horn``. `options` go to `collect`."""
-        parse_query(query, self.contents.schema)
+        named = [self.attributes[j] for j in parse_query(query, self.contents.schema).columns]
+        with start(options.get("progress")) as job:
+            job.note(*guess_notes(self.contents, named))
         return self.collect(inputs, **options).search(query, top)
 
     def audit(
@@ -260,25 +271,49 @@ class Model:
         signature: Mapping[str, Any] | None = None,
         examples: Any = None,
         features: Any = None,
+        words: str | None = None,
+        pool: Any = None,
+        images: Folder = None,
+        without: Names = None,
         max_cost: float = MAX_COST,
         progress: Callback | None = None,
     ) -> Self:
-        """Learn a class, in place, from a description, from examples, or from both.
+        """Learn a class, in place, from a description, from examples, from words, or from several.
 
         `has` and `lacks` name attributes, as ``Furry`` or ``colour=red``; `signature` maps them to
         numbers from 0 to 1. The rest is unknown. `examples` are images, or pass their `features`.
-        The class may take `max_cost` of the trained classes' accuracy. A removed class's name
-        alone brings that class back.
+        `words` pick more examples from a `pool` of inputs, less those named in `without`; see
+        `find_examples`. The class may take `max_cost` of the trained classes' accuracy. A removed
+        class's name alone brings that class back.
         """
         said = descriptions.signature_from(self.contents.schema, has, lacks, signature)
         item = NewClass(said, max_cost=checked_cost(max_cost))
+        if (words is None) != (pool is None) or (without and words is None):
+            raise InputError("Words pick examples from a pool of pictures. Give both.")
         with start(progress) as job:
             if examples is not None or features is not None:
-                X = load_batch(self.contents, examples, None, features, job).X
-                mean = X.load().mean(0, dtype=float).astype(X.dtype)
-                item = replace(item, mean=mean, n_examples=len(X))
+                X = load_batch(self.contents, examples, images, features, job).X
+                item = descriptions.with_examples(item, X.load())
+            if words is not None:
+                from attrilens.model.worded import with_found_examples
+
+                descriptions.refuse_name(self.contents, name)
+                item = with_found_examples(
+                    self.contents, name, item, words, pool, images, without, job
+                )
             self.contents = descriptions.add_class(self.contents, name, item, job)
         return self
+
+    def find_examples(
+        self, words: str, pool: Any, *, images: Folder = None, progress: Callback | None = None
+    ) -> pd.DataFrame:
+        """Up to 20 of a sample of the `pool` that a text-image model takes for `words`, the
+        likeliest first. The first use downloads that model, which has 813 MB.
+        """
+        from attrilens.model.worded import find_examples
+
+        with start(progress) as job:
+            return find_examples(self.contents, words, pool, images, job)[0]
 
     def add_classes(
         self, signatures: Source, *, max_cost: float = MAX_COST, progress: Callback | None = None

@@ -1,5 +1,6 @@
 """What a model says of a batch, and the table of that."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -11,6 +12,7 @@ import pandas as pd
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
 from attrilens.data.schema import Names, fold
+from attrilens.errors import listing
 from attrilens.model.batch import Batch
 from attrilens.storage.contents import ModelContents
 
@@ -55,7 +57,11 @@ def prediction_table(model: ModelContents, batch: Batch, found: Predictions) -> 
     P, decided = found.probabilities, found.decided
     status = np.full(len(batch), "ok", object)
     status[list(batch.problems)] = list(batch.problems.values())
-    tags = _joined(model.schema.columns, decided & (model.predictor.attributes.least_tag <= P))
+    guessed = zip(model.schema.columns, model.predictor.attributes.guessed, strict=True)
+    tags = _joined(
+        [f"{name} (guess)" if own else name for name, own in guessed],
+        decided & (model.predictor.attributes.least_tag <= P),
+    )
     own = status, model.classes.at(found.classes), rounded(found.class_probability), tags
 
     described: list[tuple[str, Any]] = []
@@ -64,6 +70,22 @@ def prediction_table(model: ModelContents, batch: Batch, found: Predictions) -> 
             described.append((attribute.name, _joined(attribute.values, decided[:, span])))
         described += zip(attribute.columns, map(rounded, P[:, span].T), strict=True)
     return with_carried(batch.carried, dict(zip(OWN_COLUMNS, own, strict=True)), described)
+
+
+def fillable(model: ModelContents) -> np.ndarray:
+    """The columns (m,) of the attributes that had labels, and are more than a guess from words."""
+    own = model.predictor.attributes
+    learned = own.labelled & ~own.guessed
+    for span in model.schema.spans:
+        learned[span] = learned[span].any()
+    return np.asarray(learned)
+
+
+def guess_notes(model: ModelContents, columns: Collection[str] | None = None) -> list[str]:
+    """Say which of the model's `columns` rest on their words alone."""
+    names = [name for name in model.record.guessed or () if columns is None or name in columns]
+    text = f"These are guesses from their names, as they have too few labels: {listing(names)}."
+    return [text] if names else []
 
 
 def with_carried(

@@ -118,6 +118,8 @@ def _merged(
         known = model.classes.get(name)
         if _same(item, base.added.get(name)) and (known is None or own_file):
             continue  # It was removed or changed here.
+        if item.of_table:
+            continue  # Each training adds such classes anew.
         if known is not None and known not in model.classes.added:
             job.note(f"The added class {name!r} is now learned from its training rows.")
             continue
@@ -165,4 +167,4 @@ def _same(a: NewClass | None, b: NewClass | None) -> bool:
     if a is None or b is None:
         return a is b
     pairs = zip(astuple(a), astuple(b), strict=True)
-    return all(x is y if x is None or y is None else np.array_equal(x, y, True) for x, y in pairs)
+    return all(np.array_equal(x, y, x is not None and np.ndim(y) > 0) for x, y in pairs)

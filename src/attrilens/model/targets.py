@@ -21,7 +21,7 @@ def targets_of(
         groups = merge_groups(groups, np.where(batch.ok, files, np.arange(len(batch))))
     kept = np.unique(labels.y[batch.ok & (weight > 0) & (labels.y >= 0)])
     names = tuple(labels.class_names[c] for c in kept)
-    if lost := [name for c, name in enumerate(labels.class_names) if c not in kept]:
+    if lost := [labels.class_names[c] for c in np.setdiff1d(labels.y[labels.y >= 0], kept)]:
         job.note(f"No usable row is left for these classes: {listing(lost)}.")
     y = labels.class_places(names)
     targets = Targets(labels.Y, y, len(names), weight, groups, labels.fair_cells())

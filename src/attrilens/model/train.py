@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,6 +31,7 @@ from attrilens.model.fitting import fit_model
 from attrilens.model.job import start
 from attrilens.model.model import Model
 from attrilens.model.saving import model_at
+from attrilens.model.worded import Words, sample_of
 
 MOST_CLASSES = 5000
 MOST_ATTRIBUTES = 5000
@@ -41,6 +43,7 @@ def train(
     *,
     features: Any = None,
     schema: SchemaSource = None,
+    words: bool = False,
     signatures: Source | None = None,
     method: Literal["auto", "paper", "direct"] = "auto",
     backbone: str | Backbone | None = None,
@@ -69,6 +72,9 @@ def train(
     schema : dict or path, optional
         What the table's columns hold; by default the ``.schema.toml`` file beside the table. What
         it declares is read strictly, and the other columns are guessed.
+    words : bool
+        Whether to learn from the names of the attributes and classes too, so that few labels or
+        none will do. The first use downloads a teacher of 813 MB.
     signatures : path or DataFrame, optional
         The attributes of each class. They stand in for the rows' own if the table has none, and
         the classes without rows are added to the model.
@@ -106,6 +112,8 @@ def train(
         raise InputError(
             "Features are already made, so they take no backbone. Give one of the two."
         )
+    if words and (features is not None or method != "auto"):
+        raise InputError("Words take pictures, not features, and the default method.")
     with start(progress, scheduler) as job:
         given = None if features is None else batches.open_features(features, job)
         labels = read_labels(
@@ -128,7 +136,7 @@ def train(
             own = None if per_class else labels.schema
             described = read_signatures(signatures, own, classes=labels.class_names)
             labels = _with_lent_attributes(labels, described) if per_class else labels
-        _refuse_unfit(labels)
+        _refuse_unfit(labels, words)
         if output is not None:
             sources = [
                 Path(s) for s in (table, schema, signatures) if isinstance(s, str | os.PathLike)
@@ -137,17 +145,22 @@ def train(
             refuse_overwrite(output, files)
             model_at(output)
 
+        taught = None
         if given is not None:
             batch = batches.from_features(given, labels, job)
         else:
             # Rows without any label teach nothing, so their pictures are not embedded.
-            labelled = labelled_rows(labels.Y, labels.y)
-            labels, weight = labels.take(labelled), None if weight is None else weight[labelled]
-            assert labels.pictures is not None
+            wanted, pictures = labelled_rows(labels.Y, labels.y), labels.pictures or []
             if not isinstance(backbone, Backbone):
-                backbone = choose_backbone(backbone, labels.pictures, job.progress)
-            batch = batches.from_pictures(labels.pictures, labels.carried, backbone, job)
-        contents = fit_model(labels, batch, settings, job, weight, per_class, selection)
+                known = pictures if words else list(compress(pictures, wanted))
+                backbone = choose_backbone(backbone, known, job.progress)
+            if words:
+                sample = sample_of(pictures, backbone, job, batches.folder(images))
+                taught = Words(sample, labels.classes)
+                wanted |= np.isin(range(len(wanted)), sample.rows)
+            labels, weight = labels.take(wanted), None if weight is None else weight[wanted]
+            batch = batches.from_pictures(labels.pictures or [], labels.carried, backbone, job)
+        contents = fit_model(labels, batch, settings, job, weight, per_class, selection, taught)
         model = Model(contents if described is None else add_signatures(contents, described, job))
         if output is not None:
             model.save(output, progress=job.progress)
@@ -171,12 +184,15 @@ def _with_lent_attributes(labels: Labels, signatures: Signatures) -> Labels:
     return replace(labels, schema=signatures.schema, Y=Y, answered=answered, fair=None)
 
 
-def _refuse_unfit(labels: Labels) -> None:
+def _refuse_unfit(labels: Labels, words: bool) -> None:
     if not labels.schema.attributes and not labels.class_names:
         readings = listing(f"{name} ({how})" for name, how in labels.readings)
         raise InputError(f"{labels.name} has no attributes and no classes. It has: {readings}.")
-    if labelled_rows(labels.Y, labels.y).sum() < 2:
-        raise InputError(f"Training needs 2 labelled rows or more, and {labels.name} has fewer.")
+    if labelled_rows(labels.Y, labels.y).sum() < 2 and not words:
+        raise InputError(
+            f"Training needs 2 labelled rows or more, and {labels.name} has fewer. Label some with "
+            "'attrilens label', or add --words."
+        )
     for what, count, most in (
         ("classes", len(labels.class_names), MOST_CLASSES),
         ("attribute values", len(labels.schema.columns), MOST_ATTRIBUTES),

@@ -25,6 +25,7 @@ class Results:
     class_names : the name of each class number.
     signatures : the attributes of each class that the model chooses among.
     training_labels : each column's counts of yes and of no in training.
+    guessed : which columns rest on their words alone.
     latent : from a mask of rows that have predictions to their latent scores.
     """
 
@@ -43,6 +44,7 @@ class Results:
     class_names: np.ndarray
     signatures: dict[str, np.ndarray]
     training_labels: list[tuple[int, int]]
+    guessed: np.ndarray
     latent: Callable[[np.ndarray], np.ndarray]
 
     def row_name(self, row: int) -> str:

@@ -84,11 +84,12 @@ def summarise(results: Results) -> Summary:
 
 def _attributes(results: Results) -> Iterator[AttributeSummary]:
     rows = results.rows
-    for own, column, in_training, varies, (known, truth, p, decided) in zip(
+    for own, column, in_training, varies, guessed, (known, truth, p, decided) in zip(
         results.metrics.attributes.to_dict("records"),
         results.intervals.columns,
         results.training_labels,
         rows.varies,
+        results.guessed,
         by_column(rows.truth, rows.P, rows.decided),
         strict=True,
     ):
@@ -98,7 +99,11 @@ def _attributes(results: Results) -> Iterator[AttributeSummary]:
             own["positives"],
             own["known"],
             column.figures,
-            *trust.verdict_on(column.figures, here, in_training, varies),
+            *(
+                trust.GUESSED
+                if guessed
+                else trust.verdict_on(column.figures, here, in_training, varies)
+            ),
             column.resampled,
             examples(results, known, truth == 1, p, decided) if len(known) else {},
         )

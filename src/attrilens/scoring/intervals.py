@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from attrilens.core.metrics import harmonic_mean
 from attrilens.scoring.bootstrap import Bootstrap, Figure, Resampled, steady_mean
-from attrilens.scoring.metrics import Metrics, ScoredRows
+from attrilens.scoring.metrics import GENERALISED, Metrics, ScoredRows
 
 COLUMNS_AT_ONCE = 16
 # The cells of `Resampled.decisions` that are right and wrong for each rate.
@@ -61,6 +62,16 @@ def resample(rows: ScoredRows, metrics: Metrics) -> Intervals:
         both = bootstrap.classes(rows.y, rows.predicted)
         for name, draws in zip(("class_accuracy", "per_class_accuracy"), both, strict=True):
             headline[name] = bootstrap.share(values[name], draws, count)
+    if rows.seen is not None:
+        parts = [np.where(part, rows.y, -1) for part in rows.seen_and_unseen]
+        old, new = (
+            bootstrap.classes(y, rows.predicted)[1] if y.max() >= 0 else None for y in parts
+        )
+        mean = None if old is None or new is None else harmonic_mean(old, new)
+        sizes = [int((y >= 0).sum()) for y in parts]
+        for name, part, size in zip(GENERALISED, (old, new, mean), (*sizes, count), strict=True):
+            if part is not None:
+                headline[name] = bootstrap.share(values[name], part, size)
     return Intervals(headline, columns, bootstrap.groups)
 
 

@@ -7,11 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.core.metrics import calibration_error, class_accuracy, mean_known, ranking_scores
+from attrilens.core.metrics import (
+    calibration_error,
+    class_accuracy,
+    harmonic_mean,
+    mean_known,
+    ranking_scores,
+)
 from attrilens.core.targets import labelled_rows, yes_or_no
 from attrilens.data.schema import Schema
 
 FEWEST_TO_JUDGE = 3
+GENERALISED = "seen_accuracy", "unseen_accuracy", "harmonic_mean"
+"""Per-class accuracy on trained and on added classes, with all competing (Xian et al., 2017)."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class ScoredRows:
     y, predicted : (n,) true and predicted class numbers; -1 in `y` is not scored.
     groups : (n,) rows that share a number are not independent.
     weight : (n,) how many rows each stands for, in a sample.
+    seen : how many of the class numbers are of trained classes, if others were added.
     """
 
     schema: Schema
@@ -36,10 +45,17 @@ class ScoredRows:
     predicted: np.ndarray
     groups: np.ndarray
     weight: np.ndarray
+    seen: int | None = None
 
     @cached_property
     def labelled(self) -> np.ndarray:
         return labelled_rows(self.Y, self.y)
+
+    @property
+    def seen_and_unseen(self) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the rows of trained classes, and of added ones."""
+        unseen = self.y >= (self.seen or 0)
+        return (self.y >= 0) & ~unseen, unseen
 
     @cached_property
     def truth(self) -> np.ndarray:
@@ -114,6 +130,14 @@ def measure(rows: ScoredRows, enough: bool = True) -> Metrics:
         "class_accuracy": overall,
         "per_class_accuracy": per_class,
     }
+    if rows.seen is not None:
+        old, new = (
+            class_accuracy(rows.y[part], rows.predicted[part], weight[part])[1]
+            if part.any()
+            else np.nan
+            for part in rows.seen_and_unseen
+        )
+        headline |= dict(zip(GENERALISED, (old, new, float(harmonic_mean(old, new))), strict=True))
     counts = {"attribute": schema.columns, "known": positives + negatives, "positives": positives}
     return Metrics(
         {"rows": int(rows.labelled.sum())}

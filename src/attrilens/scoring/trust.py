@@ -21,6 +21,7 @@ VERDICTS = {
     ),
     "scarce": ("Needs more labels", "Too few examples to learn from, or to judge by."),
 }
+GUESSED = "scarce", "It is a guess from its name. Training had no rows both with and without it."
 _RATES = {
     "recall": "It finds {:.0%} of the rows with it.",
     "recall_of_no": "It says no for {:.0%} of the rows without it.",

@@ -12,6 +12,8 @@ _RULES = {
     "least_tag": 0.0,
     "signature_ridge": 1.0,
     "signature_spread_floor": 0.02,
+    "signature_whitening_floor": 0.1,
+    "likeness_ridge": 0.3,
     "few_named": 6,
     "example_steps": [0, 1, 7],
     "pool_examples": 4,
@@ -22,6 +24,7 @@ _RULES = {
     "correction_new_class_weight": 2.0,
 }
 _CUE_SCALES = np.array([1, 1, 4, 1, 8, 4, 8, 1], np.float32)
+_LATER_CUES = [4, 4]
 _MAX_COST = 0.03
 
 
@@ -38,7 +41,9 @@ def upgrade(header: Any, stored: dict[str, np.ndarray]) -> tuple[Any, dict[str, 
         "latent/scaler": projection.get("scaler", {}),
         "attributes": describer,
         "classes": (head or {}) | {"signatures": recogniser["signatures"]},
-        "matching": {"weights": matcher["weights"] * _CUE_SCALES},
+        "matching": {
+            "weights": np.insert(matcher["weights"] * _CUE_SCALES, _LATER_CUES, 0, axis=2)
+        },
         "matching/scaler": matcher["scaler"],
         "matching/space": matcher["space"],
         "training": {"fingerprints": old["fingerprints"]},

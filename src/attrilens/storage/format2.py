@@ -40,10 +40,10 @@ def _keys(*same: str, **renamed: str) -> Keys:
 _SCALER = _keys("center", "spread", "gain", "basis")
 _KERNEL = _keys("landmarks", "dual")
 _LINEAR = _keys("center", "weights")
-_ATTRIBUTES = _keys("coef", "intercept", "thresholds", "rates", "varies")
+_ATTRIBUTES = _keys("coef", "intercept", "thresholds", "rates", "varies", "from_words")
 _CLASSES = _keys("center", "coef", "slope", "intercept")
 _SPACE = _keys("center", "whitening", "coef", "mean", "spread", "means", "signatures")
-_HELD_OUT = _keys("predicted", "weight", features="Z", classes="y")
+_HELD_OUT = _keys("predicted", "weight", "latent", features="Z", classes="y")
 _ADDED = _keys("signature", example_mean="mean", pool_mean="pool_mean")
 _HASHER = _keys("center", "spread", "directions")
 _HASHES = _keys("hashes", "radius")
@@ -63,6 +63,7 @@ class _Attribute(_Keys, kw_only=True):
     yes: tuple[str, ...] = ()
     no: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
+    scale: tuple[float, float] | None = None
 
 
 class _AddedClass(_Keys, kw_only=True):
@@ -70,6 +71,8 @@ class _AddedClass(_Keys, kw_only=True):
     examples: int
     max_cost: float
     penalty: float
+    words: str = ""
+    of_table: bool = False
 
 
 class _Rules(_Keys, kw_only=True):
@@ -83,6 +86,8 @@ class _Rules(_Keys, kw_only=True):
     matching_arcsinh: bool
     signature_ridge: float
     signature_spread_floor: float
+    signature_whitening_floor: float
+    likeness_ridge: float
     few_named: int
     example_steps: tuple[int, int, int]
     pool_examples: int
@@ -125,6 +130,7 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     put("attributes", _ATTRIBUTES, predictor.attributes)
     put("classes", _CLASSES, predictor.head)
     put("matching/scaler", _SCALER, matcher.scaler)
+    put("matching/latent_scaler", _SCALER, matcher.latent_scaler)
     put("matching/space", _SPACE, matcher.space)
     for i, fold in enumerate(matcher.held_out):
         put(f"held_out/{i}", _HELD_OUT, fold)
@@ -142,7 +148,14 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
         trained_classes=model.classes.trained,
         removed_classes=model.classes.removed,
         added_classes=[
-            _AddedClass(name=name, examples=c.n_examples, max_cost=c.max_cost, penalty=c.penalty)
+            _AddedClass(
+                name=name,
+                examples=c.n_examples,
+                max_cost=c.max_cost,
+                penalty=c.penalty,
+                words=c.words,
+                of_table=c.of_table,
+            )
             for name, c in model.classes.added.items()
         ],
         backbone=model.backbone.recipe if model.backbone else None,
@@ -155,6 +168,8 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
             matching_arcsinh=matcher.scaler.compress,
             signature_ridge=matcher.rule.signature_ridge,
             signature_spread_floor=matcher.rule.spread_floor,
+            signature_whitening_floor=matcher.rule.whitening_floor,
+            likeness_ridge=matcher.rule.likeness_ridge,
             few_named=matcher.rule.few_named,
             example_steps=matcher.rule.example_steps,
             pool_examples=matcher.rule.pool_examples,
@@ -192,6 +207,8 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
         MatchingRule(
             signature_ridge=rules.signature_ridge,
             spread_floor=rules.signature_spread_floor,
+            whitening_floor=rules.signature_whitening_floor,
+            likeness_ridge=rules.likeness_ridge,
             few_named=rules.few_named,
             example_steps=rules.example_steps,
             pool_examples=rules.pool_examples,
@@ -201,6 +218,7 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
             part(HeldOutFold, at, _HELD_OUT, space=part(WhitenedRidge, f"{at}/space", _SPACE))
             for at in (f"held_out/{i}" for i in range(header.held_out_folds))
         ),
+        part(Scaler, "matching/latent_scaler", _SCALER),
     )
     fixed = {"projection": latent, "choices": schema.choice_runs, "least_tag": rules.least_tag}
     predictor = Predictor(
@@ -224,6 +242,8 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
             n_examples=c.examples,
             max_cost=c.max_cost,
             penalty=c.penalty,
+            words=c.words,
+            of_table=c.of_table,
         )
         for i, c in enumerate(header.added_classes)
     }

@@ -50,6 +50,8 @@ class TrainingRecord(_Keys, frozen=True, kw_only=True):
     readings : each column of the table, and how it was read.
     columns : the names that the user gave for the ``image``, ``class`` and ``group`` columns.
     labels : each column's counts of yes and no, where `validation` is on a random part of them.
+    words : how many pictures the teacher of words saw.
+    guessed : the columns that rest on their words alone.
     """
 
     method: Literal["auto", "paper", "direct"]
@@ -63,6 +65,8 @@ class TrainingRecord(_Keys, frozen=True, kw_only=True):
     across_classes: Figures | None = None
     copies: int | None = None
     labels: list[tuple[int, int]] | None = None
+    words: int | None = None
+    guessed: list[str] | None = None
 
     def label_counts(self) -> list[tuple[int, int]]:
         """Each column's counts of yes and of no in training."""

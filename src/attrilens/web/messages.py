@@ -126,6 +126,7 @@ class Answer(BaseModel):
     attributes: list[Evidence]
     other: float = Field(description="What does not pass through named attributes.")
     missing: list[str] = Field(description="Usual for the class, but absent here.")
+    guessed: list[str] = Field(description="These rest on their words alone.")
     unexpected: list[str] = Field(description="Rare in the class, but present here.")
 
 

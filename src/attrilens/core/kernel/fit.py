@@ -1,6 +1,6 @@
 """The default method's latent space: kernel ridge scores of the attributes and the classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,8 @@ REDUCED_WIDTH = 1024
 # Budgets that keep a model file under 50 MB.
 KERNEL_BYTES = 33e6
 BASIS_BYTES = 20e6
+# These are between what tuning picks for a-Pascal and for WBCAtt.
+GAMMA, ALPHA = 0.4, 0.4
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,30 @@ class KernelSettings:
     alpha: float
 
 
-def choose_kernel(X: Rows, targets: Targets, progress: Progress = silent) -> KernelSettings:
-    """Tune on a sample of the rows, and reduce the features if the model would be too large."""
+def usual_kernel(X: np.ndarray) -> KernelSettings:
+    """The kernel for when there are no labels, or no time, to tune it."""
+    scaler = standard_scaler(X)
+    return KernelSettings(replace(scaler, gain=scaler.gain * np.float32(GAMMA**0.5)), ALPHA)
+
+
+def choose_kernel(
+    X: Rows, targets: Targets, progress: Progress = silent, pool: np.ndarray | None = None
+) -> KernelSettings:
+    """Tune on a sample of the rows, and reduce the features if the model would be too large.
+
+    A `pool` of unlabelled rows, which will be landmarks too, sets the scale if it is the larger.
+    """
     progress("Choosing the kernel", 0, 1)
     chosen = targets.sample(EXACT_ROWS)[0]
     sample = X.select(chosen).load()
     few = targets[chosen].sample(TUNING_ROWS)[0]
-    scaler, alpha = tune_kernel(sample[few], targets[chosen][few], standard_scaler(sample))
-    if len(X) > EXACT_ROWS or len(X) * (2 * X.width + 4 * targets.width) > KERNEL_BYTES:
+    pool = sample[:0] if pool is None else pool
+    standard = standard_scaler(max(sample, pool, key=len))
+    scaler, alpha = tune_kernel(sample[few], targets[chosen][few], standard)
+    if (
+        len(X) > EXACT_ROWS
+        or (len(X) + len(pool)) * (2 * X.width + 4 * targets.width) > KERNEL_BYTES
+    ):
         scaler = reduced(scaler, sample, min(REDUCED_WIDTH, int(BASIS_BYTES / 2 / X.width)))
     progress("Choosing the kernel", 1, 1)
     return KernelSettings(scaler, alpha)

@@ -7,7 +7,7 @@ import numpy as np
 
 from attrilens.core.projection import Scaler, squared_distances
 
-N_DESCRIBED, N_CUES = 4, 8
+N_DESCRIBED, N_CUES = 5, 10
 MAX_COST = 0.03
 """The accuracy that one added class may take from the trained ones, unless the user says more."""
 
@@ -22,6 +22,8 @@ class NewClass:
     mean : (d,) the mean features of its `n_examples` examples, or None.
     pool_mean : (d,) the mean features of the unlabelled rows that it adopted, or None.
     penalty : log-odds that it gives up to the trained classes, so as to stay within `max_cost`.
+    words : those by which a teacher picked its examples, which are then model-labelled.
+    of_table : whether training added it, for a class that its table declares but has no row of.
     """
 
     signature: np.ndarray
@@ -30,6 +32,8 @@ class NewClass:
     pool_mean: np.ndarray | None = None
     max_cost: float = MAX_COST
     penalty: float = 0.0
+    words: str = ""
+    of_table: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,9 @@ class MatchingRule:
     ----------
     signature_ridge : the penalty in regressing a class's mean from its signature.
     spread_floor : added to an attribute's spread over the classes before dividing by it.
+    whitening_floor : added to the variances along which signatures are half whitened, as a share
+        of the largest.
+    likeness_ridge : the penalty in mixing the trained classes by the likeness of their signatures.
     few_named : a description of fewer attributes takes the weights for short ones.
     example_steps : the most examples that take each set of weights but the last.
     pool_examples : how many examples an adopted pool is worth beside real ones.
@@ -50,6 +57,8 @@ class MatchingRule:
 
     signature_ridge: float = 1.0
     spread_floor: float = 0.02
+    whitening_floor: float = 0.1
+    likeness_ridge: float = 0.3
     few_named: int = 6
     example_steps: tuple[int, int, int] = (0, 1, 7)
     pool_examples: int = 4
@@ -118,17 +127,27 @@ class WhitenedRidge:
         return np.flatnonzero(~np.isnan(signature) & np.isfinite(self.spread))
 
 
+Described = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
 class Compatibility:
     """How well scaled features `Z` (n, r) fit a new class, each row against its `rival`: its best
     trained class. The answer comes as cues, which `Matcher` weighs.
+
+    `latent` (n, m) is the kernel's standardised attribute scores. Without it, linear ones serve.
     """
 
     def __init__(
-        self, space: WhitenedRidge, Z: np.ndarray, rival: np.ndarray | None = None
+        self,
+        space: WhitenedRidge,
+        Z: np.ndarray,
+        rival: np.ndarray | None = None,
+        latent: np.ndarray | None = None,
     ) -> None:
         self.space, centred = space, Z - space.center
         whitened = centred @ space.whitening
         self.attributes = whitened @ space.coef
+        self.latent = self.attributes / space.spread if latent is None else latent
         self.classes = whitened @ space.whitened_means.T
         self.directions = unit(whitened), unit(centred)
         cosines = self.directions[0] @ unit(space.whitened_means).T
@@ -136,8 +155,8 @@ class Compatibility:
         self.familiar = cosines.max(1)
         self.plainly_familiar = (self.directions[1] * unit(space.means)[self.rival]).sum(1)
 
-    def described(self, signature: np.ndarray, rule: MatchingRule) -> tuple[np.ndarray, np.ndarray]:
-        """The named columns (k,), and their parts (4, n, k) in the four cues of a description."""
+    def described(self, signature: np.ndarray, rule: MatchingRule) -> Described:
+        """The named columns (k,), their parts (5, n, k) in five cues, and a sixth cue (n,)."""
         space, named = self.space, self.space.named(signature)
         # The last row is the new class; each rival is described by the same attributes.
         D = np.vstack([space.signatures[:, named], signature[named] - space.mean[named]])
@@ -161,8 +180,24 @@ class Compatibility:
         apart = D[-1] - D[:-1]
         toward = unit(apart)[self.rival]
         moved = (predicted - space.predicted_signatures[:, named][self.rival]) * toward
-        cues = by_cosine, by_mean, moved, apart[self.rival] * toward
-        return named, np.stack(cues)
+        # 5. The kernel's scores against the signature, with less weight on the few directions in
+        # which all signatures differ, such as animal against machine.
+        _, sizes, directions = np.linalg.svd(D[:-1], full_matrices=False)
+        floor = rule.whitening_floor * sizes.max(initial=0) ** 2 + 1e-12
+        lost = (1 - (1 + sizes**2 / floor) ** -0.25)[:, None] * directions
+
+        def whitened(A: np.ndarray) -> np.ndarray:
+            return np.asarray(A - A @ directions.T @ lost)
+
+        by_kernel = self.latent[:, named] * lead(whitened(unit(whitened(D))))
+        # 6. The trained classes' scores, mixed by how like the new one's their signatures are.
+        K = np.exp(Q[:-1] @ Q.T - 1)
+        mixes = np.linalg.solve(K[:, :-1] + rule.likeness_ridge * np.eye(len(K)), K).T
+        mixes = unit(mixes - mixes.mean(1, keepdims=True)).astype(np.float32)
+        size = np.sqrt((space.whitened_means**2).sum(1).mean()) + 1e-6
+        by_likeness = (self.classes * lead(mixes)).sum(1) / size * bool(len(named))
+        cues = by_cosine, by_mean, moved, apart[self.rival] * toward, by_kernel
+        return named, np.stack(cues), by_likeness
 
     def other_cues(self, example: np.ndarray | None) -> np.ndarray:
         """The cues (4, n) that pass through no attribute, given the examples' mean of `Z`."""
@@ -184,6 +219,7 @@ class HeldOutFold:
     Z : (n, r) their scaled features, as float16.
     y, predicted : (n,) their classes, and those from a fit that did not see them.
     weight : (n,) how many training rows each stands for.
+    latent : (n, m) their standardised kernel scores from such a fit, as float16; or None.
     """
 
     space: WhitenedRidge
@@ -191,10 +227,12 @@ class HeldOutFold:
     y: np.ndarray
     predicted: np.ndarray
     weight: np.ndarray
+    latent: np.ndarray | None = None
 
     @cached_property
     def compatibility(self) -> Compatibility:
-        return Compatibility(self.space, self.Z.astype(np.float32), self.predicted)
+        latent = None if self.latent is None else self.latent.astype(np.float32)
+        return Compatibility(self.space, self.Z.astype(np.float32), self.predicted, latent)
 
 
 @dataclass(frozen=True)
@@ -206,6 +244,7 @@ class Matcher:
     weights : (4, 4, N_CUES) the cues' weights, by whether none, few, several or most attributes
         are named, and by the number of examples.
     held_out : the rows on which a new class's cost to the trained ones is measured.
+    latent_scaler : what standardises the kernel's attribute scores; None without a kernel.
     """
 
     scaler: Scaler
@@ -213,9 +252,12 @@ class Matcher:
     weights: np.ndarray
     rule: MatchingRule
     held_out: tuple[HeldOutFold, ...]
+    latent_scaler: Scaler | None = None
 
-    def compatibility(self, X: np.ndarray, rival: np.ndarray) -> Compatibility:
-        return Compatibility(self.space, self.scaler(X, X.dtype), rival)
+    def compatibility(self, X: np.ndarray, rival: np.ndarray, latent: np.ndarray) -> Compatibility:
+        scaler, own = self.latent_scaler, latent[:, : len(self.space.mean)]
+        scores = None if scaler is None else scaler(own, own.dtype)
+        return Compatibility(self.space, self.scaler(X, X.dtype), rival, scores)
 
     def prototype(self, new: NewClass) -> tuple[np.ndarray | None, int]:
         """The mean features of examples and adopted rows, and how many examples they are worth."""
@@ -234,11 +276,11 @@ class Matcher:
         told, usable = len(self.space.named(new.signature)), np.isfinite(self.space.spread).sum()
         detail = 0 if not told else 3 if 2 * told > usable else 1 + (told >= self.rule.few_named)
         weights = self.weights[detail, np.searchsorted(self.rule.example_steps, count)]
-        named, cues = rows.described(new.signature, self.rule)
+        named, cues, likeness = rows.described(new.signature, self.rule)
         parts = np.zeros_like(rows.attributes)
         parts[:, named] = np.tensordot(weights[:N_DESCRIBED], cues, 1)
         example = None if mean is None else self.scaler(mean[None])[0]
-        return parts, weights[N_DESCRIBED:] @ rows.other_cues(example)
+        return parts, weights[N_DESCRIBED:] @ np.vstack([likeness, rows.other_cues(example)])
 
     def total_lead(self, rows: Compatibility, new: NewClass) -> np.ndarray:
         """The sum (n,) of `lead`'s parts."""

@@ -7,12 +7,14 @@ import numpy as np
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.folds import assign_folds
 from attrilens.core.heads.classes import fit_softmax
+from attrilens.core.kernel.ridge import inverse_factor
 from attrilens.core.new_classes.matching import (
     N_CUES,
     Compatibility,
     MatchingRule,
 )
 from attrilens.core.new_classes.whitened_ridge import fit_whitened_ridge
+from attrilens.core.projection import Scaler, rbf, rbf_gram
 from attrilens.core.targets import Targets
 
 SHRINKAGES = (5e-4, 2e-3, 8e-3, 3e-2)
@@ -25,10 +27,12 @@ EXAMPLES = (0, 1, 4, 16)
 # For each cue: a factor that brings its spread near 1, and the weight that the scaled cue is drawn
 # toward. The weights are typical of rehearsals on a-Pascal's and AwA's training classes.
 _CUES = {
-    "cosine to the signature": (1, 0.3),
-    "fit to the regressed mean": (1, 0.4),
+    "cosine to the signature": (1, 0.2),
+    "fit to the regressed mean": (1, 0.3),
     "movement toward the signature": (4, 1.0),
     "distance to the signature": (1, -0.45),
+    "kernel scores against the signature": (1, 0.4),
+    "trained classes with like signatures": (1, 0.3),
     "whitened cosine to the examples": (8, 0.9),
     "plain cosine to the examples": (4, 0.7),
     "likeness to a trained class": (8, -0.4),
@@ -36,6 +40,10 @@ _CUES = {
 }
 CUE_SCALES, USUAL_WEIGHTS = np.array(list(_CUES.values())).T
 PRIOR_STRENGTH = 10.0
+KERNEL_ROWS = 800
+
+Kernel = tuple[float, float] | None
+"""The factor from `Z` to the latent kernel's scale, and its ridge penalty."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +62,14 @@ class _Episode:
     examples: list[np.ndarray]
 
 
-def rehearse(Z: np.ndarray, targets: Targets, mapper: Mapper) -> tuple[np.ndarray, float]:
+def rehearse(
+    Z: np.ndarray, targets: Targets, kernel: Kernel, mapper: Mapper
+) -> tuple[np.ndarray, float]:
     """The cues' weights for each kind of knowledge, and the shrinkage of the whitening.
 
     With fewer than three classes there is nothing to rehearse, and the usual weights serve.
     """
-    trials = list(mapper(lambda split: _episodes(Z, targets, *split), _splits(targets)))
+    trials = list(mapper(lambda split: _episodes(Z, targets, kernel, *split), _splits(targets)))
     if not trials:
         return np.tile(USUAL_WEIGHTS * CUE_SCALES, (len(NAMED), len(EXAMPLES), 1)), SHRINKAGES[2]
     by_shrinkage = list(zip(*trials, strict=True))
@@ -72,6 +82,13 @@ def rehearse(Z: np.ndarray, targets: Targets, mapper: Mapper) -> tuple[np.ndarra
         return [_fit_kind(by_shrinkage[best], cues, count)[0] for count in EXAMPLES]
 
     return np.array(list(mapper(weights, NAMED))), SHRINKAGES[best]
+
+
+def latent_scaler(scores: np.ndarray, weight: np.ndarray) -> Scaler:
+    """Standardise the kernel's held-out `scores`, about a mean in which each class counts alike."""
+    spread = scores.std(0)
+    gain = (spread > 1e-6).astype(np.float32)
+    return Scaler(np.average(scores, 0, weight), np.maximum(spread, 1e-6), gain)
 
 
 def typed_description(signature: np.ndarray, usual: np.ndarray, count: int | None) -> np.ndarray:
@@ -104,7 +121,7 @@ def _can_rehearse(y: np.ndarray, hidden: np.ndarray, aside: np.ndarray) -> bool:
 
 
 def _episodes(
-    Z: np.ndarray, targets: Targets, hidden: np.ndarray, aside: np.ndarray
+    Z: np.ndarray, targets: Targets, kernel: Kernel, hidden: np.ndarray, aside: np.ndarray
 ) -> list[_Episode]:
     """One split's episode at each shrinkage."""
     rng, y = np.random.default_rng(hidden), targets.y
@@ -129,8 +146,16 @@ def _episodes(
     )
     signatures = np.array([targets.Y[rows].mean(0) for rows in members])
     examples = [Z[rows[:cut]] for rows, cut in zip(members, cuts, strict=True)]
+    latent = None
+    if kernel and part.Y.shape[1]:
+        (size, alpha), few = kernel, rng.permutation(len(part))[:KERNEL_ROWS]
+        landmarks, Y = size * Z[fitted][few], part.Y[few]
+        R = inverse_factor(rbf_gram(landmarks) + alpha * np.eye(len(few), dtype=np.float32))
+        latent = rbf(size * Z[rows], landmarks) @ (R @ (R.T @ (Y - Y.mean(0))))
+        latent = latent_scaler(latent[is_old], weight[is_old])(latent)
     compatibilities = [
-        Compatibility(space, Z[rows]) for space in fit_whitened_ridge(Z[fitted], part, SHRINKAGES)
+        Compatibility(space, Z[rows], None, latent)
+        for space in fit_whitened_ridge(Z[fitted], part, SHRINKAGES)
     ]
     return [
         _Episode(
@@ -150,7 +175,8 @@ def _cues(episodes: tuple[_Episode, ...], named: int | None) -> np.ndarray:
 
     def cues(compatibility: Compatibility, signature: np.ndarray) -> np.ndarray:
         typed = typed_description(signature, compatibility.space.mean, named)
-        return np.asarray(compatibility.described(typed, MatchingRule())[1].sum(2))
+        _, parts, likeness = compatibility.described(typed, MatchingRule())
+        return np.vstack([parts.sum(2), likeness])
 
     return np.concatenate(
         [[cues(e.compatibility, s) for s in e.signatures] for e in episodes], axis=2

@@ -155,7 +155,9 @@ def _attribute(column: str, entry: Any, table: _Table, name: str) -> Attribute:
         own.words,
         "unknown" if kind == "choice" else own.blank or table.blank or "unknown",
         own.separator or (table.separator if kind == "tags" else ""),
-        *(_texts(getattr(own, key) + getattr(table, key)) for key in ("yes", "no", "unknown")),
+        _texts(own.yes + table.yes),
+        _texts(own.no + table.no),
+        _texts(own.unknown + table.unknown),
     )
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from attrilens.data.inputs import images_in
 from attrilens.data.paths import with_slashes
 from attrilens.data.picture import Box, Picture
-from attrilens.data.schema import Names, Schema, fold, names_in
+from attrilens.data.schema import Attribute, Names, Schema, fold, names_in
 from attrilens.data.tables import marks
 from attrilens.data.tables.attribute_columns import (
     choose_schema,
@@ -45,6 +45,8 @@ class Labels:
     Y : ndarray of shape (n, m), float32
         1 for yes, 0 for no, a fraction for a soft label and NaN for unknown.
     class_names : tuple of str
+    class_words : str
+        What the schema says the classes look like.
     y : ndarray of shape (n,)
         Each row's place in `class_names`, or -1.
     answered, fair : bool ndarray of shape (n, a + 1)
@@ -77,6 +79,7 @@ class Labels:
     settled: Schema
     Y: np.ndarray
     class_names: tuple[str, ...]
+    class_words: str
     y: np.ndarray
     answered: np.ndarray
     fair: np.ndarray | None
@@ -100,6 +103,10 @@ class Labels:
             and self.fair is not None
             and (self.answered > self.fair).any().item()
         )
+
+    @property
+    def classes(self) -> Attribute:
+        return Attribute("class", "choice", self.class_names, self.class_words)
 
     def take(self, mask: np.ndarray) -> Self:
         """The rows where `mask` is true."""
@@ -234,6 +241,7 @@ def read_labels(
         found.settled,
         found.Y,
         class_names,
+        declared.classes.words if declared.classes else "",
         y,
         answered,
         fair,

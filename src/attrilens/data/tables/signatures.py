@@ -52,6 +52,8 @@ def read_signatures(
     columns = [c for c in table.columns if c is not names and (c.name or c.known.any())]
     table.refuse_duplicates(columns)
 
+    if (vectors := _as_vectors(table, columns, schema)) is not None:
+        return Signatures(class_names, *vectors, table.notes)
     reasons = {c: read.reason_by_name(c) for c in columns if not (schema and schema.part(c.name))}
     measures = [c for c in columns if reasons.get(c) == read.MEASUREMENT]
     columns = [c for c in columns if reasons.get(c) in (None, read.MEASUREMENT)]
@@ -70,6 +72,33 @@ def read_signatures(
     refuse_vast(table.name, len(table), len(target.columns))
     values = _values(table, columns, target, partial=schema is not None)
     return Signatures(class_names, schema or _regrouped(target, values), values, table.notes)
+
+
+def _as_vectors(
+    table: Table, columns: list[Column], schema: Schema | None
+) -> tuple[Schema, np.ndarray] | None:
+    """The table as real vectors, if it is neither fractions nor per cent, or the model's were.
+
+    One scale for all columns keeps the angles between the vectors.
+    """
+    if not columns or any((column.known & np.isnan(column.numbers)).any() for column in columns):
+        return None
+    numbers = np.column_stack([column.numbers[column.codes] for column in columns]).astype(float)
+    if schema is None:
+        with np.errstate(invalid="ignore"):
+            fractional = (numbers % 1 > 0).any(0)
+            beyond = ((numbers < 0) & (numbers != -1)) | (numbers > 100)
+            beyond |= (numbers > 1) & ~(numbers > 10).any()
+        if len(columns) < 2 or (fractional & beyond.any(0)).mean() < 0.5:
+            return None
+        table.notes.append(f"The numbers in {table.name} were read as vectors, not as fractions.")
+        scale = float(np.nanmin(numbers)), float(np.nanmax(numbers))
+        schema = Schema(tuple(Attribute(column.name, scale=scale) for column in columns))
+    elif not any(attribute.scale for attribute in schema.attributes):
+        return None
+    values, (low, high) = np.full((len(table), len(schema.columns)), np.nan, "f4"), schema.scale
+    values[:, [schema.find(column.name) for column in columns]] = (numbers - low) / (high - low)
+    return schema, values
 
 
 def _name_column(table: Table, schema: Schema | None) -> Column:
@@ -115,7 +144,10 @@ def _class_names(table: Table, names: Column) -> tuple[str, ...]:
         if not name:
             raise InputError(f"{table.where(row)} names no class. Name it or delete it.")
         if key_of(name) in seen:
-            raise InputError(f"{table.where(row)} describes {name!r} again. Keep one description.")
+            advice = "Keep one description."
+            if not called([names], CLASS_NAMES) and names.name:
+                advice += f" The classes were taken from {names.name!r}, for lack of a 'class'."
+            raise InputError(f"{table.where(row)} describes {name!r} again. {advice}")
         seen[key_of(name)] = name
     return tuple(seen.values())
 

@@ -5,7 +5,7 @@ import json
 import threading
 from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
 import numpy as np
@@ -87,6 +87,9 @@ class Backbone(
 
     def __hash__(self) -> int:
         return hash(self.key)
+
+    def with_levels(self, levels: Any) -> Self:
+        return msgspec.structs.replace(self, levels=levels)
 
     def start(self, progress: Progress = silent) -> Network:
         """The network. The first call in a process loads it, and downloads it if need be."""

@@ -9,7 +9,7 @@ from msgspec import Meta
 from attrilens.core.progress import Progress, silent
 from attrilens.images.backbones.base import Backbone, Network, Sha256
 from attrilens.images.backbones.weights import Checkpoint, published_weights
-from attrilens.images.cache import cache_folder, keep_file, kept_file
+from attrilens.images.cache import kept_graph
 
 PATCH = 14
 SMALL = Checkpoint(
@@ -52,21 +52,18 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
         return CHECKPOINTS[self.sha256]
 
     def load(self, progress: Progress) -> Network:
-        from attrilens.images.backbones.runtime import open_session
+        from attrilens.images.backbones.runtime import one_at_a_time
 
-        session = open_session(self.onnx_graph(progress), optimise=False)
-        return lambda crops: np.vstack([session.run(None, {"pixels": c[None]})[0] for c in crops])
+        return one_at_a_time(self.onnx_graph(progress))
 
     def onnx_graph(self, progress: Progress = silent) -> bytes:
-        """The graph from the cache, or else built from the published weights."""
-        path = cache_folder() / "backbones" / f"{self.key}.onnx"
-        if (graph := kept_file(path)) is None:
+        def build() -> bytes:
             from attrilens.images.backbones.dinov2_graph import build_graph
 
             weights, spiky = published_weights(self.checkpoint, progress), self.checkpoint.spiky
-            graph = build_graph(weights, self.size // PATCH, self.pooling, self.precision, spiky)
-            keep_file(path, graph, progress)
-        return graph
+            return build_graph(weights, self.size // PATCH, self.pooling, self.precision, spiky)
+
+        return kept_graph(self.key, build, progress)
 
     def patch_tokens(self, crops: np.ndarray) -> np.ndarray:
         """The patches' tokens of each pooled layer, side by side."""

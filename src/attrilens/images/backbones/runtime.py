@@ -1,6 +1,9 @@
 """ONNX Runtime, with its telemetry off. No other module imports it."""
 
 import os
+from collections.abc import Callable
+
+import numpy as np
 
 # It reads this once, as it is imported; without it, it queues reports about this machine for
 # upload.
@@ -21,3 +24,10 @@ def open_session(graph: bytes, *, optimise: bool = True) -> onnxruntime.Inferenc
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     providers = ["CPUExecutionProvider"]
     return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
+
+
+def one_at_a_time(graph: bytes) -> Callable[[np.ndarray], np.ndarray]:
+    """Run one of our own graphs on each row of a batch."""
+    session = open_session(graph, optimise=False)
+    name = session.get_inputs()[0].name
+    return lambda rows: np.vstack([session.run(None, {name: row[None]})[0] for row in rows])

@@ -34,29 +34,48 @@ class Checkpoint:
 
 
 def published_weights(source: Checkpoint, progress: Progress) -> dict[str, np.ndarray]:
-    """A checkpoint's arrays: from a file put in our cache by hand, the Hub's cache, or the Hub."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from safetensors.numpy import load
+    """A checkpoint's arrays."""
+    from safetensors.numpy import load_file
+
+    return load_file(published_file(source, FILE, source.sha256, progress))
+
+
+def published_file(source: Checkpoint, file: str, sha256: str, progress: Progress) -> Path:
+    """One of a checkpoint's files: put in our cache by hand, in the Hub's cache, or fetched."""
+    from huggingface_hub import hf_hub_download
 
     name, revision = source.repository, source.revision
-    by_hand = cache_folder() / "weights" / f"{name.rpartition('/')[2]}.safetensors"
-    path = str(by_hand) if by_hand.is_file() else try_to_load_from_cache(name, FILE, None, revision)
-    if not isinstance(path, str):
-        what = f"{name} ({source.megabytes} MB, Apache-2.0)"
-        progress.note(f"Downloading {what} from the Hugging Face Hub. This happens once.")
+    if (path := at_hand(source, file)) is None:
+        if file == FILE:
+            what = f"{name} ({source.megabytes} MB, Apache-2.0)"
+            progress.note(f"Downloading {what} from the Hugging Face Hub. This happens once.")
         advice = (
-            f"Or fetch https://huggingface.co/{name}/resolve/{revision}/{FILE} on another machine, "
-            f"and save it here as {by_hand}."
+            f"Or fetch https://huggingface.co/{name}/resolve/{revision}/{file} on another machine, "
+            f"and save it here as {_by_hand(source, file)}."
         )
         with downloading(name, advice):
-            path = hf_hub_download(name, FILE, revision=revision)
-    content = Path(path).read_bytes()
-    if hashlib.sha256(content).hexdigest() != source.sha256:
-        raise InputError(
-            f"{Path(path).resolve()} is not the published {name}: its checksum differs. Delete "
-            "that file, and it will be downloaded again."
-        )
-    return load(content)
+            path = Path(hf_hub_download(name, file, revision=revision))
+    with path.open("rb") as content:
+        if hashlib.file_digest(content, "sha256").hexdigest() == sha256:
+            return path
+    raise InputError(
+        f"{path.resolve()} is not the published {name}: its checksum differs. Delete that file, "
+        "and it will be downloaded again."
+    )
+
+
+def at_hand(source: Checkpoint, file: str = FILE) -> Path | None:
+    """Where one of a checkpoint's files is, if it needs no download."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if (path := _by_hand(source, file)).is_file():
+        return path
+    found = try_to_load_from_cache(source.repository, file, None, source.revision)
+    return Path(found) if isinstance(found, str) else None
+
+
+def _by_hand(source: Checkpoint, file: str) -> Path:
+    return cache_folder() / "weights" / (source.repository.rpartition("/")[2] + Path(file).suffix)
 
 
 @contextmanager

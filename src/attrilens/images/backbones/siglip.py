@@ -1,0 +1,90 @@
+"""The teacher of words: SigLIP, which puts pictures and texts in one space, on ONNX Runtime."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Literal
+
+import numpy as np
+
+from attrilens.core.blocks.threads import cores, thread_pool
+from attrilens.core.progress import Progress
+from attrilens.images.backbones.base import Backbone, Network
+from attrilens.images.backbones.weights import Checkpoint, published_file, published_weights
+from attrilens.images.cache import Described, FeatureCache, kept_graph
+
+CHECKPOINT = Checkpoint(
+    "google/siglip-base-patch16-224",
+    "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+    megabytes=813,
+    width=768,
+    spiky=(6, 12),
+)
+TOKENISER = "tokenizer.json", "c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920"
+SPIKY_IN_TEXT = (1,)
+LOGIT_SCALE = 117.33
+"""It turns the cosine between a picture and a text into log-odds."""
+# It was trained on texts that were padded to this length with this token, and reads the last one.
+TEXT_LENGTH, PADDING = 64, 1
+
+
+class Siglip(Backbone, tag="siglip", frozen=True, kw_only=True):
+    """As a backbone it is the vision tower. No model file names it."""
+
+    sha256: str
+    precision: Literal["int8", "float32"]
+
+    def load(self, progress: Progress) -> Network:
+        return self._tower("vision", CHECKPOINT.spiky, progress)
+
+    def text_vectors(self, texts: Sequence[str], progress: Progress) -> np.ndarray:
+        """Float32 (n, width), through the cache."""
+        names = {text: hashlib.sha256(ascii(text).encode()).hexdigest() for text in texts}
+        with closing(FeatureCache(f"{self.key}-text", self.width, progress)) as cache:
+            found = {text: kept for text, name in names.items() if (kept := cache.get(name))}
+            if new := [text for text in names if text not in found]:
+                tower = self._tower("text", SPIKY_IN_TEXT, progress)
+                with thread_pool(cores()) as mapper:
+                    vectors = mapper(tower, token_ids(new, progress)[:, None])
+                    for done, (text, (vector,)) in enumerate(zip(new, vectors, strict=True), 1):
+                        found[text] = Described(vector, b"text")
+                        progress("Reading the words", done, len(new))
+                cache.put((names[text], found[text]) for text in new)
+        return np.array([found[text].features for text in texts]).reshape(len(texts), self.width)
+
+    def _tower(self, name: str, spiky: tuple[int, ...], progress: Progress) -> Network:
+        from attrilens.images.backbones.runtime import one_at_a_time
+
+        def build() -> bytes:
+            from attrilens.images.backbones.siglip_graph import text_graph, vision_graph
+
+            progress("Preparing the teacher of words", 0, 1)
+            weights, graph = (
+                published_weights(CHECKPOINT, progress),
+                text_graph if name == "text" else vision_graph,
+            )
+            return graph(weights, self.precision == "int8", spiky)
+
+        return one_at_a_time(kept_graph(f"{self.key}-{name}", build, progress))
+
+
+def token_ids(texts: Sequence[str], progress: Progress) -> np.ndarray:
+    """Int64 (n, `TEXT_LENGTH`). A longer text is cut."""
+    from tokenizers import Tokenizer
+
+    tokeniser = Tokenizer.from_file(str(published_file(CHECKPOINT, *TOKENISER, progress)))
+    tokeniser.enable_truncation(TEXT_LENGTH)
+    tokeniser.enable_padding(length=TEXT_LENGTH, pad_id=PADDING)
+    legible = (text.encode(errors="replace").decode() for text in texts)
+    return np.array([tokeniser.encode(text).ids for text in legible], np.int64)
+
+
+TEACHER = Siglip(
+    name="siglip-base",
+    version=1,
+    size=224,
+    width=CHECKPOINT.width,
+    sha256=CHECKPOINT.sha256,
+    precision="int8",
+)

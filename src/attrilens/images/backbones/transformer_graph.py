@@ -1,0 +1,164 @@
+"""A transformer's published weights as an ONNX graph for one picture or text, without torch.
+
+Everything that is linear is folded into the matrix products: the pixel normalisation, each
+LayerNorm's scale and shift, and any layer scales. What is left for a layer is its products,
+attention, a GELU and two plain normalisations.
+
+A graph takes one input, because its integer products scale their input by its range: in a batch,
+a picture's features would depend on its neighbours.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+from scipy.fft import dct
+
+HEAD_WIDTH = 64
+EPSILON = 1e-6
+CONTRIB = "com.microsoft"
+# Without VNNI, x86 adds two u8 x s8 products in 16 bits: 2 x 255 x 64 is the most that fits.
+WEIGHT_STEPS = 64
+
+Weights = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a family of models calls the parts of a layer, and the operator of its GELU.
+
+    Each pair is for the attention and then for the perceptron. Not all families have `scales`.
+    """
+
+    layers: str
+    norms: tuple[str, str]
+    query_key_value: tuple[str, str, str]
+    hidden: str
+    outputs: tuple[str, str]
+    gelu: str
+    scales: tuple[str, str] = ("", "")
+
+
+class Graph:
+    """Nodes and constants, named as they are added."""
+
+    def __init__(self, quantised: bool) -> None:
+        self.quantised = quantised
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def _name(self, value: str | np.ndarray) -> str:
+        if isinstance(value, str):
+            return value
+        array = value.astype(np.float32) if value.dtype == np.float64 else value
+        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        return str(self.constants[-1].name)
+
+    def add(self, op: str, *inputs: str | np.ndarray, outputs: int = 1, **attributes: Any) -> Any:
+        """Add a node, and return its output's name, or a list of several."""
+        names = [f"{op}{len(self.nodes)}_{i}" for i in range(outputs)]
+        self.nodes.append(helper.make_node(op, list(map(self._name, inputs)), names, **attributes))
+        return names[0] if outputs == 1 else names
+
+    def exact_linear(self, x: str, W: np.ndarray, b: np.ndarray) -> str:
+        return str(self.add("Add", self.add("MatMul", x, W), b))
+
+    def linear(self, x: str, W: np.ndarray, b: np.ndarray) -> str:
+        """``x @ W + b``, in integers if the graph is quantised."""
+        if not self.quantised:
+            return self.exact_linear(x, W, b)
+        scale = np.maximum(np.abs(W).max(axis=0), 1e-30) / WEIGHT_STEPS
+        steps = np.rint(W / scale).astype(np.int8)
+        return str(self.add("DynamicQuantizeMatMul", x, steps, scale, "", b, domain=CONTRIB))
+
+    def normalise(self, x: str, width: int) -> str:
+        return str(self.add("LayerNormalization", x, np.ones(width), epsilon=EPSILON))
+
+    def serialised(self, name: str, inputs: list[Any], outputs: Mapping[str, list[int]]) -> bytes:
+        """The whole graph, given its `inputs` and the shape of each float output."""
+        ends = [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in outputs.items()]
+        body = helper.make_graph(self.nodes, name, inputs, ends, self.constants)
+        opsets = [helper.make_opsetid("", 18), helper.make_opsetid(CONTRIB, 1)]
+        return bytes(
+            helper.make_model(body, opset_imports=opsets, ir_version=9).SerializeToString()
+        )
+
+
+def pixels_input(size: int) -> Any:
+    return helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, size, size, 3])
+
+
+def rotation(width: int) -> np.ndarray:
+    """An orthogonal matrix that spreads each channel over all, and commutes with LayerNorm.
+
+    A few of a transformer's channels are far larger than the rest, and would take all of an
+    integer's range. The tokens are kept rotated, which changes no exact result. Flipping the
+    signs of all frequencies but the constant one leaves a token's mean and variance as they are.
+    """
+    # The legacy generator's stream is frozen, so that every NumPy builds the same graph.
+    signs = np.random.RandomState(0).choice([-1.0, 1.0], width)
+    signs[0] = 1
+    basis = dct(np.eye(width), norm="ortho")
+    return np.asarray(basis * signs @ basis.T)
+
+
+def patch_tokens(
+    graph: Graph,
+    kernel: np.ndarray,
+    offsets: np.ndarray,
+    scaling: tuple[Sequence[float], Sequence[float]],
+    turn: np.ndarray,
+) -> str:
+    """A rotated token for each patch of ``pixels``, which the network expects scaled by a mean and
+    a deviation. `offsets` (patches, width) are the positions and the bias of the `kernel`.
+    """
+    grid, kernel = round(len(offsets) ** 0.5), kernel.transpose(2, 3, 1, 0)
+    kernel = kernel / np.array(scaling[1])[:, None]
+    offsets = offsets - np.einsum("yxcd,c->d", kernel, scaling[0])
+    shape = np.array([grid, len(kernel), grid, len(kernel) * 3], np.int64)
+    x = graph.add("Transpose", graph.add("Reshape", "pixels", shape), perm=[0, 2, 1, 3])
+    x = graph.add("Reshape", x, np.array([1, grid * grid, -1], np.int64))
+    x = graph.add("Cast", x, to=TensorProto.FLOAT)
+    return graph.exact_linear(x, kernel.reshape(-1, len(turn)) / 255 @ turn, offsets @ turn)
+
+
+def encoder(
+    graph: Graph, weights: Weights, layout: Layout, x: str, turn: np.ndarray, spiky: Sequence[int]
+) -> Iterator[str]:
+    """Add layer after layer to the rotated tokens `x`, and yield each one's normalised output."""
+    width, normal, number = len(turn), graph.normalise(x, len(turn)), 0
+    while own := part_of(weights, layout.layers.format(number)):
+        number += 1
+        names = layout.query_key_value
+        qkv = [graph.linear(normal, *reading(own, layout.norms[0], name, turn)) for name in names]
+        mixed = graph.add("MultiHeadAttention", *qkv, num_heads=width // HEAD_WIDTH, domain=CONTRIB)
+        x = graph.add("Add", x, graph.linear(mixed, *_writing(own, layout, 0, turn)))
+        inward = reading(own, layout.norms[1], layout.hidden, turn)
+        hidden = graph.linear(graph.normalise(x, width), *inward)
+        hidden = graph.add(layout.gelu, hidden, domain=CONTRIB)
+        linear = graph.exact_linear if number in spiky else graph.linear
+        x = graph.add("Add", x, linear(hidden, *_writing(own, layout, 1, turn)))
+        yield (normal := graph.normalise(x, width))
+
+
+def part_of(weights: Weights, prefix: str) -> dict[str, np.ndarray]:
+    return {k.removeprefix(prefix): weights[k] for k in weights if k.startswith(prefix)}
+
+
+def reading(
+    layer: Weights, norm: str, name: str, turn: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The product `name` as it reads normalised, rotated tokens."""
+    W, b = layer[f"{name}.weight"].T, layer[f"{name}.bias"]
+    return turn.T * layer[f"{norm}.weight"] @ W, layer[f"{norm}.bias"] @ W + b
+
+
+def _writing(
+    layer: Weights, layout: Layout, half: int, turn: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The last product of one `half` of a layer, as it adds to rotated tokens."""
+    name, scale = layout.outputs[half], layout.scales[half]
+    out = layer[scale][:, None] * turn if scale else turn
+    return layer[f"{name}.weight"].T @ out, layer[f"{name}.bias"] @ out
