@@ -50,7 +50,7 @@ class _Commands(click.Group):
             asking.predict,
             learning.evaluate,
         ),
-        *(asking.explain, asking.search, learning.audit, learning.schema),
+        *(asking.explain, asking.search, asking.odd, learning.audit, learning.schema),
         *(classes.add_class, classes.list_classes, classes.remove_class, classes.adapt),
         *(asking.embed, apps.serve),
     ],

@@ -15,6 +15,8 @@ from attrilens.cli import options, outputs, tables
 @options.images
 @options.features
 @options.classes
+@options.sure
+@options.anyway
 @click.option("--fill", is_flag=True, help="Copy a TABLE, with its blanks filled in and marked.")
 @options.scheduler
 @options.csv_output
@@ -37,7 +39,7 @@ def predict(
             tables.emit(filled.frame(), output, force, content=filled.content)
             return
         frame = model.predict(given, **how)
-        brief = list(frame.columns[: list(frame.columns).index("tags") + 1])
+        brief = list(frame.columns[: list(frame.columns).index("tags") + 1 + bool(how["sure"])])
         idle = ["status"] * bool((frame["status"] == "ok").all())
         idle += [] if model.classes else ["class", "class_probability"]
         tables.emit(frame, output, force, [name for name in brief if name not in idle])
@@ -53,9 +55,19 @@ def predict(
 @options.lacks
 @click.option("--against", metavar="CLASS", help="Compare with this class, not the runner-up.")
 @options.classes
+@options.anyway
 @options.as_json
+@click.option("--where", metavar="ATTRIBUTE", help="Draw where the image speaks for it, to -o.")
+@options.output(".png", "Where to write that picture.")
 def explain(
-    model_file: Path, image: Path | None, box: str | None, as_json: bool, **how: Any
+    model_file: Path,
+    image: Path | None,
+    box: str | None,
+    as_json: bool,
+    where: str | None,
+    output: Path | None,
+    force: bool,
+    **how: Any,
 ) -> None:
     """Say why an image gets its class. Correct its attributes with --has and --lacks."""
     from attrilens.cli import display
@@ -65,7 +77,18 @@ def explain(
         if len(corners := box.split(",")) != 4:
             raise click.BadParameter("give four numbers with commas.", param_hint="--box")
         corners = tuple(click.INT(corner) for corner in corners)
-    why = attrilens.load(model_file).explain(image, box=corners, **how)
+    if (where is None) != (output is None) or (where and image is None):
+        raise click.UsageError("--where takes an IMAGE and -o FILE.png, and -o takes --where.")
+    with outputs.replacing(output, force, [model_file, image]):
+        why = (model := attrilens.load(model_file)).explain(image, box=corners, **how)
+        if where and output:
+            from attrilens.model.inputs import one_picture
+            from attrilens.model.where import drawn
+
+            outputs.write(
+                output, force, [drawn(model.contents, one_picture(image, corners), where)]
+            )
+            click.echo(f"Wrote {str(output)!r}.", err=True)
     if as_json:
         display.show_json(why.to_dict())
     else:
@@ -96,8 +119,23 @@ def search(
     given = options.named_inputs(inputs, how)
     with outputs.replacing(output, force, [model_file, *inputs]):
         found = attrilens.load(model_file).search(query, given, **how)
-        found = found if "image" in found else found.reset_index(allow_duplicates=True)
-        tables.emit(found, output, force)
+        tables.emit_ranked(found, output, force)
+
+
+@click.command()
+@options.model
+@options.inputs
+@options.images
+@options.features
+@options.top
+@options.csv_output
+def odd(
+    model_file: Path, inputs: tuple[str, ...], output: Path | None, force: bool, **how: Any
+) -> None:
+    """Rank images by how unlike the training images they are."""
+    given = options.named_inputs(inputs, how)
+    with outputs.replacing(output, force, [model_file, *inputs]):
+        tables.emit_ranked(attrilens.load(model_file).oddness(given, **how), output, force)
 
 
 @click.command()

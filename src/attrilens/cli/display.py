@@ -55,7 +55,7 @@ def show_scores(
     title: str, scores: dict[str, Any], each: bool = False, guessed: Sequence[str] = ()
 ) -> None:
     """Print headline figures; and `each` attribute's, or else the names of the weakest."""
-    judged = [row for row in scores["attributes"] if not row["note"]]
+    judged, named = [row for row in scores["attributes"] if not row["note"]], scores.get("named")
     if each and judged:
         rows = (
             [r["attribute"], r["positives"], *(per_cent(r[f]) for f in FIGURES)] for r in judged
@@ -63,6 +63,13 @@ def show_scores(
         grid(["attribute", "positives", *FIGURES.values()], rows, range(1, 6))
         say()
     say(title, "bold")
+    if named:
+        shares = (
+            [r["attribute"], f"{per_cent(r['accuracy'])}%", f"{per_cent(r['commonest'])}%"]
+            for r in named
+        )
+        grid(["attribute", "right", "by always giving the commonest value"], shares, [1])
+        say()
     ranges = {k: " to ".join(map(per_cent, v)) for k, v in scores.get("intervals", {}).items()}
     figures = [
         (name, f"{per_cent(scores[key])}%", ranges.get(key, "too few images"))
@@ -73,6 +80,18 @@ def show_scores(
         grid(["", "", "95% interval"], figures, [1])
     else:
         say("  There is too little here to measure.")
+    if sure := scores.get("sure"):
+        right = (
+            f"; {per_cent(sure['accuracy'])}% of those answers are right"
+            if sure["answered"]
+            else ""
+        )
+        say(
+            f"  At {100 * sure['level']:g}% sure, it answers "
+            f"{per_cent(sure['answered'])}% of the cells{right}."
+        )
+    values = tuple(f"{row['attribute']}=" for row in named or ())
+    judged = [row for row in judged if not row["attribute"].startswith(values)]
     weak = sorted((row for row in judged if row["auc"] < 0.8), key=lambda row: row["auc"])
     if weak and not each:
         names = listing(f"{row['attribute']} ({per_cent(row['auc'])})" for row in weak)
@@ -83,7 +102,7 @@ def show_scores(
         unjudged.setdefault(note, []).append(row["attribute"])
     for note, left_out in unjudged.items():
         if note:
-            say(f"  Left out of the means, {note}: {listing(left_out, 40)}")
+            say(f"  Left out of the means, {note}: {listing(left_out, 12)}")
 
 
 def show_training(summary: dict[str, Any], output: Path) -> None:
@@ -107,6 +126,9 @@ def show_training(summary: dict[str, Any], output: Path) -> None:
 
 
 def show_explanation(why: "Explanation", most: int = 5) -> None:
+    if why.unfamiliar:
+        say(repr(why))
+        return
     table = why.attributes
     table = table.assign(
         attribute=[f"{n} (guess)" if n in why.guessed else n for n in table.attribute]

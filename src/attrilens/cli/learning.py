@@ -15,6 +15,7 @@ from attrilens.cli import options, outputs, tables
 @options.features
 @options.schema
 @options.words
+@click.option("--thorough", is_flag=True, help="Look closer. It takes about six times as long.")
 @click.option("--signatures", type=options.PATH, metavar="TABLE", help="Each class's attributes.")
 @click.option(
     "--method", type=click.Choice(["auto", "paper", "direct"]), default="auto", show_default=True
@@ -47,6 +48,7 @@ def train(table: Path, components: int | None, **settings: Any) -> None:
 @options.images
 @options.features
 @options.classes
+@options.sure
 @options.as_json
 @options.output(".html", "Write a report with charts and pictures.", "--report")
 @options.scheduler

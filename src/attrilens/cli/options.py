@@ -34,6 +34,13 @@ backbone = click.option("--backbone", metavar="NAME", help="What turns images in
 words = click.option(
     "--words", is_flag=True, help="Learn from the names too. It downloads 813 MB once."
 )
+sure = click.option(
+    "--sure",
+    type=click.FloatRange(0.5, 1, max_open=True),
+    metavar="SHARE",
+    help="Answer only where this often right, such as 0.95.",
+)
+anyway = click.option("--anyway", is_flag=True, help="Answer for unfamiliar pictures too.")
 schema = click.option("--schema", type=PATH, metavar="FILE", help="What the table's columns hold.")
 max_cost = click.option(
     "--max-cost",

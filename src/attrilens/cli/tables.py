@@ -44,3 +44,8 @@ def emit(
             say(
                 f"For all {len(frame):,} rows and {frame.shape[1]} columns, add -o FILE.csv.", "dim"
             )
+
+
+def emit_ranked(frame: "pd.DataFrame", output: Path | None, force: bool) -> None:
+    """Do `emit`. Rows that name no image are told by their numbers."""
+    emit(frame if "image" in frame else frame.reset_index(allow_duplicates=True), output, force)

@@ -34,6 +34,8 @@ class AttributeModel:
     least_tag : the probability under which a choice's likeliest value is not listed as a tag.
     from_words : (m,) true for a column that rests on its words, having had no two different
         labels. It counts as varying. None in a model without words.
+    attention : (m + c,) the weights of the last features, which in a thorough model are an
+        attention head's log-odds of the attributes and the classes.
     """
 
     projection: KernelProjection | LinearProjection
@@ -45,10 +47,11 @@ class AttributeModel:
     varies: np.ndarray
     least_tag: float = LEAST_TAG
     from_words: np.ndarray | None = None
+    attention: np.ndarray | None = None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The probabilities (n, m) of features (n, d)."""
-        return self.probabilities(self.projection(X))
+        return probabilities_from(self.logits(self.projection(X), X), self.choices)
 
     @property
     def labelled(self) -> np.ndarray:
@@ -60,11 +63,14 @@ class AttributeModel:
         """`from_words`, in any model."""
         return np.zeros(len(self.rates), bool) if self.from_words is None else self.from_words
 
-    def logits(self, latent: np.ndarray) -> np.ndarray:
-        return np.asarray(latent @ self.coef + self.intercept)
+    def logits(self, latent: np.ndarray, X: np.ndarray) -> np.ndarray:
+        logits = np.asarray(latent @ self.coef + self.intercept)
+        return logits if self.attention is None else logits + self.attended(X)[:, : len(self.rates)]
 
-    def probabilities(self, latent: np.ndarray) -> np.ndarray:
-        return probabilities_from(self.logits(latent), self.choices)
+    def attended(self, X: np.ndarray) -> np.ndarray:
+        """What the attention head adds (n, m + c)."""
+        assert self.attention is not None
+        return np.asarray(X[:, -len(self.attention) :] * self.attention)
 
     def decide(self, P: np.ndarray) -> np.ndarray:
         """Which attributes are present, as booleans; none are in a row of NaN."""

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from attrilens.core.attribute_model import AttributeModel
+from attrilens.core.attribute_model import AttributeModel, probabilities_from
 from attrilens.core.corrections import CorrectionRule, corrected
+from attrilens.core.familiar import Familiar
 from attrilens.core.new_classes.matching import (
     Compatibility,
     Matcher,
@@ -19,6 +20,7 @@ from attrilens.core.new_classes.matching import (
     nearest_signature,
     paper_signatures,
 )
+from attrilens.core.sure import TrackRecord
 
 Leads = Iterator[tuple[np.ndarray, np.ndarray]]
 """Each new class's log-odds against the rows' rivals: by attribute (n, m), and the rest (n,)."""
@@ -91,22 +93,23 @@ class Predictor:
 
     Attributes
     ----------
+    width : the number of features.
     head : None without trained classes.
     signatures : (c, m) each attribute's frequency in each trained class; NaN is unknown.
     nearest : whether new classes are ranked by the paper's rule, the nearest signature.
+    familiar : what tells unfamiliar pictures; None for features of unknown origin.
+    record : how often held-out answers were right, by their confidence.
     """
 
+    width: int
     attributes: AttributeModel
     head: ClassHead | None
     matcher: Matcher
     signatures: np.ndarray
     nearest: bool
     corrections: CorrectionRule
-
-    @property
-    def width(self) -> int:
-        """The number of features."""
-        return len(self.attributes.projection.center)
+    familiar: Familiar | None = None
+    record: TrackRecord | None = None
 
     def predict(
         self,
@@ -123,7 +126,8 @@ class Predictor:
         """Score attributes and trained classes. `corrections` (n, m) is true attributes or NaN."""
         model, head = self.attributes, self.head
         latent = model.projection(X)
-        P = predicted = model.probabilities(latent)
+        logits = model.logits(latent, X)
+        P = predicted = probabilities_from(logits, model.choices)
         change = np.zeros_like(P)
         if corrections is not None:
             P = corrected(predicted, corrections, model.choices)
@@ -133,11 +137,13 @@ class Predictor:
             return TrainedScores(X, latent, self.matcher, P, change, 0 * P, *blank)
         evidence = predicted + change
         if head.on_logits:
-            evidence = self.corrections.logits(model.logits(latent), change)
+            evidence = self.corrections.logits(logits, change)
         evidence = evidence - head.center
         classes = evidence @ head.coef.T + head.intercept
         if head.slope is not None:
             classes += head.slope * latent[:, -len(head.slope) :]
+        if model.attention is not None:
+            classes += model.attended(X)[:, P.shape[1] :]
         return TrainedScores(X, latent, self.matcher, P, change, evidence, head.coef, classes)
 
     def score_new(
@@ -164,6 +170,19 @@ class Predictor:
         if candidates is not None:
             classes = np.where(candidates, classes, -np.inf)
         return Scores(trained.probabilities, classes, np.hstack(parts)[real] if explain else None)
+
+    def unfamiliar(
+        self, X: np.ndarray, new: Sequence[NewClass], winners: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's oddness, and whether that is over 1 while it fits no new class that it won."""
+        if self.familiar is None:
+            return np.full(len(X), np.nan), np.zeros(len(X), bool)
+        oddness = self.familiar.oddness(X)
+        found = oddness > 1
+        for place, item in enumerate(new, len(self.signatures)):
+            if (won := found & (winners == place)).any():
+                found[won] = ~self.familiar.fits(X[won], oddness[won], item)
+        return oddness, found
 
     def signature_of(self, item: NewClass) -> np.ndarray:
         """A new class's signature, with the gaps filled by the attributes of its mean example."""

@@ -13,7 +13,8 @@ ROWS_AT_ONCE = 1024
 class Scaler:
     """``squash((X - center) / spread) * gain``, then onto the orthonormal `basis` (d, r), if any.
 
-    With `compress`, squash is arcsinh, which draws in long tails; without, it does nothing.
+    With `compress`, squash is arcsinh, which draws in long tails; without, it does nothing. It
+    takes as many columns of X as it has centres, from `start` on.
     """
 
     center: np.ndarray
@@ -21,6 +22,11 @@ class Scaler:
     gain: np.ndarray
     compress: bool = False
     basis: np.ndarray | None = None
+    start: int = 0
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.center)
 
     @cached_property
     def _basis(self) -> np.ndarray:
@@ -28,7 +34,7 @@ class Scaler:
 
     def __call__(self, X: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
         # Centre at the input's own precision: a large mean would swallow the digits that vary.
-        Z = X - self.center.astype(X.dtype)
+        Z = X[:, self.start : self.stop] - self.center.astype(X.dtype)
         Z /= self.spread.astype(X.dtype)
         Z = Z.astype(dtype, copy=False)
         if self.compress:
@@ -80,15 +86,20 @@ def rbf_gram(A: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class KernelProjection:
-    """``rbf(scaler(X), landmarks) @ dual``: a score for each attribute, then for each class."""
+    """``rbf(scaler(X), landmarks) @ dual``: a score for each attribute, then for each class.
+
+    The scores of `colour`, which reads the features' histogram, are added to them.
+    """
 
     scaler: Scaler
     landmarks: np.ndarray
     dual: np.ndarray
+    colour: "KernelProjection | None" = None
 
     @property
-    def center(self) -> np.ndarray:
-        return self.scaler.center
+    def width(self) -> int:
+        """How many features it needs."""
+        return (self.colour or self).scaler.stop
 
     @cached_property
     def _landmarks(self) -> np.ndarray:
@@ -104,9 +115,20 @@ class KernelProjection:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         parts = np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))
-        return np.vstack(
+        scores = np.vstack(
             [rbf(self.scaler(part, X.dtype), self._landmarks) @ self.dual for part in parts]
         )
+        return scores + self.colour(X) if self.colour else scores
+
+    def gradient(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The gradient (width,) of ``scores @ weights`` at one row."""
+        scaler, z = self.scaler, self.scaler(x[None])
+        pulls = rbf(z, self._landmarks)[0] * (self.dual @ weights)
+        along = 2 * (pulls @ self._landmarks - pulls.sum() * z[0])
+        along = along if scaler.basis is None else scaler.basis @ along.astype(np.float32)
+        plain = (x[scaler.start : scaler.stop] - scaler.center) / scaler.spread
+        along = along * scaler.gain / scaler.spread / np.sqrt(1 + scaler.compress * plain**2)
+        return np.r_[along, self.colour.gradient(x, weights) if self.colour else []]
 
 
 @dataclass(frozen=True)
@@ -116,5 +138,12 @@ class LinearProjection:
     center: np.ndarray
     weights: np.ndarray
 
+    @property
+    def width(self) -> int:
+        return len(self.center)
+
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return (X - self.center.astype(X.dtype)) @ self.weights
+
+    def gradient(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.asarray(self.weights @ weights)

@@ -7,7 +7,7 @@ import numpy as np
 
 from attrilens.core.attribute_model import AttributeModel, probabilities_from
 from attrilens.core.blocks.rows import Rows
-from attrilens.core.copies.grouping import Copies, group_copies
+from attrilens.core.copies.grouping import Copies, fit_hasher, group_copies
 from attrilens.core.copies.index import NearCopyIndex
 from attrilens.core.corrections import CorrectionRule
 from attrilens.core.folds import assign_folds
@@ -15,6 +15,7 @@ from attrilens.core.heads.attributes import choose_thresholds, fit_heads
 from attrilens.core.heads.classes import ClassHeadFit, fit_class_head, fit_paper_head
 from attrilens.core.heads.guesses import with_guesses
 from attrilens.core.heads.recalibration import head_weights, recalibrated
+from attrilens.core.kernel.colour import with_colour
 from attrilens.core.kernel.fit import KernelSettings, choose_kernel, fit_latent, usual_kernel
 from attrilens.core.kernel.prior import TeacherScores, fit_pupil, trusted_prior
 from attrilens.core.new_classes.fit import fit_matcher
@@ -45,12 +46,14 @@ class Settings:
     its settings with those choices made, so that a refit can skip the search.
 
     `selection` is how the paper's method chooses `n_components`; `kernel` is the default method's.
+    The last `colour` features are a histogram of colours.
     """
 
     method: Literal["auto", "paper", "direct"] = "auto"
     n_components: int | Literal["auto"] = "auto"
     selection: Selection = "split"
     kernel: KernelSettings | None = None
+    colour: int = 0
 
     def __post_init__(self) -> None:
         if self.method not in ("auto", "paper", "direct"):
@@ -90,11 +93,16 @@ class AttributeFit:
 
 @dataclass(frozen=True)
 class Fit:
-    """A predictor, its attributes' fit, and the held-out class (k,) of each of that fit's rows."""
+    """A predictor, its attributes' fit, and the held-out class scores (k, c) of that fit's rows."""
 
     predictor: Predictor
     attributes: AttributeFit
-    classes: np.ndarray
+    class_scores: np.ndarray
+
+
+def held_out_classes(fit: AttributeFit, scores: np.ndarray) -> np.ndarray:
+    """The best class (k,) of each row that has one, and -1 for the others."""
+    return np.where(fit.targets.y >= 0, scores.argmax(1) if scores.size else -1, -1)
 
 
 def fit_attributes(
@@ -120,7 +128,7 @@ def fit_attributes(
     if not used.all():
         X, targets = X.select(used), targets[used]
         picture_hashes = None if picture_hashes is None else picture_hashes[used]
-    copies = group_copies(X, targets, picture_hashes, progress)
+    copies = group_copies(X, targets, picture_hashes, progress, fit_hasher(X, settings.colour))
     targets = replace(targets, weight=targets.weight / targets.weight.mean(), groups=copies.groups)
     m = targets.Y.shape[1]
     Y = targets.Y if settings.method == "auto" else yes_or_no(targets.Y)
@@ -132,7 +140,9 @@ def fit_attributes(
     projection: KernelProjection | LinearProjection
     if settings.method == "auto":
         pool = teacher.X if teacher else None
-        kernel = settings.kernel or choose_kernel(X, targets, progress, pool)
+        kernel = settings.kernel or choose_kernel(
+            X, targets, X.width - settings.colour, progress, pool
+        )
         settings, prior = replace(settings, kernel=kernel), None
         if teacher:
             pupil = fit_pupil(teacher, kernel.scaler)
@@ -140,6 +150,8 @@ def fit_attributes(
             kernel = replace(kernel, alpha=alpha)
         projection, scores = fit_latent(X, targets, scored, kernel, prior, progress)
         scores += trust.change[scored] if teacher else 0
+        if settings.colour:
+            projection, scores = with_colour(projection, scores, X.select(scored), sample, choices)
         to_scores, offset = np.eye(targets.width), np.zeros(targets.width)
         n_components = n_shared = min(settings.size or SHARED_COMPONENTS, targets.width)
     else:
@@ -195,12 +207,12 @@ def fit_classes(fit: AttributeFit) -> ClassHeadFit:
 
 
 def classify(fit: AttributeFit) -> tuple[ClassHead | None, np.ndarray]:
-    """The classifier, if any row has a class; and the held-out class (k,) of each such row."""
-    head, classes = None, np.full(len(fit.rows), -1)
+    """The classifier, if any row has a class; and the held-out scores (k, c) of such rows."""
+    head, scores = None, np.zeros((len(fit.rows), fit.targets.n_classes), np.float32)
     if (fit.targets.y >= 0).any():
         found = fit_classes(fit)
-        head, classes[fit.targets.y >= 0] = found.head, found.held_out.argmax(1)
-    return head, classes
+        head, scores[fit.targets.y >= 0] = found.head, found.held_out
+    return head, scores
 
 
 def fit_predictor(
@@ -217,15 +229,15 @@ def fit_predictor(
         X, targets, choices, settings, progress, picture_hashes=picture_hashes, teacher=teacher
     )
     progress("Fitting the classes", 0, 2)
-    head, classes = classify(fit)
+    head, scores = classify(fit)
     progress("Fitting the classes", 1, 2)
-    matcher = _fit_matcher(X, fit, classes, teacher)
+    matcher = _fit_matcher(X, fit, held_out_classes(fit, scores), teacher)
     progress("Fitting the classes", 2, 2)
     signatures = class_means(targets.Y, targets.y, targets.n_classes, targets.weight)
     predictor = Predictor(
-        fit.model, head, matcher, signatures, settings.method != "auto", CorrectionRule()
+        X.width, fit.model, head, matcher, signatures, settings.method != "auto", CorrectionRule()
     )
-    return Fit(predictor, fit, classes)
+    return Fit(predictor, fit, scores)
 
 
 def across_classes(
@@ -271,7 +283,7 @@ def _fit_matcher(
 def _from_words_alone(
     X: Rows, none: Targets, choices: np.ndarray, settings: Settings, teacher: TeacherScores
 ) -> AttributeFit:
-    kernel, m = usual_kernel(teacher.X), none.Y.shape[1]
+    kernel, m = usual_kernel(teacher.X[:, : X.width - settings.colour]), none.Y.shape[1]
     prior, trust, _ = trusted_prior(fit_pupil(teacher, kernel.scaler), X, none, kernel.alpha)
     coef, half = np.zeros((none.width, m), np.float32), np.full(m, 0.5, np.float32)
     model = AttributeModel(prior, coef, 0 * half, choices, half, half, np.zeros(m, bool))

@@ -1,5 +1,7 @@
 """The features of a sheet's rows, which follow the rows through sorting and inserting."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.copies.grouping import fit_hasher, group_copies
 from attrilens.core.copies.hashes import FeatureHasher
+from attrilens.core.kernel.colour import colour_scaler
 from attrilens.core.kernel.fit import usual_kernel
 from attrilens.core.kernel.prior import linear_smoother
 from attrilens.core.kernel.scaling import reduced
@@ -45,7 +48,7 @@ class RowFeatures:
         self.pool = FeaturePool([], source) if isinstance(source, Backbone) else None
         self._given: Batch | None = None
         self._given_rows = np.empty(0, int)
-        self._scaler: tuple[Scaler, int] | None = None
+        self._scaler: tuple[Callable[[np.ndarray], np.ndarray], int] | None = None
         self.sample: Sample | None = None
         self._pupils: Any = (None,)
         self._hasher: FeatureHasher | None = None
@@ -72,6 +75,12 @@ class RowFeatures:
     @property
     def pending(self) -> bool:
         return len(self.scaled[0]) < len(self._slot_of)
+
+    @property
+    def colour(self) -> int:
+        """How many of the features, and of the scaled ones, are a histogram of colours."""
+        backbone = self.pool.backbone if self.pool else self._batch.backbone
+        return backbone.colour_width if backbone else 0
 
     @property
     def ok(self) -> np.ndarray:
@@ -141,10 +150,13 @@ class RowFeatures:
         seen = min(len(good), SCALING_ROWS)
         if len(good) and (self._scaler is None or self._scaler[1] < seen):
             X = self._rows(good[:seen]).load()
-            scaler = reduced(usual_kernel(X).scaler, X, RANK)
+            own = X.shape[1] - self.colour
+            scalers = [reduced(usual_kernel(X[:, :own]).scaler, X, RANK)]
+            scalers += [colour_scaler(X, own)] if self.colour else []
+            scaler = partial(_side_by_side, scalers)
             self._scaler, old, edition = (scaler, seen), old[:0], edition + 1
             self._buffer = np.empty((0, scaler(X[:1]).shape[1]), np.float32)
-            self._hasher = fit_hasher(Rows.of(X))
+            self._hasher = fit_hasher(Rows.of(X), self.colour)
         if len(self._buffer) < done:
             grown = np.zeros((len(self.ok), self._buffer.shape[1]), np.float32)
             grown[: len(old)] = self._buffer[: len(old)]
@@ -153,3 +165,7 @@ class RowFeatures:
         for part in np.array_split(new, 1 + len(new) // 8192) if self._scaler and len(new) else ():
             self._buffer[part] = self._rows(part).stack(self._scaler[0])  # type: ignore[index]
         self.scaled = self._buffer[:done], edition
+
+
+def _side_by_side(scalers: list[Scaler], X: np.ndarray) -> np.ndarray:
+    return np.hstack([scaler(X) for scaler in scalers])

@@ -1,7 +1,7 @@
 """One attribute's quick model, which is fitted again at every page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,8 @@ from attrilens.core.projection import rbf, rbf_gram
 from attrilens.core.targets import Targets, varying
 
 MOST_ROWS = 1000
+# The shares of the distance that colours may have, and how much less error it takes to have any.
+COLOUR_SHARES, CAUTION = (0, 0.25, 0.7), 0.98
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,15 @@ class Learner:
     """Kernel ridge regression on scaled rows `Z` with labels `Y`, in the order of their answers.
 
     Rows of one of the `groups` are held out together. With words, it is drawn toward the
-    standardised scores ``Z @ pupil``, as far as the labels bear those out.
+    standardised scores ``Z @ pupil``, as far as the labels bear those out. The kernel takes the
+    columns of `Z` times their `gain`.
     """
 
     Z: np.ndarray
     Y: np.ndarray
     groups: np.ndarray
     pupil: np.ndarray | None = None
+    gain: np.ndarray | float = 1
 
     def __len__(self) -> int:
         return len(self.Y)
@@ -54,11 +58,11 @@ class Learner:
 
     @cached_property
     def _fit(self) -> _Fit:
-        return self._fit_first(rbf_gram(self.Z))
+        return self._fit_first(rbf_gram(self.Z * self.gain))
 
     def scores(self, Z: np.ndarray) -> np.ndarray:
         """Scores (n, columns) of other rows: near 1 for yes and near 0 for no."""
-        return self._fit(rbf(Z, self.Z), Z)
+        return self._fit(self._kernel(Z), Z)
 
     def held_out(self) -> np.ndarray:
         """Each row's scores from a fit without its group."""
@@ -66,7 +70,7 @@ class Learner:
 
     def held_out_so_far(self, counts: Sequence[int]) -> list[np.ndarray]:
         """`held_out`, as it was after each of some `counts` of answers."""
-        K, found = rbf_gram(self.Z), []
+        K, found = rbf_gram(self.Z * self.gain), []
         for count in counts:
             fit = self._fit if count == len(self) else self._fit_first(K[:count, :count].copy())
             found.append(np.vstack([fit.held_out, fit(K[count:], self.Z[count:])]))
@@ -74,8 +78,27 @@ class Learner:
 
     def scores_now_and_after(self, count: int, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`scores`, and what they were after `count` answers."""
-        K = rbf(Z, self.Z)
-        return self._fit(K, Z), self._fit_first(rbf_gram(self.Z[:count]))(K, Z)
+        K = self._kernel(Z)
+        return self._fit(K, Z), self._fit_first(rbf_gram(self.Z[:count] * self.gain))(K, Z)
+
+    def weighing_colour(self, colour: int) -> "Learner":
+        """The learner with the weight on its last `colour` columns that has least held-out
+        error.
+        """
+        sizes = self.Z.shape[1] - colour, colour
+        gains = (
+            np.repeat(np.sqrt([1 - share, share], dtype="f4"), sizes) for share in COLOUR_SHARES
+        )
+        first, *others = (replace(self, gain=gain) for gain in gains)
+        if not (colour and self.varies):
+            return first
+        return min(
+            [first, *others],
+            key=lambda o: ((o.Y - o.held_out()) ** 2).sum() * (CAUTION if o is first else 1),
+        )
+
+    def _kernel(self, Z: np.ndarray) -> np.ndarray:
+        return rbf(Z * self.gain, self.Z * self.gain)
 
     def _fit_first(self, K: np.ndarray) -> _Fit:
         n, m = len(K), self.Y.shape[1]

@@ -82,10 +82,12 @@ class Planner:
         free = self._window(free, learner, status.answers)
         Z = self._Z[self._slots[free]]
         if not learner.can_guess:
-            return Choice(free[selection.covering(Z, learner.Z, size)])
+            return Choice(
+                free[selection.covering(Z * learner.gain, learner.Z * learner.gain, size)]
+            )
         scores = learner.scores(Z)
         margin = selection.margins(scores, field.attribute.kind == "choice")
-        chosen = selection.near_the_boundary(Z, margin, size)
+        chosen = selection.near_the_boundary(Z * learner.gain, margin, size)
         return Choice(free[chosen], scores[chosen])
 
     def choose_whole_rows(self, count: int) -> np.ndarray:
@@ -209,4 +211,5 @@ class Planner:
             groups = groups if self._labels.groups is None else self._labels.groups[rows]
             targets = Targets(Y, np.full(len(rows), -1), 0, np.ones(len(rows)), groups)
             groups = self._features.grouped(self._slots[rows], targets)
-        return Learner(Z, Y, groups, self._features.pupil(field.attribute, field.kind == "class"))
+        pupil = self._features.pupil(field.attribute, field.kind == "class")
+        return Learner(Z, Y, groups, pupil).weighing_colour(self._features.colour)

@@ -15,7 +15,6 @@ from attrilens.core.progress import Progress, silent
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
 from attrilens.data.features import Features
-from attrilens.data.tables.fill import fill_blanks
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.labelling import answers, reshaping
@@ -28,7 +27,7 @@ from attrilens.model import saving
 from attrilens.model.fitting import fit_model
 from attrilens.model.job import Job
 from attrilens.model.model import Model
-from attrilens.model.predictions import predict, with_carried
+from attrilens.model.predictions import filled, gathered, predict, with_carried
 from attrilens.model.worded import Words, sample_of
 from attrilens.words.teacher import teacher_scores
 
@@ -237,22 +236,16 @@ class Labelling:
             labels, rows = sheet.labels, np.flatnonzero(planner.usable)
             if model.schema != labels.schema:
                 raise InputError("The attributes changed while the model was trained. Try again.")
-            P, decided = np.full(labels.Y.shape, np.nan, np.float32), np.zeros(labels.Y.shape, bool)
-            classes, sure = np.full(len(P), None, object), np.full(len(P), np.nan)
-            for part in np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE):
-                trained = model.classes.names[: int(model.classes.kept.sum())]
-                found = predict(model, self.features.batch(sheet, part), trained or None)
-                P[part], decided[part], sure[part] = (
-                    found.probabilities,
-                    found.decided,
-                    found.class_probability,
-                )
-                classes[part] = model.classes.at(found.classes) if len(trained) > 1 else None
-            learned = model.predictor.attributes.varies & ~model.predictor.attributes.guessed
-            for span in labels.schema.spans:
-                P[:, span] = P[:, span] if learned[span].any() else np.nan
-            edited = fill_blanks(
-                sheet.table, labels, P, decided, classes if classes.any() else None, sure
+            # A class that is only a guess from its name fills no cell.
+            trained = model.classes.names[: int(model.classes.kept.sum())]
+            model = model.with_classes(
+                added={},
+                removed=model.classes.trained if len(trained) < 2 else model.classes.removed,
+            )
+            parts = np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE)
+            found = [predict(model, self.features.batch(sheet, part)) for part in parts]
+            edited = filled(
+                model, sheet.table, labels, gathered(found, rows, len(labels.y)), None, True
             )
             sheet.rewrite(edited)
             return sum(len(edit.lines) for edit in edited.edits[:-3])

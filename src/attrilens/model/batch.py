@@ -74,6 +74,16 @@ class Batch:
             kinds.append(np.frombuffer(joined, "<u8"))
         return np.array(kinds)
 
+    def without_head(self) -> "Batch":
+        """The same rows without the log-odds of a thorough backbone's head, which has seen
+        labels.
+        """
+        if not (self.backbone and self.backbone.head_width):
+            return self
+        return replace(
+            self, X=Rows.of(self.X.load()[:, : -self.backbone.head_width], self.X.mapper)
+        )
+
     def take(self, mask: np.ndarray) -> "Batch":
         """The rows where `mask` is true."""
         rows = np.flatnonzero(mask)

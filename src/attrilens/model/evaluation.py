@@ -15,12 +15,16 @@ from attrilens.model.batch import Batch
 from attrilens.model.descriptions import class_signatures
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
-from attrilens.model.predictions import guess_notes, predict
+from attrilens.model.predictions import MUCH, answered, guess_notes, predict
+from attrilens.model.where import evidence
 from attrilens.report import notebook_html, write_report
 from attrilens.report.results import Results
 from attrilens.scoring.intervals import Intervals, resample
 from attrilens.scoring.metrics import Metrics, ScoredRows, measure
+from attrilens.scoring.selective import selective
 from attrilens.storage.contents import ModelContents
+
+USUAL_SURE = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +35,8 @@ class Evaluation:
     ----------
     rows : the labels that were scored, beside the predictions.
     training_rows : how many of the labelled rows the model was trained on, near-copies included.
+    unfamiliar_rows : how many are unlike the training pictures. They are scored like the others.
+    sure : what `scoring.selective` says of the answers that ``sure`` would give.
     """
 
     model: ModelContents
@@ -40,6 +46,8 @@ class Evaluation:
     metrics: Metrics
     training_rows: int
     notes: list[str]
+    unfamiliar_rows: int
+    sure: dict[str, Any] | None
 
     @property
     def attributes(self) -> pd.DataFrame:
@@ -87,18 +95,29 @@ class Evaluation:
             model.record.label_counts(),
             model.predictor.attributes.guessed,
             lambda mask: projection(batch.X.select(mask[batch.ok]).load()),
+            self.sure,
+            self._evidence,
         )
+
+    def _evidence(self, row: int, columns: list[int]) -> np.ndarray:
+        assert self.batch.pictures is not None
+        x = self.batch.X.take(self.batch.ok[:row].sum(keepdims=True)).load()[0]
+        return evidence(self.model, self.batch.pictures[row], columns, x)
 
     def _repr_html_(self) -> str:
         return notebook_html(self.results())
 
     def _figures(self) -> dict[str, Any]:
         counts = {"failed_rows": len(self.batch.problems), "training_rows": self.training_rows}
-        return counts | {"notes": self.notes} | self.metrics.to_dict()
+        return (
+            counts
+            | {"unfamiliar_rows": self.unfamiliar_rows, "notes": self.notes, "sure": self.sure}
+            | self.metrics.to_dict()
+        )
 
 
 def evaluate(
-    model: ModelContents, labels: Labels, batch: Batch, classes: Names, job: Job
+    model: ModelContents, labels: Labels, batch: Batch, classes: Names, sure: float | None, job: Job
 ) -> Evaluation:
     found, notes, candidates = predict(model, batch, classes), [], model.classes.candidates(classes)
     names = zip(model.classes.columns, candidates, strict=True)
@@ -134,6 +153,12 @@ def evaluate(
             f"near-copies of them, so the figures "
             f"{'flatter the model' if seen < count else 'say nothing of new pictures'}."
         )
+    if (odd := int((found.unfamiliar & rows.labelled).sum())) > MUCH * count:
+        notes.append(f"{odd:,} of these rows are unlike the training pictures, but are scored too.")
     notes += guess_notes(model)
+    level = sure or (USUAL_SURE if model.predictor.record else None)
+    shares = selective(rows, answered(model, found, level), level) if level and count else None
     job.note(*notes)
-    return Evaluation(model, labels, batch, rows, measure(rows), seen, labels.notes + notes)
+    return Evaluation(
+        model, labels, batch, rows, measure(rows), seen, labels.notes + notes, odd, shares
+    )

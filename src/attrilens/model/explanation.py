@@ -12,6 +12,7 @@ from attrilens.model.descriptions import class_signatures
 from attrilens.storage.contents import ModelContents
 
 USUAL, RARE = 0.7, 0.1
+UNFAMILIAR = "This picture is unlike the training pictures. To answer anyway, add --anyway."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +39,8 @@ class Explanation:
         Attributes that the class usually has but this row lacks, and the reverse.
     guessed : list of str
         Attributes that rest on their words alone.
+    unfamiliar : bool
+        Whether the picture is unlike the training pictures. It then has no class or attributes.
     """
 
     predicted: str | None
@@ -49,12 +52,15 @@ class Explanation:
     missing: list[str]
     unexpected: list[str]
     guessed: list[str]
+    unfamiliar: bool
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, as ``explain --json`` prints them."""
         return asdict(replace(self, attributes=self.attributes.to_dict("records")))  # type: ignore[arg-type]
 
     def __repr__(self) -> str:
+        if self.unfamiliar:
+            return UNFAMILIAR
         strongest = self.attributes.loc[self.attributes.contribution.abs().nlargest(8).index]
         lines = [f"{self.predicted} rather than {self.runner_up}, by {self.margin:.2f}"]
         for name, present, part in strongest[["attribute", "present", "contribution"]].to_numpy():
@@ -72,6 +78,7 @@ def explain(
     corrections: np.ndarray,
     classes: Names,
     against: str | None,
+    anyway: bool = False,
 ) -> Explanation:
     """Explain features `x` (d,), with the true attributes in `corrections` (m,) put in."""
     predictor, known, compared = model.predictor, model.classes, model.classes.candidates(classes)
@@ -87,12 +94,15 @@ def explain(
     )
     present = predictor.attributes.decide(P[None])[0]
     ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
+    odd = predictor.unfamiliar(x[None], known.new, np.r_[ranked, -1][:1])[1][0]
+    if unfamiliar := bool(odd and classes is None and not anyway):
+        ranked, present = ranked[:0], present & False
     names = known.at(ranked).tolist()
     chances = softmax(scores[None, ranked])[0].tolist() if names else []
 
     first, second = [*ranked, -1, -1][:2]
     # A correction may turn the class to compare with into the winner.
-    if against is not None and (rival := known.find(against)) != names[0]:
+    if against is not None and names and (rival := known.find(against)) != names[0]:
         second = np.flatnonzero(known.candidates([rival]))[0]
     margin, contribution = 0.0, np.zeros(len(P))
     if second >= 0:
@@ -122,4 +132,5 @@ def explain(
         missing=table.attribute[(usual >= USUAL) & ~present].tolist(),
         unexpected=table.attribute[(usual <= RARE) & present].tolist(),
         guessed=model.record.guessed or [],
+        unfamiliar=unfamiliar,
     )

@@ -7,14 +7,21 @@ import msgspec
 import numpy as np
 
 from attrilens.core.attribute_model import AttributeModel
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.familiar import Familiar, fit_familiar
+from attrilens.core.kernel.prior import TeacherScores
 from attrilens.core.paper.fit import Selection
+from attrilens.core.predictor import softmax
+from attrilens.core.sure import fit_record
 from attrilens.core.targets import Targets, labelled_rows, yes_or_no
 from attrilens.core.training import (
+    AttributeFit,
     Settings,
     across_classes,
     classify,
     fit_attributes,
     fit_predictor,
+    held_out_classes,
 )
 from attrilens.data.classes import Classes
 from attrilens.data.schema import Schema
@@ -24,6 +31,7 @@ from attrilens.errors import listing
 from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
+from attrilens.model.thorough import CloserLook
 from attrilens.model.worded import Words
 from attrilens.scoring.intervals import resample
 from attrilens.scoring.metrics import ScoredRows, measure
@@ -44,18 +52,22 @@ def fit_model(
     per_class: bool = False,
     selection: Selection | None = None,
     words: Words | None = None,
+    closer: CloserLook | None = None,
 ) -> ModelContents:
     """Fit a whole model. With `per_class`, the rows' attributes are their classes' signatures."""
     if words and labelled_rows(labels.Y, labels.y)[batch.ok].sum() < 2:
         labels = replace(labels, Y=labels.Y + np.nan, y=np.full(len(labels.y), -1), fair=None)
     schema, (targets, class_names) = labels.schema, targets_of(labels, batch, weight, job)
-    by_class = per_class and len(class_names) > 1
-    settings = replace(settings, selection=selection or ("classes" if by_class else "split"))
+    by_class, backbone = per_class and len(class_names) > 1, batch.backbone
+    colour = backbone.colour_width if backbone else 0
+    selection = selection or ("classes" if by_class else "split")
+    settings = replace(settings, selection=selection, colour=colour)
     teacher = words.scores(schema, class_names, job) if words else None
-    hashes = batch.picture_hashes
-    fit = fit_predictor(
-        batch.X, targets, schema.choice_runs, settings, job.progress, hashes, teacher
-    )
+    hashes, choices = batch.picture_hashes, schema.choice_runs
+    fit = fit_predictor(batch.X, targets, choices, settings, job.progress, hashes, teacher)
+    familiar = _familiar(batch, fit.attributes, teacher)
+    if closer:
+        fit, backbone = closer.with_heads(fit, job)
     held, used = fit.attributes, (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
     if held.copies.count:
         job.note(
@@ -64,22 +76,27 @@ def fit_model(
         )
     across = None
     if per_class and len(class_names) >= 4:
-        rows, P = across_classes(batch.X, held, settings, job.progress)
-        across = _figures(schema, held.model, replace(rows, n_classes=0), P, rows.y)
-    measured, classes, fair = held, fit.classes, targets.fair_only()
+        rows, said = across_classes(batch.X, held, settings, job.progress)
+        across = _figures(schema, held.model, replace(rows, n_classes=0), said, rows.y)
+    measured, scores, fair = held, fit.class_scores, targets.fair_only()
     if labels.has_corrections and _can_fit(fair):
         # Corrections are the mistakes of a model that knew these rows. Beside them, a row that is
         # held out would seem far harder than a new picture is.
         measured = fit_attributes(
-            batch.X, fair, schema.choice_runs, held.settings, picture_hashes=hashes, teacher=teacher
+            batch.X, fair, choices, held.settings, picture_hashes=hashes, teacher=teacher
         )
-        classes = classify(measured)[1]
+        scores = classify(measured)[1]
         job.note(
             "The figures leave out the corrections of model-labelled cells, so the model is likely "
             f"better than they say. Put an x under {CHECKED!r} in each row that you have checked."
         )
-    counts = None
-    if targets.fair is not None:
+    P, classes, counts = measured.probabilities, held_out_classes(measured, scores), None
+    chances, known = softmax(scores) if scores.size else scores, measured.targets.fair_only()
+    answers = fit_record(
+        np.where(held.model.guessed, np.nan, P), held.model.decide(P), choices, chances, known
+    )
+    predictor = replace(fit.predictor, familiar=familiar, record=answers)
+    if targets.fair is not None or closer:
         truth = yes_or_no(targets.Y)
         counts = list(zip((truth == 1).sum(0).tolist(), (truth == 0).sum(0).tolist(), strict=True))
     record = TrainingRecord(
@@ -90,9 +107,7 @@ def fit_model(
         failed_rows=len(batch.problems),
         readings=labels.readings,
         columns=labels.columns,
-        validation=_figures(
-            schema, measured.model, measured.targets, measured.probabilities, classes
-        ),
+        validation=_figures(schema, measured.model, measured.targets, P, classes),
         across_classes=across,
         copies=held.copies.count,
         labels=counts,
@@ -100,15 +115,23 @@ def fit_model(
         guessed=list(compress(schema.columns, held.model.guessed)) or None,
     )
     fingerprints = np.unique(batch.fingerprints()[:, used])[:MOST_FINGERPRINTS]
-    parts = fit.predictor, record, fingerprints, held.copies.index
-    model = ModelContents(schema, Classes(class_names), batch.backbone, *parts)
+    parts = predictor, record, fingerprints, held.copies.index
+    model = ModelContents(schema, Classes(class_names), backbone, *parts)
     if words:
         return words.with_other_classes(model, targets.y, job)
-    if unused := [
-        labels.class_names[c] for c in np.setdiff1d(range(len(labels.class_names)), labels.y)
-    ]:
+    if unused := np.delete(labels.class_names, labels.y[labels.y >= 0]).tolist():
         job.note(f"These classes have no row yet: {listing(unused)}.")
     return model
+
+
+def _familiar(batch: Batch, fit: AttributeFit, teacher: TeacherScores | None) -> Familiar | None:
+    """Distances say what is unfamiliar only among the features of pictures."""
+    if batch.backbone is None:
+        return None
+    X, targets = batch.X.take(fit.rows), fit.targets
+    if teacher and len(teacher.X) > len(targets):
+        X, targets = Rows.of(teacher.X), targets[:0].with_unlabelled(len(teacher.X))
+    return fit_familiar(X, targets, X.width - batch.backbone.colour_width)
 
 
 def _can_fit(targets: Targets) -> bool:

@@ -1,11 +1,13 @@
 """Taking in the rows that a model is asked about."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from attrilens.data.features import Features
 from attrilens.data.inputs import read_inputs
+from attrilens.data.picture import Box, Picture
 from attrilens.data.tables.declared import read_schema
 from attrilens.data.tables.labels import Labels, read_labels
 from attrilens.data.tables.table import Table
@@ -32,6 +34,12 @@ def load_batch(model: ModelContents, inputs: Any, images: Folder, features: Any,
     if tables:
         return load_labelled(model, tables[0], images, features, job)[1]
     return from_features(_own_features(model, features, job), None, job)
+
+
+def one_picture(image: Any, box: Box | None) -> Picture:
+    if len(pictures := read_inputs(image)[0]) != 1:
+        raise InputError(f"This takes one image, but got {len(pictures):,}.")
+    return replace(pictures[0], box=box or pictures[0].box)
 
 
 def load_labelled(

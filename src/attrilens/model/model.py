@@ -3,21 +3,19 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from attrilens.core.metrics import best_rows
 from attrilens.core.new_classes.cost import checked_cost
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
 from attrilens.core.progress import Callback
-from attrilens.data.inputs import read_inputs
 from attrilens.data.output import check_writable, locked
 from attrilens.data.picture import Box
 from attrilens.data.schema import Names
 from attrilens.data.tables.editing import EditedTable
-from attrilens.data.tables.fill import fill_blanks
 from attrilens.data.tables.labels import is_folder, open_labels
 from attrilens.data.tables.signatures import read_signatures
 from attrilens.data.tables.table import Source
@@ -26,9 +24,18 @@ from attrilens.images.backbones.base import Backbone
 from attrilens.model import descriptions, saving
 from attrilens.model.batch import Folder
 from attrilens.model.explanation import Explanation, explain
-from attrilens.model.inputs import load_batch, load_labelled
+from attrilens.model.inputs import load_batch, load_labelled, one_picture
 from attrilens.model.job import start
-from attrilens.model.predictions import fillable, guess_notes, predict, prediction_table
+from attrilens.model.predictions import (
+    filled,
+    guess_notes,
+    predict,
+    prediction_table,
+    rounded,
+    sure_cuts,
+    with_carried,
+    withheld_notes,
+)
 from attrilens.model.query import parse_query
 from attrilens.model.search import Collection
 from attrilens.storage.contents import ModelContents
@@ -52,6 +59,10 @@ class Model:
         otherwise by position.
     classes : list of str, or text with commas, optional
         The only classes that may be predicted.
+    sure : float, optional
+        Give only the answers that held-out rows show to be this often right, such as 0.95.
+    anyway : bool
+        Whether to answer for pictures that are unlike the training pictures.
     scheduler, progress
         As in `train`.
     """
@@ -122,15 +133,18 @@ class Model:
         images: Folder = None,
         features: Any = None,
         classes: Names = None,
+        sure: float | None = None,
+        anyway: bool = False,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> pd.DataFrame:
         """A row for each input, in order: its status, class, tags and attribute probabilities."""
-        self.contents.classes.candidates(classes)
+        self._check(classes, sure)
         with start(progress, scheduler) as job:
             batch = load_batch(self.contents, inputs, images, features, job)
-            job.note(*guess_notes(self.contents))
-            return prediction_table(self.contents, batch, predict(self.contents, batch, classes))
+            found = predict(self.contents, batch, classes, anyway)
+            job.note(*guess_notes(self.contents), *withheld_notes(self.contents, found, sure))
+            return prediction_table(self.contents, batch, found, sure)
 
     def fill(
         self,
@@ -139,12 +153,14 @@ class Model:
         images: Folder = None,
         features: Any = None,
         classes: Names = None,
+        sure: float | None = None,
+        anyway: bool = False,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> pd.DataFrame:
         """A copy of a partly labelled table with its unknown cells filled in and marked."""
         how = {"images": images, "features": features, "classes": classes, "scheduler": scheduler}
-        return self.filled(table, progress=progress, **how).frame()
+        return self.filled(table, sure=sure, anyway=anyway, progress=progress, **how).frame()
 
     def filled(
         self,
@@ -153,20 +169,20 @@ class Model:
         images: Folder = None,
         features: Any = None,
         classes: Names = None,
+        sure: float | None = None,
+        anyway: bool = False,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> EditedTable:
         """Do `fill`. The result's ``content()`` is the file with nothing else in it changed."""
         model = self.contents
-        model.classes.candidates(classes)
+        self._check(classes, sure)
         with start(progress, scheduler) as job:
             opened, root = open_labels(table), None if is_folder(table) else images
             labels, batch = load_labelled(model, table, root, features, job, opened)
-            found = predict(model, batch, classes)
-        names = model.classes.at(found.classes) if self.classes else None
-        P = np.where(fillable(model), found.probabilities, np.nan)
-        answers = P, found.decided, names, found.class_probability
-        return fill_blanks(opened, labels, *answers)
+            found = predict(model, batch, classes, anyway)
+            job.note(*withheld_notes(model, found, sure))
+        return filled(model, opened, labels, found, sure)
 
     def evaluate(
         self,
@@ -175,16 +191,17 @@ class Model:
         *,
         features: Any = None,
         classes: Names = None,
+        sure: float | None = None,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> "Evaluation":
         """Measure the model on the known cells of a labelled table."""
         from attrilens.model.evaluation import evaluate
 
-        self.contents.classes.candidates(classes)
+        self._check(classes, sure)
         with start(progress, scheduler) as job:
             labelled = load_labelled(self.contents, table, images, features, job)
-            return evaluate(self.contents, *labelled, classes, job)
+            return evaluate(self.contents, *labelled, classes, sure, job)
 
     def explain(
         self,
@@ -197,6 +214,7 @@ class Model:
         lacks: Names = None,
         against: str | None = None,
         classes: Names = None,
+        anyway: bool = False,
         progress: Callback | None = None,
     ) -> Explanation:
         """Say why one image, or one `row` of `features`, gets its class rather than the runner-up.
@@ -206,13 +224,10 @@ class Model:
         """
         corrections = descriptions.signature_from(self.contents.schema, has, lacks)
         if image is not None and features is None:
-            image = read_inputs(image)[0]
-            image = [replace(picture, box=box or picture.box) for picture in image]
+            image = [one_picture(image, box)]
         elif features is not None and not hasattr(features, "tocsr") and np.ndim(features) == 1:
             features = np.asarray(features)[None]
         with start(progress) as job:
-            if isinstance(image, list) and len(image) > 1:
-                raise InputError(f"explain takes one image, but got {len(image):,}.")
             batch = load_batch(self.contents, image, None, features, job)
         wanted = np.arange(len(batch)) == (0 if row is None and len(batch) == 1 else row)
         if not (wanted & batch.ok).any():
@@ -220,7 +235,36 @@ class Model:
                 f"Name a row to explain that has features, from 0 to {len(batch) - 1}."
             )
         x = batch.X.select(wanted[batch.ok]).load()[0]
-        return explain(self.contents, x, corrections, classes, against)
+        return explain(self.contents, x, corrections, classes, against, anyway)
+
+    def where(self, image: Any, attribute: str, *, box: Box | None = None) -> np.ndarray:
+        """Where a picture speaks for an attribute, or ``name=value``: higher speaks more for it.
+
+        The result has the height and width of the upright picture, or of its `box`.
+        """
+        from attrilens.model.where import where
+
+        return where(self.contents, one_picture(image, box), attribute)
+
+    def oddness(
+        self,
+        inputs: Any = None,
+        *,
+        images: Folder = None,
+        features: Any = None,
+        top: int | None = None,
+        progress: Callback | None = None,
+    ) -> pd.DataFrame:
+        """Rank inputs by how unlike the training pictures they are. Over 1 is unfamiliar."""
+        if (familiar := self.contents.predictor.familiar) is None:
+            raise InputError(
+                "Oddness needs a model that this version trained on 10 pictures or more."
+            )
+        with start(progress) as job:
+            batch = load_batch(self.contents, inputs, images, features, job)
+        rows = best_rows(oddness := batch.spread(batch.X.stack(familiar.oddness)), top)
+        table = with_carried(batch.carried.iloc[rows], {"oddness": rounded(oddness[rows])})
+        return table.set_index(pd.Index(rows, name="row"))
 
     def collect(
         self,
@@ -355,6 +399,12 @@ class Model:
             pool = load_batch(self.contents, inputs, images, features, job).X
             self.contents = descriptions.adapt(self.contents, pool, classes, limit, job)
         return self
+
+    def _check(self, classes: Names, sure: float | None) -> None:
+        """Refuse bad options before any picture is read."""
+        self.contents.classes.candidates(classes)
+        if sure is not None:
+            sure_cuts(self.contents, sure)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -1,7 +1,7 @@
 """What a model says of a batch, and the table of that."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -11,11 +11,17 @@ import pandas as pd
 
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
+from attrilens.core.sure import confidences
 from attrilens.data.schema import Names, fold
-from attrilens.errors import listing
+from attrilens.data.tables.editing import EditedTable
+from attrilens.data.tables.fill import fill_blanks
+from attrilens.data.tables.labels import Labels
+from attrilens.data.tables.table import Table
+from attrilens.errors import InputError, listing
 from attrilens.model.batch import Batch
 from attrilens.storage.contents import ModelContents
 
+MUCH = 0.2
 OWN_COLUMNS = ("status", "class", "class_probability", "tags")
 
 
@@ -24,21 +30,33 @@ class Predictions:
     """A batch's attribute `probabilities` (n, m) and those `decided` present; and each row's class
     (n,), as a column of the scores, with its probability.
 
-    A row that failed has NaN, and a row without a class has -1.
+    A row that failed has NaN, and a row without a class has -1. A row is `unfamiliar` if its
+    `oddness` is over 1, unless it fits an added class.
     """
 
     probabilities: np.ndarray
     decided: np.ndarray
     classes: np.ndarray
     class_probability: np.ndarray
+    oddness: np.ndarray
+    unfamiliar: np.ndarray
 
 
-def predict(model: ModelContents, batch: Batch, classes: Names = None) -> Predictions:
-    """Describe every row of a batch, and choose its class among `classes`."""
+def predict(
+    model: ModelContents, batch: Batch, classes: Names = None, anyway: bool = False
+) -> Predictions:
+    """Describe every row of a batch, and choose its class among `classes`.
+
+    Naming the classes says what the pictures are, so none is then unfamiliar; nor with `anyway`.
+    """
     candidates = model.classes.candidates(classes)
     rows = batch.X.stack(partial(_predict, model.predictor, model.classes.new, candidates))
-    P, winners = batch.spread(rows[:, :-2]), batch.spread(rows[:, -2].astype(int), -1)
-    return Predictions(P, model.predictor.attributes.decide(P), winners, batch.spread(rows[:, -1]))
+    P, winners = batch.spread(rows[:, :-4]), batch.spread(rows[:, -4].astype(int), -1)
+    chance, oddness, unfamiliar = map(batch.spread, rows[:, -3:].T)
+    unfamiliar = (unfamiliar == 1) & (classes is None and not anyway)
+    return Predictions(
+        P, model.predictor.attributes.decide(P), winners, chance, oddness, unfamiliar
+    )
 
 
 def _predict(
@@ -49,36 +67,118 @@ def _predict(
     if candidates.any():
         P = softmax(scores.classes)
         winners, confidence = P.argmax(1), P.max(1)
-    return np.column_stack([scores.probabilities, winners, confidence]).astype(np.float32)
+    odd = predictor.unfamiliar(X, new, winners)
+    return np.column_stack([scores.probabilities, winners, confidence, *odd]).astype(np.float32)
 
 
-def prediction_table(model: ModelContents, batch: Batch, found: Predictions) -> pd.DataFrame:
-    """A row for each input: what was carried over, `OWN_COLUMNS`, then the attributes."""
-    P, decided = found.probabilities, found.decided
-    status = np.full(len(batch), "ok", object)
-    status[list(batch.problems)] = list(batch.problems.values())
-    guessed = zip(model.schema.columns, model.predictor.attributes.guessed, strict=True)
-    tags = _joined(
-        [f"{name} (guess)" if own else name for name, own in guessed],
-        decided & (model.predictor.attributes.least_tag <= P),
+def gathered(parts: list[Predictions], rows: np.ndarray, count: int) -> Predictions:
+    """The predictions of `count` rows, of which `parts` hold those at `rows`."""
+    arrays = []
+    for field in fields(Predictions):
+        known = np.concatenate([getattr(part, field.name) for part in parts])
+        blank = {"f": np.nan, "i": -1, "b": False}[known.dtype.kind]
+        arrays.append(np.full((count, *known.shape[1:]), blank, known.dtype))
+        arrays[-1][rows] = known
+    return Predictions(*arrays)
+
+
+def answered(model: ModelContents, found: Predictions, sure: float | None) -> np.ndarray:
+    """Which answers (n, m + 1) are given, with the class last: none for an unfamiliar picture, and
+    with `sure`, only those that held-out rows show to be that often right.
+    """
+    P, m = found.probabilities, found.probabilities.shape[1]
+    given = ~np.isnan(np.c_[P, found.class_probability]) & ~found.unfamiliar[:, None]
+    if sure is None:
+        return given
+    cuts = sure_cuts(model, sure)
+    passes = confidences(P, found.decided) >= cuts[:-1]
+    given[:, :m] &= passes[:, :m] | passes[:, m:]
+    for span in model.schema.choices:
+        given[:, span] = given[:, span].any(1, keepdims=True)
+    # No held-out row was of an added class.
+    given[:, m] &= (found.class_probability >= cuts[-1]) & (
+        found.classes < len(model.classes.trained)
     )
-    own = status, model.classes.at(found.classes), rounded(found.class_probability), tags
+    return given
+
+
+def sure_cuts(model: ModelContents, sure: float) -> np.ndarray:
+    if model.predictor.record is None:
+        raise InputError("This model kept no held-out answers to be sure by. Train it again.")
+    return model.predictor.record.cuts(sure)
+
+
+def withheld_notes(model: ModelContents, found: Predictions, sure: float | None) -> list[str]:
+    """Say if much of a batch is unfamiliar, and what has too few labels ever to be sure."""
+    notes, count = [], int(found.unfamiliar.sum())
+    if count > MUCH * len(found.unfamiliar):
+        notes.append(
+            f"{count:,} of {len(found.unfamiliar):,} pictures are unlike the "
+            f"training pictures, and "
+            "get no class or tags. If they only come from another camera or microscope, label some "
+            "and train again. To answer anyway, add --anyway, or anyway=True."
+        )
+    if sure is not None:
+        never = np.isinf(cuts := sure_cuts(model, sure))[:-1].reshape(2, -1).all(0)
+        spans = zip(model.schema.attributes, model.schema.spans, strict=True)
+        names = ["the class"] * bool(model.classes.names and np.isinf(cuts[-1]))
+        if names := names + [attribute.name for attribute, span in spans if never[span].all()]:
+            notes.append(
+                f"Too few held-out answers were right to promise {100 * sure:g}% for "
+                f"{listing(names)}. Label more rows, or ask for less."
+            )
+    return notes
+
+
+def prediction_table(
+    model: ModelContents, batch: Batch, found: Predictions, sure: float | None = None
+) -> pd.DataFrame:
+    """A row for each input: what was carried over, `OWN_COLUMNS`, then the attributes."""
+    P, given, schema = found.probabilities, answered(model, found, sure), model.schema
+    decided, attributes = found.decided & given[:, :-1], model.predictor.attributes
+    status = np.where(found.unfamiliar, "unfamiliar", "ok").astype(object)
+    status[list(batch.problems)] = list(batch.problems.values())
+    guessed = zip(schema.columns, attributes.guessed, strict=True)
+    names = [f"{name} (guess)" if own else name for name, own in guessed]
+    classes = model.classes.at(np.where(given[:, -1], found.classes, -1))
+    tags = _joined(names, decided & (attributes.least_tag <= P))
+    own = dict(
+        zip(OWN_COLUMNS, (status, classes, rounded(found.class_probability), tags), strict=True)
+    )
+    if sure is not None:
+        open_ = answered(model, found, None) & ~given
+        open_ = np.column_stack([open_[:, -1], *(open_[:, span].any(1) for span in schema.spans)])
+        own["unsure"] = _joined(
+            ["class", *(attribute.name for attribute in schema.attributes)], open_
+        )
 
     described: list[tuple[str, Any]] = []
-    for attribute, span in zip(model.schema.attributes, model.schema.spans, strict=True):
+    for attribute, span in zip(schema.attributes, schema.spans, strict=True):
         if attribute.kind != "flag":
             described.append((attribute.name, _joined(attribute.values, decided[:, span])))
         described += zip(attribute.columns, map(rounded, P[:, span].T), strict=True)
-    return with_carried(batch.carried, dict(zip(OWN_COLUMNS, own, strict=True)), described)
+    return with_carried(batch.carried, own, described)
 
 
-def fillable(model: ModelContents) -> np.ndarray:
-    """The columns (m,) of the attributes that had labels, and are more than a guess from words."""
-    own = model.predictor.attributes
-    learned = own.labelled & ~own.guessed
-    for span in model.schema.spans:
-        learned[span] = learned[span].any()
-    return np.asarray(learned)
+def filled(
+    model: ModelContents,
+    table: Table,
+    labels: Labels,
+    found: Predictions,
+    sure: float | None,
+    varied: bool = False,
+) -> EditedTable:
+    """`table` with the answers that are given in its unknown cells. Guesses from words are left
+    out, and with `varied`, so are attributes whose labels were all the same.
+    """
+    given, own = answered(model, found, sure), model.predictor.attributes
+    learned = (own.varies if varied else own.labelled) & ~own.guessed
+    for span in model.schema.spans:  # One cell holds all of an attribute's tags.
+        given[:, span] = given[:, span].all(1, keepdims=True) & learned[span].any()
+    P = np.where(given[:, :-1], found.probabilities, np.nan)
+    names = model.classes.at(np.where(given[:, -1], found.classes, -1))
+    classes = names if len(model.classes.names) > 0 else None
+    return fill_blanks(table, labels, P, found.decided, classes, found.class_probability)
 
 
 def guess_notes(model: ModelContents, columns: Collection[str] | None = None) -> list[str]:

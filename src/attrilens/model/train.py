@@ -1,6 +1,7 @@
 """From a table, and images or features, to a model."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -14,7 +15,7 @@ from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
 from attrilens.data.features import feature_files
 from attrilens.data.output import refuse_overwrite
-from attrilens.data.picture import picture_files
+from attrilens.data.picture import picture_files, shuffled
 from attrilens.data.schema import Names
 from attrilens.data.tables.declared import SchemaSource
 from attrilens.data.tables.labels import Labels, read_labels
@@ -24,6 +25,7 @@ from attrilens.errors import InputError, listing, suggestion
 from attrilens.estimators.inputs import check_weights
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
+from attrilens.images.backbones.thorough import Thorough
 from attrilens.model import batch as batches
 from attrilens.model.batch import Folder
 from attrilens.model.descriptions import add_signatures
@@ -31,7 +33,9 @@ from attrilens.model.fitting import fit_model
 from attrilens.model.job import start
 from attrilens.model.model import Model
 from attrilens.model.saving import model_at
+from attrilens.model.thorough import advice, looking_closer, refuse_unfit_for_heads
 from attrilens.model.worded import Words, sample_of
+from attrilens.words.teacher import FEWEST
 
 MOST_CLASSES = 5000
 MOST_ATTRIBUTES = 5000
@@ -44,6 +48,7 @@ def train(
     features: Any = None,
     schema: SchemaSource = None,
     words: bool = False,
+    thorough: bool = False,
     signatures: Source | None = None,
     method: Literal["auto", "paper", "direct"] = "auto",
     backbone: str | Backbone | None = None,
@@ -75,6 +80,8 @@ def train(
     words : bool
         Whether to learn from the names of the attributes and classes too, so that few labels or
         none will do. The first use downloads a teacher of 813 MB.
+    thorough : bool
+        Whether to look closer, at about six times the cost in training and five in predicting.
     signatures : path or DataFrame, optional
         The attributes of each class. They stand in for the rows' own if the table has none, and
         the classes without rows are added to the model.
@@ -112,9 +119,10 @@ def train(
         raise InputError(
             "Features are already made, so they take no backbone. Give one of the two."
         )
-    if words and (features is not None or method != "auto"):
-        raise InputError("Words take pictures, not features, and the default method.")
-    with start(progress, scheduler) as job:
+    if (words or thorough) and (features is not None or method != "auto"):
+        what = "Words take" if words else "Thorough training takes"
+        raise InputError(f"{what} pictures, not features, and the default method.")
+    with start(progress, scheduler) as job, ExitStack() as stack:
         given = None if features is None else batches.open_features(features, job)
         labels = read_labels(
             table,
@@ -137,6 +145,8 @@ def train(
             described = read_signatures(signatures, own, classes=labels.class_names)
             labels = _with_lent_attributes(labels, described) if per_class else labels
         _refuse_unfit(labels, words)
+        if thorough:
+            refuse_unfit_for_heads(labels)
         if output is not None:
             sources = [
                 Path(s) for s in (table, schema, signatures) if isinstance(s, str | os.PathLike)
@@ -145,22 +155,34 @@ def train(
             refuse_overwrite(output, files)
             model_at(output)
 
-        taught = None
+        taught, closer, pool = None, None, labels.pictures or []
         if given is not None:
             batch = batches.from_features(given, labels, job)
         else:
             # Rows without any label teach nothing, so their pictures are not embedded.
-            wanted, pictures = labelled_rows(labels.Y, labels.y), labels.pictures or []
+            wanted = labelled_rows(labels.Y, labels.y)
+            wanted[shuffled(pool)[:FEWEST] if words else []] = True
             if not isinstance(backbone, Backbone):
-                known = pictures if words else list(compress(pictures, wanted))
+                known = pool if words else list(compress(pool, wanted))
                 backbone = choose_backbone(backbone, known, job.progress)
-            if words:
-                sample = sample_of(pictures, backbone, job, batches.folder(images))
-                taught = Words(sample, labels.classes)
-                wanted |= np.isin(range(len(wanted)), sample.rows)
+            if thorough:
+                Thorough.of(backbone)
             labels, weight = labels.take(wanted), None if weight is None else weight[wanted]
             batch = batches.from_pictures(labels.pictures or [], labels.carried, backbone, job)
-        contents = fit_model(labels, batch, settings, job, weight, per_class, selection, taught)
+            if thorough:
+                closer = stack.enter_context(looking_closer(labels, batch, job))
+                batch, backbone = closer.batch, closer.backbone.changed(layers=())
+            if words:
+                taught = Words(
+                    sample_of(pool, backbone, job, batches.folder(images)), labels.classes
+                )
+        if not closer and batch.backbone and batch.backbone.head_width:
+            raise InputError(
+                "These features are a thorough model's, whose head has seen its labels."
+            )
+        more = per_class, selection, taught, closer
+        contents = fit_model(labels, batch, settings, job, weight, *more)
+        job.note(*advice(contents, batch))
         model = Model(contents if described is None else add_signatures(contents, described, job))
         if output is not None:
             model.save(output, progress=job.progress)

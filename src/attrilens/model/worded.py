@@ -60,7 +60,11 @@ class Words:
             unknown = np.full(len(model.schema.columns), np.nan, np.float32)
             limit = min(unseen / len(lacking) / 4, MAX_COST)
             item = NewClass(unknown, max_cost=limit, words=words, of_table=True)
-            model = add_class(model, name, with_examples(item, self.sample.X[places]), Job(silent))
+            X = self.sample.X[places]
+            X = np.pad(
+                X, [(0, 0), (0, model.predictor.width - X.shape[1])]
+            )  # for a head's log-odds
+            model = add_class(model, name, with_examples(item, X), Job(silent))
             item = model.classes.added[name]
             item = replace(item, penalty=max(item.penalty, math.log(1 / unseen - 1)))
             model = model.with_classes(added={**model.classes.added, name: item})

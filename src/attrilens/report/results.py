@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ class Results:
     training_labels : each column's counts of yes and of no in training.
     guessed : which columns rest on their words alone.
     latent : from a mask of rows that have predictions to their latent scores.
+    sure : what `scoring.selective` says, if anything.
+    evidence : from a row with a picture, and some columns, to their maps of its patches.
     """
 
     rows: ScoredRows
@@ -46,6 +49,8 @@ class Results:
     training_labels: list[tuple[int, int]]
     guessed: np.ndarray
     latent: Callable[[np.ndarray], np.ndarray]
+    sure: dict[str, Any] | None
+    evidence: Callable[[int, list[int]], np.ndarray]
 
     def row_name(self, row: int) -> str:
         if "image" in self.carried:

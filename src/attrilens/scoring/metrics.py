@@ -1,5 +1,6 @@
 """How good some predictions are, attribute by attribute and in all."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -69,15 +70,18 @@ class Metrics:
 
     The table has a row for each probability column: ``attribute``, ``known`` and ``positives``
     (counts of labels), ``auc``, ``ap``, ``precision``, ``recall``, ``f1``, ``calibration_error``,
-    and ``note``, which says why a row has no figures and is left out of the means.
+    and ``note``, which says why a row has no figures and is left out of the means. `named`
+    has each attribute with one named value: its ``known`` labels, its ``accuracy``, and that of
+    always giving the ``commonest`` value.
     """
 
     headline: dict[str, Any]
     attributes: pd.DataFrame
+    named: list[dict[str, Any]]
 
     def to_dict(self) -> dict[str, Any]:
         table = self.attributes.astype(object).where(self.attributes.notna(), None)
-        return self.headline | {"attributes": table.to_dict("records")}
+        return self.headline | {"attributes": table.to_dict("records"), "named": self.named}
 
 
 def measure(rows: ScoredRows, enough: bool = True) -> Metrics:
@@ -143,4 +147,19 @@ def measure(rows: ScoredRows, enough: bool = True) -> Metrics:
         {"rows": int(rows.labelled.sum())}
         | {name: None if np.isnan(v) else v for name, v in headline.items()},
         pd.DataFrame(counts | figures | {"note": note}),
+        list(_named(rows)) if enough else [],
     )
+
+
+def _named(rows: ScoredRows) -> Iterator[dict[str, Any]]:
+    for attribute, span in zip(rows.schema.attributes, rows.schema.spans, strict=True):
+        yes = rows.Y[:, span] == 1
+        known = yes.any(1)
+        if attribute.kind == "choice" and known.any() and rows.varies[span].any():
+            share = rows.weight * known / rows.weight[known].sum()
+            yield {
+                "attribute": attribute.name,
+                "known": int(known.sum()),
+                "accuracy": float(share @ (yes & rows.decided[:, span]).any(1)),
+                "commonest": float((share @ yes).max()),
+            }

@@ -65,6 +65,7 @@ def upgrade(header: Any, stored: dict[str, np.ndarray]) -> tuple[Any, dict[str, 
         "matching_arcsinh": matcher["scaler"]["compress"],
     }
     return {
+        "features": old["width"],
         "attributes": old["schema"]["attributes"],
         "trained_classes": old["trained_classes"],
         "removed_classes": old["removed"],

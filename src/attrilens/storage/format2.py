@@ -13,6 +13,7 @@ from attrilens.core.attribute_model import AttributeModel
 from attrilens.core.copies.hashes import FeatureHasher, HashIndex
 from attrilens.core.copies.index import NearCopyIndex
 from attrilens.core.corrections import CorrectionRule
+from attrilens.core.familiar import Familiar
 from attrilens.core.new_classes.matching import (
     HeldOutFold,
     Matcher,
@@ -22,6 +23,7 @@ from attrilens.core.new_classes.matching import (
 )
 from attrilens.core.predictor import ClassHead, Predictor
 from attrilens.core.projection import KernelProjection, LinearProjection, Scaler
+from attrilens.core.sure import TrackRecord
 from attrilens.data.classes import Classes
 from attrilens.data.schema import Attribute, Schema
 from attrilens.images.backbones.registry import backbone_from
@@ -40,11 +42,13 @@ def _keys(*same: str, **renamed: str) -> Keys:
 _SCALER = _keys("center", "spread", "gain", "basis")
 _KERNEL = _keys("landmarks", "dual")
 _LINEAR = _keys("center", "weights")
-_ATTRIBUTES = _keys("coef", "intercept", "thresholds", "rates", "varies", "from_words")
+_ATTRIBUTES = _keys("coef", "intercept", "thresholds", "rates", "varies", "from_words", "attention")
 _CLASSES = _keys("center", "coef", "slope", "intercept")
 _SPACE = _keys("center", "whitening", "coef", "mean", "spread", "means", "signatures")
 _HELD_OUT = _keys("predicted", "weight", "latent", features="Z", classes="y")
 _ADDED = _keys("signature", example_mean="mean", pool_mean="pool_mean")
+_FAMILIAR = _keys("prototypes", "limits")
+_SURE = _keys("confidence", "answers", "errors")
 _HASHER = _keys("center", "spread", "directions")
 _HASHES = _keys("hashes", "radius")
 
@@ -99,6 +103,7 @@ class _Rules(_Keys, kw_only=True):
 
 
 class _Header(_Keys, kw_only=True):
+    features: Annotated[int, msgspec.Meta(ge=1, le=2**26)]
     attributes: list[_Attribute]
     trained_classes: tuple[str, ...]
     removed_classes: tuple[str, ...]
@@ -127,6 +132,10 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     kernel = latent if isinstance(latent, KernelProjection) else None
     put("latent", _KERNEL if kernel else _LINEAR, latent)
     put("latent/scaler", _SCALER, kernel and kernel.scaler)
+    put("latent/colour", _KERNEL, kernel and kernel.colour)
+    put("latent/colour/scaler", _SCALER, kernel and kernel.colour and kernel.colour.scaler)
+    put("familiar", _FAMILIAR, predictor.familiar)
+    put("sure", _SURE, predictor.record)
     put("attributes", _ATTRIBUTES, predictor.attributes)
     put("classes", _CLASSES, predictor.head)
     put("matching/scaler", _SCALER, matcher.scaler)
@@ -144,6 +153,7 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
         arrays |= {f"backbone/{name}": array for name, array in model.backbone.arrays.items()}
 
     header = _Header(
+        features=predictor.width,
         attributes=msgspec.convert(model.schema.attributes, list[_Attribute], from_attributes=True),
         trained_classes=model.classes.trained,
         removed_classes=model.classes.removed,
@@ -199,7 +209,9 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
     latent = part(LinearProjection, "latent", _LINEAR)
     if rules.latent == "kernel":
         scaler = part(Scaler, "latent/scaler", _SCALER, compress=rules.latent_arcsinh)
-        latent = part(KernelProjection, "latent", _KERNEL, scaler=scaler)
+        of_colour = part(Scaler, "latent/colour/scaler", _SCALER, start=scaler.stop)
+        colour = part(KernelProjection, "latent/colour", _KERNEL, scaler=of_colour)
+        latent = part(KernelProjection, "latent", _KERNEL, scaler=scaler, colour=colour)
     matcher = Matcher(
         part(Scaler, "matching/scaler", _SCALER, compress=rules.matching_arcsinh),
         part(WhitenedRidge, "matching/space", _SPACE),
@@ -222,6 +234,7 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
     )
     fixed = {"projection": latent, "choices": schema.choice_runs, "least_tag": rules.least_tag}
     predictor = Predictor(
+        header.features,
         part(AttributeModel, "attributes", _ATTRIBUTES, **fixed),
         part(ClassHead, "classes", _CLASSES, on_logits=rules.classes_from_logits),
         matcher,
@@ -233,6 +246,8 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
             most_extra=rules.correction_most_extra,
             new_class_weight=rules.correction_new_class_weight,
         ),
+        part(Familiar, "familiar", _FAMILIAR),
+        part(TrackRecord, "sure", _SURE),
     )
     added = {
         c.name: part(

@@ -21,7 +21,7 @@ def read_model(path: str | os.PathLike[str]) -> ModelContents:
         if version == 1:
             header, arrays = format1.upgrade(header, arrays)
         model = format2.decode(header, arrays)
-        row = model.predictor.attributes.projection.center[None].astype(np.float32)
+        row = np.zeros((1, model.predictor.width), np.float32)
         scores = model.predictor.predict(row, model.classes.new)
         found = scores.probabilities.shape[1], scores.classes.shape[1]
         if found != (len(model.schema.columns), len(model.classes.columns)):

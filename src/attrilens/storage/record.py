@@ -25,6 +25,15 @@ class AttributeFigures(_Keys, frozen=True, kw_only=True):
     note: str
 
 
+class NamedFigures(_Keys, frozen=True, kw_only=True):
+    """One attribute with named values on held-out rows."""
+
+    attribute: str
+    known: int
+    accuracy: float
+    commonest: float
+
+
 class Figures(_Keys, frozen=True, kw_only=True):
     """Headline figures on held-out rows, with their 95% `intervals` by name."""
 
@@ -36,6 +45,7 @@ class Figures(_Keys, frozen=True, kw_only=True):
     class_accuracy: float | None
     per_class_accuracy: float | None
     attributes: list[AttributeFigures]
+    named: list[NamedFigures] | None = None
     intervals: dict[str, tuple[float, float]] | None = None
 
 

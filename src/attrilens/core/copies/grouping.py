@@ -112,11 +112,13 @@ def _joined(groups: np.ndarray, pairs: np.ndarray, y: np.ndarray) -> tuple[np.nd
     return merge_groups(groups, linked_groups(pairs[:, ~kinds[pairs].any(0)], n)), kinds
 
 
-def fit_hasher(rows: Rows) -> FeatureHasher | None:
-    """Shrink the leading principal components to the size of the next one. None for few columns."""
+def fit_hasher(rows: Rows, colour: int = 0) -> FeatureHasher | None:
+    """Shrink the leading principal components to the size of the next one, leaving out the last
+    `colour` columns. None for few columns.
+    """
     if rows.width < NARROWEST:
         return None
-    X = rows.select(_sample(len(rows), SAMPLE_ROWS)).load()
+    X = rows.select(_sample(len(rows), SAMPLE_ROWS)).load()[:, : rows.width - colour]
     scaler = standard_scaler(X)
     rank = min(MOST_DIRECTIONS, len(X) // 10, X.shape[1] // 4)
     _, sizes, directions = randomized_svd(scaler(X), rank + 1, n_iter=2, random_state=0)

@@ -36,7 +36,9 @@ class FeatureHasher:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The hashes of features (n, d), as uint8 (n, 64)."""
-        centred = (X - self.center.astype(X.dtype)).astype(np.float32, copy=False)
+        centred = (X[:, : len(self.center)] - self.center.astype(X.dtype)).astype(
+            np.float32, copy=False
+        )
         return np.packbits(centred @ self._planes > 0, axis=1)
 
 

@@ -42,24 +42,25 @@ def usual_kernel(X: np.ndarray) -> KernelSettings:
 
 
 def choose_kernel(
-    X: Rows, targets: Targets, progress: Progress = silent, pool: np.ndarray | None = None
+    X: Rows,
+    targets: Targets,
+    width: int,
+    progress: Progress = silent,
+    pool: np.ndarray | None = None,
 ) -> KernelSettings:
-    """Tune on a sample of the rows, and reduce the features if the model would be too large.
+    """Tune on the first `width` columns of a sample, and reduce them if the model would be large.
 
     A `pool` of unlabelled rows, which will be landmarks too, sets the scale if it is the larger.
     """
     progress("Choosing the kernel", 0, 1)
     chosen = targets.sample(EXACT_ROWS)[0]
-    sample = X.select(chosen).load()
+    sample = X.select(chosen).load()[:, :width]
     few = targets[chosen].sample(TUNING_ROWS)[0]
-    pool = sample[:0] if pool is None else pool
+    pool = sample[:0] if pool is None else pool[:, :width]
     standard = standard_scaler(max(sample, pool, key=len))
     scaler, alpha = tune_kernel(sample[few], targets[chosen][few], standard)
-    if (
-        len(X) > EXACT_ROWS
-        or (len(X) + len(pool)) * (2 * X.width + 4 * targets.width) > KERNEL_BYTES
-    ):
-        scaler = reduced(scaler, sample, min(REDUCED_WIDTH, int(BASIS_BYTES / 2 / X.width)))
+    if len(X) > EXACT_ROWS or (len(X) + len(pool)) * (2 * width + 4 * targets.width) > KERNEL_BYTES:
+        scaler = reduced(scaler, sample, min(REDUCED_WIDTH, int(BASIS_BYTES / 2 / width)))
     progress("Choosing the kernel", 1, 1)
     return KernelSettings(scaler, alpha)
 
@@ -71,21 +72,24 @@ def fit_latent(
     kernel: KernelSettings,
     prior: KernelProjection | None = None,
     progress: Progress = silent,
+    limits: tuple[int, int] | None = None,
 ) -> tuple[KernelProjection, np.ndarray]:
     """Fit the projection, and score the rows in the mask `scored` without their own groups.
 
     The fit is drawn toward the scores of `prior`, or else toward each column's mean. A prior must
-    have the kernel's scaler, and must not have been fitted to these labels.
+    have the kernel's scaler, and must not have been fitted to these labels. `limits` stand in for
+    `EXACT_ROWS` and `LANDMARKS`.
     """
     scaler, alpha = kernel.scaler, kernel.alpha
+    exact_rows, most_landmarks = limits or (EXACT_ROWS, LANDMARKS)
     sizes = [int(known.sum()) for known, _ in targets.patterns()] if len(X) <= SPARSE_ROWS else []
-    sparse = len(X) > EXACT_ROWS and bool(sizes) and max(sizes) <= EXACT_ROWS / 2
-    sample = (X if sparse else X.select(targets.sample(EXACT_ROWS)[0])).load()
+    sparse = len(X) > exact_rows and bool(sizes) and max(sizes) <= exact_rows / 2
+    sample = (X if sparse else X.select(targets.sample(exact_rows)[0])).load()
     # Training sees the landmarks as they are stored, so that a saved model is the same model.
     landmarks = np.clip(scaler(sample), -6e4, 6e4).astype(np.float16)
     budget = KERNEL_BYTES - (0 if scaler.basis is None else scaler.basis.nbytes * 0.8)
     room = int(budget / (2 * landmarks.shape[1] + 4 * targets.width))
-    if sparse or len(X) <= min(EXACT_ROWS, room):
+    if sparse or len(X) <= min(exact_rows, room):
         progress("Fitting the latent space", 0, 1)
         Z, expected = landmarks.astype(np.float32), prior(sample) if prior else 0
         K = KernelBlocks(Z) if sparse else rbf_gram(Z)
@@ -93,7 +97,9 @@ def fit_latent(
         progress("Fitting the latent space", 1, 1)
         return KernelProjection(scaler, landmarks, dual).plus(prior), held_out[scored]
 
-    landmarks = landmarks[np.random.default_rng(0).permutation(len(sample))[: min(LANDMARKS, room)]]
+    landmarks = landmarks[
+        np.random.default_rng(0).permutation(len(sample))[: min(most_landmarks, room)]
+    ]
     folds = assign_folds(targets.groups, 5, targets.y)
     dual, left_out = fit_nystroem(
         X, targets, folds, scaler, landmarks.astype(np.float32), alpha, progress, prior

@@ -107,7 +107,7 @@ def trusted_prior(
     chosen = targets.sample(MOST_ROWS)[0]
     sample, T = targets[chosen], targets[chosen].matrix()
     trust, least = fit_trust(T, T, T), np.inf
-    features = X.select(chosen).load() if len(T) else pupil.center[None]
+    features = X.select(chosen).load() if len(T) else pupil.scaler.center[None]
     K, scores = KernelBlocks(pupil.scaler(features)), pupil(features)
     for penalty in alpha * 3.0 ** np.arange(4) if len(T) else ():
         residuals = T - known_mean(T, sample.weight) - fit_ridge(K, sample, penalty)[1]

@@ -42,7 +42,7 @@ def reduced(scaler: Scaler, X: np.ndarray, rank: int) -> Scaler:
     directions do. The basis is rounded to the half precision in which it is stored.
     """
     scaler = replace(scaler, basis=None)
-    if X.shape[1] <= rank:
+    if len(scaler.center) <= rank:
         return scaler
     rounds = 2 if len(X) > rank else 0
     basis = randomized_range_finder(

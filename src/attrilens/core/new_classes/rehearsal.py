@@ -32,7 +32,7 @@ _CUES = {
     "movement toward the signature": (4, 1.0),
     "distance to the signature": (1, -0.45),
     "kernel scores against the signature": (1, 0.4),
-    "trained classes with like signatures": (1, 0.3),
+    "trained classes with like signatures": (1, 0.2),
     "whitened cosine to the examples": (8, 0.9),
     "plain cosine to the examples": (4, 0.7),
     "likeness to a trained class": (8, -0.4),

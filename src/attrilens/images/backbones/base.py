@@ -18,7 +18,7 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 MAX_SIZE = 1024
 MAX_WIDTH = 65_536
-_KEPT_STARTED = 3
+_KEPT_STARTED = 5
 
 Line = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]{1,4096}\Z")]
 Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
@@ -88,6 +88,16 @@ class Backbone(
     def __hash__(self) -> int:
         return hash(self.key)
 
+    @property
+    def colour_width(self) -> int:
+        """How many features, after the network's own, are a histogram of colours."""
+        return 0
+
+    @property
+    def head_width(self) -> int:
+        """How many features, last of all, are the log-odds of an attention head."""
+        return 0
+
     def with_levels(self, levels: Any) -> Self:
         return msgspec.structs.replace(self, levels=levels)
 
@@ -111,8 +121,21 @@ class Backbone(
         """Float32 (n, rows, columns, channels): a vector for each patch of each crop."""
         raise InputError(f"The backbone {self.name} describes whole pictures, and has no patches.")
 
-    def onnx_graph(self, progress: Progress = silent) -> bytes:
-        """One ONNX graph from uint8 ``pixels`` (1, size, size, 3) to `features`."""
+    @property
+    def evidence_size(self) -> int:
+        """The side of the crop that `evidence` takes."""
+        return self.size
+
+    def evidence(self, crop: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """What each patch (rows, columns, k) of a crop adds to scores with a `gradient` (width, k).
+
+        Here the features end with the mean of the patches' tokens.
+        """
+        tokens = self.patch_tokens(crop[None])[0]
+        return np.asarray(tokens @ gradient[-tokens.shape[2] :])
+
+    def add_to(self, graph: Any, pixels: str, progress: Progress) -> str:
+        """Add to an ONNX graph the way from uint8 `pixels` (1, size, size, 3) to `features`."""
         raise InputError(f"Only the DINOv2 presets give an ONNX graph, and {self.name} is not one.")
 
 

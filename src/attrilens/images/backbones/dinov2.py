@@ -1,8 +1,7 @@
 """The presets: DINOv2's published weights on ONNX Runtime, with tokens of several layers pooled."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import msgspec
 import numpy as np
 from msgspec import Meta
 
@@ -11,7 +10,13 @@ from attrilens.images.backbones.base import Backbone, Network, Sha256
 from attrilens.images.backbones.weights import Checkpoint, published_weights
 from attrilens.images.cache import kept_graph
 
-PATCH = 14
+if TYPE_CHECKING:
+    from attrilens.images.backbones.graph import Graph
+
+PATCH, COLOURS = 14, 216
+# Maps of evidence take more pixels than features do, and little from the early layers, whose tokens
+# vary much with texture. These were chosen on mosaics of a-Pascal's training objects.
+EVIDENCE_SIZE, LATE, EARLY_SHARE = 224, 9, 0.2
 SMALL = Checkpoint(
     "facebook/dinov2-small",
     "ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -33,23 +38,34 @@ Pool = tuple[Annotated[int, Meta(ge=1, le=12)], Literal["class", "mean", "centre
 
 
 class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
-    """`pooling` lists the layer and the region of each block of features."""
+    """`pooling` lists the layer and the region of each block of features. With `colour`, a
+    histogram of the colours follows them.
+    """
 
     sha256: Sha256
     precision: Literal["int8", "float32"]
     pooling: Annotated[tuple[Pool, ...], Meta(min_length=1, max_length=36)]
+    colour: bool = False
 
     def __post_init__(self) -> None:
         if self.sha256 not in CHECKPOINTS:
             raise ValueError("`sha256` is not that of a known checkpoint")
         if self.size % PATCH or not 2 <= self.size // PATCH <= 37:
             raise ValueError(f"`size` is not 2 to 37 patches of {PATCH} pixels")
-        if self.width != self.checkpoint.width * len(self.pooling):
+        if self.width != self.pooled_width + self.colour_width + self.head_width:
             raise ValueError("`width` does not follow from `pooling`")
 
     @property
     def checkpoint(self) -> Checkpoint:
         return CHECKPOINTS[self.sha256]
+
+    @property
+    def pooled_width(self) -> int:
+        return self.checkpoint.width * len(self.pooling)
+
+    @property
+    def colour_width(self) -> int:
+        return COLOURS * self.colour
 
     def load(self, progress: Progress) -> Network:
         from attrilens.images.backbones.runtime import one_at_a_time
@@ -58,19 +74,79 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
 
     def onnx_graph(self, progress: Progress = silent) -> bytes:
         def build() -> bytes:
-            from attrilens.images.backbones.dinov2_graph import build_graph
+            from attrilens.images.backbones.graph import Graph, pixels_input
 
-            weights, spiky = published_weights(self.checkpoint, progress), self.checkpoint.spiky
-            return build_graph(weights, self.size // PATCH, self.pooling, self.precision, spiky)
+            graph = Graph(self.precision == "int8")
+            features = self.add_to(graph, "pixels", progress)
+            return graph.serialised(
+                "dinov2", [pixels_input(self.size)], {features: [1, self.width]}
+            )
 
         return kept_graph(self.key, build, progress)
 
+    def add_to(self, graph: "Graph", pixels: str, progress: Progress) -> str:
+        weights = published_weights(self.checkpoint, progress)
+        return str(graph.add("Concat", *self._describe(graph, weights, pixels)[0], axis=1))
+
+    def _describe(self, graph: "Graph", weights: Any, pixels: str) -> tuple[list[str], list[str]]:
+        """The blocks of features, and each layer's tokens."""
+        from attrilens.images.backbones.colour_graph import colour_histogram
+        from attrilens.images.backbones.dinov2_graph import describe
+
+        grid, spiky = self.size // PATCH, self.checkpoint.spiky
+        pools, tokens = describe(graph, weights, pixels, grid, self.pooling, spiky)
+        return [
+            pools,
+            *([colour_histogram(graph, pixels, self.size)] if self.colour else []),
+        ], tokens
+
+    def evidence(self, crop: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """Each patch is scored as if it were all that the pools took, at the crop's own size."""
+        layers, grid = sorted({layer for layer, _ in self.pooling}), len(crop) // PATCH
+        tokens = self.patch_tokens(crop[None]).reshape(grid * grid, len(layers), -1)
+        pulls, of_colours = np.split(gradient, [self.pooled_width])
+        found = np.zeros((grid * grid, gradient.shape[1]))
+        for (layer, name), pull in zip(
+            self.pooling, np.split(pulls, len(self.pooling)), strict=True
+        ):
+            if name != "vertical":  # It is a contrast between patches, which none has alone.
+                found += (
+                    tokens[:, layers.index(layer)] @ pull * (1 if layer >= LATE else EARLY_SHARE)
+                )
+        if of_colours.any():
+            found += self._colour_evidence(crop, of_colours)
+        return np.asarray((found - found.mean(0)).reshape(grid, grid, -1) / len(found))
+
+    @property
+    def evidence_size(self) -> int:
+        return max(self.size, EVIDENCE_SIZE)
+
+    def _colour_evidence(self, crop: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        def build() -> bytes:
+            from attrilens.images.backbones.colour_graph import colour_histogram
+            from attrilens.images.backbones.graph import Graph, pixels_input
+
+            colours = colour_histogram(graph := Graph(False), "pixels", PATCH)
+            return graph.serialised("colours", [pixels_input(PATCH)], {colours: [1, COLOURS]})
+
+        from attrilens.images.backbones.runtime import one_at_a_time
+
+        grid = len(crop) // PATCH
+        patches = (
+            crop.reshape(grid, PATCH, grid, PATCH, 3).swapaxes(1, 2).reshape(-1, PATCH, PATCH, 3)
+        )
+        shares = one_at_a_time(kept_graph("patch-colours-1", build, silent))(patches) ** 2
+        return np.asarray(shares @ (gradient / (2 * np.sqrt(shares.mean(0)) + 0.02)[:, None]))
+
     def patch_tokens(self, crops: np.ndarray) -> np.ndarray:
         """The patches' tokens of each pooled layer, side by side."""
-        layers, grid = sorted({layer for layer, _ in self.pooling}), self.size // PATCH
+        layers, grid = sorted({layer for layer, _ in self.pooling}), crops.shape[1] // PATCH
         pooling = tuple((layer, "patches") for layer in layers)
         width = self.checkpoint.width * len(layers)
-        tokens = msgspec.structs.replace(self, pooling=pooling, width=width).features(crops)
+        facts = {name: getattr(self, name) for name in ("name", "sha256", "precision")} | {
+            "size": grid * PATCH
+        }
+        tokens = Dinov2(version=1, pooling=pooling, width=width, **facts).features(crops)  # type: ignore[arg-type]
         tokens = tokens.reshape(len(crops), len(layers), grid, grid, -1)
         return np.moveaxis(tokens, 1, 3).reshape(len(crops), grid, grid, width)
 
@@ -80,10 +156,11 @@ def _preset(name: str, checkpoint: Checkpoint, size: int, *pooling: Pool) -> Din
         name=name,
         version=1,
         size=size,
-        width=checkpoint.width * len(pooling),
+        width=checkpoint.width * len(pooling) + COLOURS,
         sha256=checkpoint.sha256,
         precision="int8",
         pooling=pooling,
+        colour=True,
     )
 
 

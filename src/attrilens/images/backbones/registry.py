@@ -15,10 +15,11 @@ from attrilens.images.backbones.base import Backbone, unusable
 from attrilens.images.backbones.classic import Classic
 from attrilens.images.backbones.dinov2 import DEFAULT, PRESETS, Dinov2
 from attrilens.images.backbones.onnx_file import OnnxFile
+from attrilens.images.backbones.thorough import Thorough
 from attrilens.images.backbones.torch_model import TorchModel
 from attrilens.images.decode import choose_levels
 
-Kinds = Dinov2 | Classic | OnnxFile | TorchModel
+Kinds = Dinov2 | Thorough | Classic | OnnxFile | TorchModel
 
 
 def backbone_from(recipe: Any, arrays: dict[str, np.ndarray] | None = None) -> Backbone:

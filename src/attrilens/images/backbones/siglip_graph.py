@@ -5,16 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto, helper
 
+from attrilens.images.backbones.graph import CONTRIB, Graph, pixels_input
 from attrilens.images.backbones.transformer_graph import (
-    CONTRIB,
     HEAD_WIDTH,
-    Graph,
     Layout,
     Weights,
     encoder,
     part_of,
     patch_tokens,
-    pixels_input,
     reading,
     rotation,
 )
@@ -35,7 +33,7 @@ def vision_graph(weights: Weights, quantised: bool, spiky: Sequence[int]) -> byt
     kernel = own["embeddings.patch_embedding.weight"]
     graph, turn, width = Graph(quantised), rotation(len(kernel)), len(kernel)
     offsets = own["embeddings.position_embedding.weight"] + own["embeddings.patch_embedding.bias"]
-    x = patch_tokens(graph, kernel, offsets, ([0.5] * 3, [0.5] * 3), turn)
+    x = patch_tokens(graph, "pixels", kernel, offsets, ([0.5] * 3, [0.5] * 3), turn)
     *_, normal = encoder(graph, own, _LAYOUT, x, turn, spiky)
     x = _attention_pool(graph, own, normal, turn)
     inward = reading(own, "head.layernorm", "head.mlp.fc1", np.eye(width))

@@ -10,17 +10,14 @@ a picture's features would depend on its neighbours.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
 from scipy.fft import dct
 
+from attrilens.images.backbones.graph import CONTRIB, Graph
+
 HEAD_WIDTH = 64
-EPSILON = 1e-6
-CONTRIB = "com.microsoft"
-# Without VNNI, x86 adds two u8 x s8 products in 16 bits: 2 x 255 x 64 is the most that fits.
-WEIGHT_STEPS = 64
 
 Weights = Mapping[str, np.ndarray]
 
@@ -41,55 +38,6 @@ class Layout:
     scales: tuple[str, str] = ("", "")
 
 
-class Graph:
-    """Nodes and constants, named as they are added."""
-
-    def __init__(self, quantised: bool) -> None:
-        self.quantised = quantised
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def _name(self, value: str | np.ndarray) -> str:
-        if isinstance(value, str):
-            return value
-        array = value.astype(np.float32) if value.dtype == np.float64 else value
-        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
-        return str(self.constants[-1].name)
-
-    def add(self, op: str, *inputs: str | np.ndarray, outputs: int = 1, **attributes: Any) -> Any:
-        """Add a node, and return its output's name, or a list of several."""
-        names = [f"{op}{len(self.nodes)}_{i}" for i in range(outputs)]
-        self.nodes.append(helper.make_node(op, list(map(self._name, inputs)), names, **attributes))
-        return names[0] if outputs == 1 else names
-
-    def exact_linear(self, x: str, W: np.ndarray, b: np.ndarray) -> str:
-        return str(self.add("Add", self.add("MatMul", x, W), b))
-
-    def linear(self, x: str, W: np.ndarray, b: np.ndarray) -> str:
-        """``x @ W + b``, in integers if the graph is quantised."""
-        if not self.quantised:
-            return self.exact_linear(x, W, b)
-        scale = np.maximum(np.abs(W).max(axis=0), 1e-30) / WEIGHT_STEPS
-        steps = np.rint(W / scale).astype(np.int8)
-        return str(self.add("DynamicQuantizeMatMul", x, steps, scale, "", b, domain=CONTRIB))
-
-    def normalise(self, x: str, width: int) -> str:
-        return str(self.add("LayerNormalization", x, np.ones(width), epsilon=EPSILON))
-
-    def serialised(self, name: str, inputs: list[Any], outputs: Mapping[str, list[int]]) -> bytes:
-        """The whole graph, given its `inputs` and the shape of each float output."""
-        ends = [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in outputs.items()]
-        body = helper.make_graph(self.nodes, name, inputs, ends, self.constants)
-        opsets = [helper.make_opsetid("", 18), helper.make_opsetid(CONTRIB, 1)]
-        return bytes(
-            helper.make_model(body, opset_imports=opsets, ir_version=9).SerializeToString()
-        )
-
-
-def pixels_input(size: int) -> Any:
-    return helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, size, size, 3])
-
-
 def rotation(width: int) -> np.ndarray:
     """An orthogonal matrix that spreads each channel over all, and commutes with LayerNorm.
 
@@ -106,20 +54,20 @@ def rotation(width: int) -> np.ndarray:
 
 def patch_tokens(
     graph: Graph,
+    pixels: str,
     kernel: np.ndarray,
     offsets: np.ndarray,
     scaling: tuple[Sequence[float], Sequence[float]],
     turn: np.ndarray,
 ) -> str:
-    """A rotated token for each patch of ``pixels``, which the network expects scaled by a mean and
+    """A rotated token for each patch of `pixels`, which the network expects scaled by a mean and
     a deviation. `offsets` (patches, width) are the positions and the bias of the `kernel`.
     """
     grid, kernel = round(len(offsets) ** 0.5), kernel.transpose(2, 3, 1, 0)
     kernel = kernel / np.array(scaling[1])[:, None]
     offsets = offsets - np.einsum("yxcd,c->d", kernel, scaling[0])
-    shape = np.array([grid, len(kernel), grid, len(kernel) * 3], np.int64)
-    x = graph.add("Transpose", graph.add("Reshape", "pixels", shape), perm=[0, 2, 1, 3])
-    x = graph.add("Reshape", x, np.array([1, grid * grid, -1], np.int64))
+    x = graph.reshape(pixels, grid, len(kernel), grid, len(kernel) * 3)
+    x = graph.reshape(graph.add("Transpose", x, perm=[0, 2, 1, 3]), 1, grid * grid, -1)
     x = graph.add("Cast", x, to=TensorProto.FLOAT)
     return graph.exact_linear(x, kernel.reshape(-1, len(turn)) / 255 @ turn, offsets @ turn)
 

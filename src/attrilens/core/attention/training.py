@@ -1,0 +1,124 @@
+"""Training one head by AdamW, on tokens that are read a batch at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from attrilens.core.attention.head import AttentionHead
+from attrilens.core.blocks.threads import threaded
+from attrilens.core.targets import known_mean
+
+# These were chosen on held-out training rows of WBCAtt and a-Pascal.
+HIDDEN, BATCH, RATE, DECAY, DROPOUT, PATCH_SHARE = 256, 32, 2e-3, 0.1, 0.2, 0.5
+WARM_UP = 0.15
+# A batch is shared among the cores in this many parts, so that the result does not depend on them.
+PARTS = 4
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """`read(rows, views)` gives int8 tokens (b, p, d) in one of `views` views for each row.
+    ``(tokens - center) / spread`` is standardised.
+    """
+
+    read: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    views: int
+    patches: int
+    center: np.ndarray
+    spread: np.ndarray
+
+    def standardised(self, rows: np.ndarray, views: np.ndarray, patches: np.ndarray) -> np.ndarray:
+        found = self.read(rows, views)[:, patches].astype(np.float32)
+        found -= self.center
+        found /= self.spread
+        return found
+
+    def absorbed(self, head: AttentionHead, steps: float) -> AttentionHead:
+        """`head` for the tokens themselves, which were stored in `steps` to the unit."""
+        inward = head.inward / self.spread[:, None]
+        return replace(head, inward=inward * steps, position=head.position - self.center @ inward)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A head after some `epochs`, with AdamW's two moments of its gradient."""
+
+    epochs: int
+    head: AttentionHead
+    mean: AttentionHead
+    square: AttentionHead
+
+
+def first_checkpoint(tokens: Tokens, T: np.ndarray, seed: int) -> Checkpoint:
+    rng, (d, t) = np.random.default_rng(seed), (len(tokens.center), T.shape[1])
+    rate = np.nan_to_num(known_mean(T, np.ones(len(T))), nan=0.5).clip(0.005, 0.995)
+    shapes = (d, HIDDEN), (tokens.patches, HIDDEN), (HIDDEN, t), (HIDDEN, t), (HIDDEN, t)
+    sizes = (3 * d) ** -0.5, 0.02, 0.02, 0.02, 0
+    weights = [
+        size * rng.standard_normal(shape, "f4") for size, shape in zip(sizes, shapes, strict=True)
+    ]
+    weights.append(np.log(rate / (1 - rate)).astype(np.float32))
+    return Checkpoint(0, *(AttentionHead(*(k * a for a in weights)) for k in (1, 0, 0)))
+
+
+def train_head(
+    tokens: Tokens,
+    rows: np.ndarray,
+    T: np.ndarray,
+    weight: np.ndarray,
+    epochs: int,
+    start: Checkpoint,
+) -> Iterator[Checkpoint]:
+    """Go on from `start`, changing its arrays, and yield after each epoch.
+
+    `T` and `weight` (k, t) are the targets of `rows`. Each step sees a random view of each row, and
+    a random part of the patches, which is quicker and fits less noise.
+    """
+    head, steps = start.head, math.ceil(len(rows) / BATCH)
+    state = list(
+        zip(*(part.arrays().values() for part in (head, start.mean, start.square)), strict=True)
+    )
+
+    def gradient(task: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]) -> AttentionHead:
+        places, views, patches, kept = task
+        found = tokens.standardised(rows[places], views, patches)
+        return head.gradient(found, patches, T[places], weight[places], kept)
+
+    for epoch in range(start.epochs, epochs):
+        rng = np.random.default_rng([epoch, len(rows)])
+        with threaded() as mapper:
+            batches = np.array_split(rng.permutation(len(rows)), steps)
+            for step, batch in enumerate(batches, 1 + epoch * steps):
+                parts = np.array_split(batch, min(PARTS, len(batch)))
+                found = mapper(gradient, map(partial(_task, tokens, rng), parts))
+                totals = map(sum, zip(*(part.arrays().values() for part in found), strict=True))
+                done = step / (epochs * steps + 1)
+                rate = RATE * min(done / WARM_UP, math.cos(math.pi / 2 * done) ** 2)
+                for (value, mean, square), total in zip(state, totals, strict=True):
+                    mean += 0.1 * (total - mean)
+                    square += 0.01 * (total * total - square)
+                    value *= 1 - rate * DECAY * (value.ndim > 1)
+                    size = rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
+                    value -= size * mean / (np.sqrt(square) + 1e-6)
+        yield replace(start, epochs=epoch + 1)
+
+
+def predict_head(tokens: Tokens, rows: np.ndarray, head: AttentionHead) -> np.ndarray:
+    """The log-odds (k, t) of `rows`, as the mean over their views."""
+
+    def predict(part: np.ndarray) -> np.ndarray:
+        views = (np.full(len(part), view) for view in range(tokens.views))
+        every = np.arange(tokens.patches)
+        return np.mean([head(tokens.standardised(part, view, every)) for view in views], axis=0)
+
+    with threaded() as mapper:
+        return np.vstack(list(mapper(predict, np.array_split(rows, 1 + len(rows) // 8))))
+
+
+def _task(tokens: Tokens, rng: np.random.Generator, places: np.ndarray) -> tuple[np.ndarray, ...]:
+    patches = np.sort(rng.permutation(tokens.patches)[: round(PATCH_SHARE * tokens.patches)])
+    kept = (rng.random((len(places), HIDDEN)) > DROPOUT) / np.float32(1 - DROPOUT)
+    return places, rng.integers(tokens.views, size=len(places)), patches, kept.astype(np.float32)

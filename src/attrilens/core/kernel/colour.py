@@ -1,0 +1,65 @@
+"""A second kernel, on the histogram of colours. Each attribute weighs it against the first."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.kernel.fit import ALPHA, GAMMA, KernelSettings, fit_latent
+from attrilens.core.projection import KernelProjection, Scaler
+from attrilens.core.targets import Targets, known_mean
+
+# It is exact up to so many rows, and then has so many landmarks. That keeps it a small part of the
+# time, and a histogram has little more to teach.
+LIMITS = 1600, 400
+SCALING_ROWS = 2000
+# The deviation of the prior on both weights, about 1 for the network and 0 for the colours.
+SPREAD = 0.5
+# Colours count once their weight is this many standard errors, squared, from 0.
+EVIDENCE = 3.0
+
+
+def colour_scaler(X: np.ndarray, start: int) -> Scaler:
+    """For the columns from `start` on. They share a unit, and rare colours should stay small."""
+    H = X[:, start:]
+    gain = np.full(H.shape[1], (GAMMA / max(H.var(0).sum(), 1e-6)) ** 0.5, np.float32)
+    return Scaler(H.mean(0), np.ones(H.shape[1], np.float32), gain, start=start)
+
+
+def with_colour(
+    network: KernelProjection, scores: np.ndarray, X: Rows, targets: Targets, choices: np.ndarray
+) -> tuple[KernelProjection, np.ndarray]:
+    """Add the colours' kernel to the `network`'s, whose held-out `scores` are of these rows."""
+    sample = X.select(targets.sample(SCALING_ROWS)[0]).load()
+    kernel = KernelSettings(colour_scaler(sample, network.width), ALPHA)
+    colour, own = fit_latent(X, targets, np.ones(len(X), bool), kernel, limits=LIMITS)
+    owners = np.minimum(np.arange(targets.width), targets.Y.shape[1])
+    for start, stop in choices:
+        owners[start:stop] = start
+    a, b = _weights(np.stack([scores, own]), targets, owners)
+    colour = replace(colour, dual=colour.dual * b)
+    if not b.any():
+        colour = replace(colour, landmarks=colour.landmarks[:0], dual=colour.dual[:0])
+    return replace(network, dual=network.dual * a, colour=colour), a * scores + b * own
+
+
+def _weights(scores: np.ndarray, targets: Targets, owners: np.ndarray) -> np.ndarray:
+    """Weights (2, t) for two sets of held-out scores (2, n, t). Columns of one owner share
+    theirs.
+    """
+    T = targets.matrix()
+    known = ~np.isnan(T)
+    rest = np.where(known, T - known_mean(T, targets.weight) - scores[0], 0)
+    scores, joined = scores * known, (owners[:, None] == owners).astype(float)
+    noise = joined @ (rest**2).sum(0) / np.maximum(joined @ known.sum(0), 1) + 1e-9
+    # A rare column's errors lie where its scores are large, so each cell's own error counts.
+    pulls = scores * rest
+    gram = np.einsum("jk,abk->jab", joined, np.einsum("aik,bik->abk", scores, scores))
+    scatter = np.einsum("jk,abk->jab", joined, np.einsum("aik,bik->abk", pulls, pulls))
+    inverse = np.linalg.inv(gram + (noise / SPREAD**2)[:, None, None] * np.eye(2))
+    change = (inverse @ (joined @ pulls.sum(1).T)[..., None])[..., 0].T
+    variance = (inverse @ scatter @ inverse)[:, 1, 1]
+    kept = np.maximum(1 - EVIDENCE * variance / (change[1] ** 2 + 1e-30), 0) ** 0.5 * (
+        change[1] > 0
+    )
+    return np.asarray([np.maximum(1 + kept * change[0], 0.05), kept * change[1]], np.float32)

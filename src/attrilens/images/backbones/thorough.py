@@ -1,0 +1,109 @@
+"""A preset that looks closer: at more pixels, in two views, and with a head over its patches."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from attrilens.core.attention.head import AttentionHead
+from attrilens.core.progress import Progress
+from attrilens.errors import InputError
+from attrilens.images.backbones.base import Backbone
+from attrilens.images.backbones.dinov2 import PATCH, Dinov2
+from attrilens.images.backbones.weights import published_weights
+
+if TYPE_CHECKING:
+    from attrilens.images.backbones.graph import Graph
+
+View = Literal["plain", "mirror", "diagonal"]
+SIZE, LAYERS = 224, (6, 9, 12)
+
+
+class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
+    """Its features are the means over the `views`, and end with the log-odds of its heads.
+
+    The heads read the tokens of some `layers`, and their weights are the `arrays` of
+    `core.attention.head.AttentionHead`, stacked. Without `outputs` it has no head yet, and its
+    features end with those tokens, if it has `layers`.
+    """
+
+    views: Annotated[tuple[View, ...], msgspec.Meta(min_length=1, max_length=3)]
+    layers: Annotated[tuple[int, ...], msgspec.Meta(max_length=12)]
+    outputs: Annotated[int, msgspec.Meta(ge=0)]
+
+    @classmethod
+    def of(cls, preset: Backbone) -> "Thorough":
+        """The form of a preset that gives its tokens, to train a head on."""
+        if not isinstance(preset, Dinov2):
+            raise InputError(f"Thorough training takes a DINOv2 preset, and not {preset.name}.")
+        if not isinstance(preset, Thorough):
+            fields: Any = msgspec.structs.asdict(preset)
+            fields["name"] = f"{preset.name.removesuffix('-224')}, thorough"
+            preset = cls(**fields, views=("plain",), layers=(), outputs=0)
+        return preset.changed(size=SIZE, views=("plain",), layers=LAYERS, outputs=0, arrays={})
+
+    def changed(self, **fields: Any) -> "Thorough":
+        """The same with other fields, and the width that follows from them."""
+        own = msgspec.structs.asdict(self) | fields
+        tokens = (own["size"] // PATCH) ** 2 * len(own["layers"]) * self.checkpoint.width
+        width = self.pooled_width + self.colour_width + (own["outputs"] or tokens)
+        return Thorough(**own | {"width": width})
+
+    @property
+    def token_shape(self) -> tuple[int, int]:
+        return (self.size // PATCH) ** 2, len(self.layers) * self.checkpoint.width
+
+    @property
+    def head_width(self) -> int:
+        return self.outputs or int(np.prod(self.token_shape))
+
+    def add_to(self, graph: "Graph", pixels: str, progress: Progress) -> str:
+        weights, each = published_weights(self.checkpoint, progress), []
+        for view in self.views:
+            blocks, layers = self._describe(graph, weights, _seen(graph, pixels, view))
+            if self.layers:
+                tokens = graph.add("Concat", *(layers[layer - 1] for layer in self.layers), axis=2)
+                tokens = graph.part(tokens, 1, 1)
+                blocks.append(
+                    self._heads(graph, tokens) if self.outputs else graph.add("Flatten", tokens)
+                )
+            each.append(graph.add("Concat", *blocks, axis=1))
+        return str(graph.add("Mean", *each))
+
+    def evidence(self, crop: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """With the part of the heads, as their mean over the views."""
+        tokens, found = self.changed(views=("plain",), outputs=0, arrays={}), []
+        heads = [
+            AttentionHead(**{k: a[i] for k, a in self.arrays.items()})
+            for i in range(len(self.arrays["bias"]))
+        ]
+        own, of_heads = np.split(gradient, [self.width - self.outputs])
+        for view in self.views:
+            patches = tokens.features(seen(crop[None], view))[:, len(own) :].reshape(
+                1, *self.token_shape
+            )
+            attended = np.mean([head.evidence(patches)[0] @ of_heads for head in heads], axis=0)
+            # Each view is its own inverse.
+            found.append(seen(attended.reshape(1, *[self.size // PATCH] * 2, -1), view)[0])
+        return np.asarray(super().evidence(crop, own) + np.mean(found, axis=0))
+
+    def _heads(self, graph: "Graph", tokens: str) -> str:
+        own = {name: array.astype(np.float32) for name, array in self.arrays.items()}
+        hidden = graph.add("Relu", graph.exact_linear(tokens, own["inward"], own["position"]))
+        shares = graph.add("Softmax", graph.add("MatMul", hidden, own["keys"]), axis=1)
+        said = graph.add("Mul", shares, graph.add("MatMul", hidden, own["values"]))
+        overall = graph.total(graph.add("MatMul", hidden, own["overall"]), 1, "ReduceMean")
+        each = graph.add("Sum", graph.total(said, 1), overall, own["bias"])
+        return graph.total(each, 0, "ReduceMean", keep=True)
+
+
+def seen(crops: np.ndarray, view: View) -> np.ndarray:
+    """Crops (n, side, side, 3) in one view."""
+    views = {"plain": crops, "mirror": crops[:, :, ::-1], "diagonal": crops.swapaxes(1, 2)}
+    return np.ascontiguousarray(views[view])
+
+
+def _seen(graph: "Graph", pixels: str, view: View) -> str:
+    if view == "mirror":
+        return graph.part(pixels, 2, -1, -(2**31), -1)
+    return graph.add("Transpose", pixels, perm=[0, 2, 1, 3]) if view == "diagonal" else pixels

@@ -1,0 +1,196 @@
+"""Thorough training: more pixels, a second view, and attention heads over the patches."""
+
+import io
+import math
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from attrilens.core.attention import views as second_view
+from attrilens.core.attention.head import AttentionHead
+from attrilens.core.attention.join import join
+from attrilens.core.attention.training import (
+    BATCH,
+    Checkpoint,
+    Tokens,
+    first_checkpoint,
+    predict_head,
+    train_head,
+)
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.blocks.threads import cores, thread_pool
+from attrilens.core.folds import assign_folds
+from attrilens.core.kernel.fit import fit_latent, usual_kernel
+from attrilens.core.progress import silent
+from attrilens.core.targets import labelled_rows
+from attrilens.core.training import Fit
+from attrilens.data.tables.labels import Labels
+from attrilens.errors import InputError
+from attrilens.images.backbones.dinov2 import Dinov2
+from attrilens.images.backbones.thorough import Thorough, View, seen
+from attrilens.images.cache import keep_file, kept_file
+from attrilens.images.decode import Crop, square_crops, upright_size
+from attrilens.images.sources import read_source
+from attrilens.images.token_store import STEPS, TokenStore, token_store
+from attrilens.model.batch import Batch
+from attrilens.model.job import Job
+from attrilens.model.targets import targets_of
+from attrilens.storage.contents import ModelContents
+
+FEWEST_ROWS, MOST_ROWS, MOST_OUTPUTS = 50, 30_000, 1000
+VIEW_ROWS = 400
+# A head is trained without each of as many folds as this many passes over a picture allow.
+FOLDS, PASSES = 6, 95_000
+EPOCHS, FEWEST_STEPS = 18, 150
+WORTH_IT_FROM_ROWS, SECONDS_A_ROW = 1000, 0.04
+
+
+@dataclass(frozen=True)
+class CloserLook:
+    """A `batch` with the features of a thorough `backbone` that has no head yet, and its tokens."""
+
+    batch: Batch
+    backbone: Thorough
+    store: TokenStore
+
+    def with_heads(self, fit: Fit, job: Job) -> tuple[Fit, Thorough]:
+        """Train the heads, each without one fold, and join them with `fit` on those folds."""
+        held, tokens = fit.attributes, self._tokens()
+        T, folds = held.targets.matrix(), assign_folds(held.targets.groups, FOLDS, held.targets.y)
+        weight = (~np.isnan(T) * held.targets.weight[:, None]).astype(np.float32)
+        size = len(T) * (1 - 1 / FOLDS)
+        epochs = max(min(EPOCHS, round(PASSES / size)), math.ceil(FEWEST_STEPS * BATCH / size))
+        count = int(np.clip(PASSES // (epochs * size), 1, folds.max() + 1))
+        said, heads = np.zeros_like(T), []
+        for fold in range(count):
+            inside = folds != fold
+            facts = zlib.crc32(b"".join(a.tobytes() for a in (T, weight, inside, held.rows)))
+            path = self.store.folder / f"head-{facts}-{'-'.join(self.backbone.views)}.npz"
+            point = _loaded(kept_file(path)) or first_checkpoint(tokens, T[inside], fold)
+            known = held.rows[inside], np.nan_to_num(T[inside]), weight[inside]
+            for reached in train_head(tokens, *known, epochs, point):
+                keep_file(path, _saved(reached), job.progress)
+                job.progress(
+                    "Training the attention head", fold * epochs + reached.epochs, count * epochs
+                )
+            said[~inside] = predict_head(tokens, held.rows[~inside], point.head)
+            heads.append(tokens.absorbed(point.head, STEPS).arrays())
+        arrays = {name: np.stack([head[name] for head in heads]) for name in heads[0]}
+        places = np.flatnonzero(folds < count)
+        return join(fit, places, said[places]), self.backbone.changed(
+            outputs=T.shape[1], arrays=arrays
+        )
+
+    def _tokens(self) -> Tokens:
+        def read(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+            return self.store.tokens(rows, [views[place] for place in places])
+
+        views, count = self.backbone.views, len(self.batch.X)
+        rows = np.arange(0, count, 1 + count // 100)
+        sample = read(rows, 0 * rows).astype(np.float32)
+        return Tokens(
+            read, len(views), sample.shape[1], sample.mean((0, 1)), sample.std((0, 1)) + 1
+        )
+
+
+@contextmanager
+def looking_closer(labels: Labels, batch: Batch, job: Job) -> Iterator[CloserLook]:
+    """Embed a batch's pictures again, closely. The tokens stay on disk until the work is done."""
+    assert batch.backbone and batch.pictures and batch.record
+    backbone, rows = Thorough.of(batch.backbone), np.flatnonzero(batch.ok)
+    pictures = [batch.pictures[row] for row in rows]
+    with token_store(pictures, batch.record.hashes[rows].tobytes(), backbone) as store:
+        views = _views(labels, batch, job)
+        X = np.mean([store.features(view, len(rows), job.progress) for view in views], axis=0)
+        yield CloserLook(replace(batch, X=Rows.of(X)), backbone.changed(views=views), store)
+
+
+def refuse_unfit_for_heads(labels: Labels) -> None:
+    rows = int(labelled_rows(labels.Y, labels.y).sum())
+    if not FEWEST_ROWS <= rows <= MOST_ROWS:
+        raise InputError(
+            f"Thorough training takes {FEWEST_ROWS} to {MOST_ROWS:,} labelled rows, and "
+            f"{labels.name} has {rows:,}. Train without it."
+        )
+    if labels.Y.shape[1] + len(labels.class_names) > MOST_OUTPUTS:
+        raise InputError(f"Thorough training takes {MOST_OUTPUTS:,} values and classes at most.")
+
+
+def advice(model: ModelContents, batch: Batch) -> list[str]:
+    """Suggest thorough training where it has paid: many labels, room to improve, and pictures with
+    more pixels than the default looks at.
+    """
+    record, backbone = model.record, model.backbone
+    figures = record.validation.macro_f1, record.validation.class_accuracy
+    room = any(figure is not None and figure < 0.95 for figure in figures)
+    enough = WORTH_IT_FROM_ROWS <= record.rows <= MOST_ROWS
+    if not (room and enough and batch.pictures and type(backbone) is Dinov2):
+        return []
+    pictures = [batch.pictures[row] for row in np.flatnonzero(batch.ok)[:: record.rows // 25]]
+    sizes = [np.subtract(p.box[2:], p.box[:2]) if p.box else upright_size(p) for p in pictures]
+    minutes = math.ceil(2 + record.rows * SECONDS_A_ROW / 60)
+    text = (
+        f"--thorough is likely to gain a point or two here, in about {minutes} "
+        f"minutes on two cores."
+    )
+    return [text] if np.median(np.max(sizes, axis=1)) > backbone.size else []
+
+
+def _views(labels: Labels, batch: Batch, job: Job) -> tuple[View, ...]:
+    """The plain view, and the other that helps most among those that keep every label."""
+    assert batch.backbone and batch.pictures
+    backbone, targets = batch.backbone, targets_of(labels, batch, None, Job(silent))[0]
+    pictures = [picture for picture, ok in zip(batch.pictures, batch.ok, strict=True) if ok]
+    folds = assign_folds(targets.groups, max(3, len(targets) // VIEW_ROWS), targets.y)
+    asked = folds < (3 if len(targets) < 2 * VIEW_ROWS else 1)
+    others: tuple[View, View] = "mirror", "diagonal"
+    job.progress("Choosing a second view", 0, 1)
+
+    def turned(row: int) -> np.ndarray:
+        picture = pictures[row]
+        (crop,) = square_crops(
+            read_source(picture.source), [picture.box], backbone.size, backbone.levels
+        )
+        assert isinstance(crop, Crop)
+        return backbone.features(np.vstack([seen(crop.pixels[None], view) for view in others]))
+
+    X = batch.X.select(asked).load()
+    with thread_pool(cores()) as mapper:
+        X = np.concatenate([X[:, None], list(mapper(turned, np.flatnonzero(asked)))], axis=1)
+    kernel = usual_kernel(X[:, 0, : X.shape[2] - backbone.colour_width])
+    scores = np.empty((3, len(X), targets.width))
+    for fold in np.unique(folds[asked]):
+        rest, own = folds != fold, folds[asked] == fold
+        projection = fit_latent(
+            batch.X.select(rest), targets[rest], np.zeros(rest.sum(), bool), kernel
+        )[0]
+        scores[:, own] = [projection(X[own, view]) for view in range(3)]
+    T = targets[asked].matrix()
+    errors = {
+        view: second_view.mean_error(T, scores[0], own)
+        for view, own in zip(others, scores[1:], strict=True)
+        if second_view.keeps_labels(T, scores[0], own)
+    }
+    job.progress("Choosing a second view", 1, 1)
+    if not errors:
+        job.note("Mirroring would change some labels, so each picture is seen in one view only.")
+    return "plain", *sorted(errors, key=errors.__getitem__)[:1]
+
+
+def _saved(point: Checkpoint) -> bytes:
+    arrays = (a for part in (point.head, point.mean, point.square) for a in part.arrays().values())
+    np.savez(file := io.BytesIO(), point.epochs, *arrays)
+    return file.getvalue()
+
+
+def _loaded(content: bytes | None) -> Checkpoint | None:
+    if content is None:
+        return None
+    epochs, *arrays = np.load(io.BytesIO(content)).values()
+    size = len(arrays) // 3
+    return Checkpoint(
+        int(epochs), *(AttentionHead(*arrays[i : i + size]) for i in (0, size, 2 * size))
+    )
