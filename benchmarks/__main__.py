@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info
 
 SPEED = ["simpls", "paper_method", "default_method", "embedding", "interfaces", "app"]
 NAMES = [*SPEED, "scale", "accuracy", "learning_curves", "zero_shot", "answers"]
-NAMES += ["labelling", "labelling_wait", "tables"]
+NAMES += ["labelling", "labelling_wait", "words", "colour", "thorough", "trust", "tables"]
 
 
 @click.command(epilog=f"NAMES: {', '.join(NAMES)}. With none, the first {len(SPEED)}: the timings.")

@@ -10,10 +10,10 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
-from attrilens.data.picture import Picture
 from attrilens.images.backbones.dinov2 import DEFAULT, PRESETS
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.embed import embed
+from attrilens.images.picture import Picture
 from benchmarks.harness import data_folder, measure, versus
 
 PEER = "facebook/dinov2-small"

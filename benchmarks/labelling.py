@@ -19,6 +19,7 @@ from benchmarks.labelling_peers import STRATEGIES, picked_by
 JOBS = [
     ("apascal", "train", "test", 200, "mean_ap"),
     ("wbcatt", "train_full", "val", 400, "macro_f1"),
+    ("fashion", "train", "val", 200, "accuracy"),
 ]
 RUNS = 3
 
@@ -28,12 +29,24 @@ def run() -> Iterator[dict[str, str]]:
     yield from (row for rows in zip(*found, strict=True) for row in rows)
 
 
+def unlabelled(path: Path) -> tuple[pd.DataFrame, pd.DataFrame, dict]:
+    """A table, the same without its labels, and a schema of its attributes."""
+    truth = pd.read_csv(path, keep_default_na=False)
+    schema = read_labels(path, need_images=False).schema
+    asked = {a.name: list(a.values) or "yes/no" for a in schema.attributes}
+    return truth, truth.drop(columns=[*asked, "class", "label"], errors="ignore"), asked
+
+
+def measured(evaluation, measure: str) -> float:
+    """One of the headline figures, or the mean ``accuracy`` of the attributes with named values."""
+    if measure == "accuracy":
+        return np.mean([own["accuracy"] for own in evaluation["named"]])
+    return evaluation[measure]
+
+
 def _job(name, pool, test, budget, measure) -> list[dict[str, str]]:
     folder = data_folder() / name
-    truth, images = pd.read_csv(folder / f"{pool}.csv", keep_default_na=False), folder / "images"
-    schema = read_labels(folder / f"{pool}.csv", need_images=False).schema
-    asked = {a.name: list(a.values) or "yes/no" for a in schema.attributes}
-    bare = truth.drop(columns=[*asked, "class", "label"], errors="ignore")
+    (truth, bare, asked), images = unlabelled(folder / f"{pool}.csv"), folder / "images"
     results = defaultdict(list)
 
     def score(model):
@@ -48,18 +61,19 @@ def _job(name, pool, test, budget, measure) -> list[dict[str, str]]:
                 results[key].append(value)
             evaluation, shown = score(work.model()), work.progress()
         rows = evaluation.rows
-        right = [(rows.decided == rows.truth)[:, span].all(1).mean() for span in schema.spans]
+        right = [(rows.decided == rows.truth)[:, span].all(1).mean() for span in rows.schema.spans]
         # a-Pascal's test rows without any attribute look unlabelled.
         labelled = rows.Y.any(1)
         ratios = rows.P[labelled].mean(0) / rows.Y[labelled].mean(0)
-        results["figure"].append(evaluation[measure])
+        results["figure"].append(measured(evaluation, measure))
         results["ratio"].append(rows.P[labelled].mean() / rows.Y[labelled].mean())
         results["each"].append(np.median(np.abs(ratios - 1)))
         results["held"].append(np.mean((shown.low <= right) & (right <= shown.high)))
 
     def trained_on(known):
         table = bare.join(truth[list(asked)].astype(object).where(known))
-        return score(attrilens.train(table, images, schema=asked, progress=silent))[measure]
+        model = attrilens.train(table, images, schema=asked, progress=silent)
+        return measured(score(model), measure)
 
     def random_rows(count):
         draws = (

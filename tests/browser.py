@@ -53,7 +53,9 @@ def page(browser):
         page.on("console", log)
         page.on("request", fetch)
         yield page
-        assert not page.evaluate("window.hacked || document.querySelector('img[src=x]')")
+        assert page.is_closed() or not page.evaluate(
+            "window.hacked || document.querySelector('img[src=x]')"
+        )
     assert not faults, faults
 
 

@@ -2,10 +2,13 @@ import os
 from copy import copy
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 import attrilens
+from attrilens.demo.data_set import draw_demo
 from tests.browser import album
 from tests.capped import refusals
 from tests.shop import shop
@@ -43,6 +46,23 @@ def _trained():
 def model(_trained):
     """A model of the made-up shop, less its hidden class, that a test may change."""
     return copy(_trained)
+
+
+@pytest.fixture(scope="session")
+def beetles(tmp_path_factory):
+    """The demo's folder, with ``model.attrilens`` trained on the default backbone."""
+    draw_demo(folder := tmp_path_factory.mktemp("beetles"))
+    attrilens.train(folder / "labels.csv", folder / "images", output=folder / "model.attrilens")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def stranger(tmp_path_factory):
+    """A picture that is like no beetle."""
+    stripes = np.random.default_rng(0).integers(0, 255, (12, 1, 3), np.uint8)
+    path = tmp_path_factory.mktemp("stranger") / "stranger.png"
+    Image.fromarray(stripes).resize((200, 160), Image.Resampling.NEAREST).save(path)
+    return path
 
 
 @pytest.fixture(scope="session")

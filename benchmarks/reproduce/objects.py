@@ -9,10 +9,10 @@ import pandas as pd
 
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.metrics import ranking_scores
-from attrilens.data.picture import Picture
 from attrilens.data.published import Dataset
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import embed
+from attrilens.images.picture import Picture
 from benchmarks.datasets import HELD_OUT_CLASSES
 
 FEWEST_POSITIVES = 5

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from attrilens.model.embedding import embed as embed
     from attrilens.model.model import Model as Model
     from attrilens.model.model import load as load
+    from attrilens.model.score import score as score
     from attrilens.model.train import train as train
 
 # Loaded on first use, so that `attrilens --help` imports none of the libraries.
@@ -23,6 +24,7 @@ _HOMES = {
     "train": "model.train",
     "load": "model.model",
     "embed": "model.embedding",
+    "score": "model.score",
     "Model": "model.model",
     "SIMPLS": "estimators.simpls",
     "MultiLabelSVC": "estimators.svc",

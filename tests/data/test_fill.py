@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from attrilens.data.formats.opening import open_table
 from attrilens.data.schema import Attribute, Schema
 from attrilens.data.tables.fill import fill_blanks
-from attrilens.data.tables.labels import open_labels, read_labels
+from attrilens.data.tables.labels import read_labels
 
 SHEET = """\
 sku,image,class,furry,tail,horn,colour,price
@@ -29,7 +30,7 @@ def fill(source):
 
 def edited(source, labels):
     classes = np.array(["cat"] * 4 + [None])
-    return fill_blanks(open_labels(source), labels, P, P > 0.5, classes, np.full(5, 0.75))
+    return fill_blanks(open_table(source), labels, P, P > 0.5, classes, np.full(5, 0.75))
 
 
 @pytest.fixture

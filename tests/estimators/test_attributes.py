@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -195,3 +196,25 @@ def test_zero_shot_finds_a_described_class(method):
 def test_zero_shot_names_a_class_without_a_signature():
     with pytest.raises(InputError, match=r"lacks these classes: ap\. Did you mean 'ape'"):
         ZeroShotClassifier(signatures().drop(columns="colour")).fit(np.eye(2), ["ap", "bat"])
+
+
+@pytest.mark.parametrize(("unknown", "cv"), [(np.nan, KFold(2)), (-1, 2)])
+def test_a_grid_search_scores_known_cells_by_average_precision(unknown, cv):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 12))
+    Y = np.where(rng.random(X.shape) < 0.3, unknown, X + rng.normal(0, 0.5, X.shape) > 0)
+    search = GridSearchCV(AttributeClassifier(), {"n_components": [4]}, cv=cv).fit(X, Y)
+    P, known = search.predict_proba(X), Y >= 0
+    each = [average_precision_score(Y[k, j], P[k, j]) for j, k in enumerate(known.T)]
+    assert search.score(X, Y) == pytest.approx(np.mean(each))
+    assert search.best_score_ > 0.75
+
+
+@pytest.mark.parametrize("method", ["auto", "paper"])
+def test_the_classes_that_it_was_given_are_predicted(method):
+    known, new = shop(), shop(seed=1)
+    fitted = AttributeClassifier(method).fit(
+        known.X, known.table[FLAGS], classes=known.table["class"]
+    )
+    assert (fitted.predict_class(new.X) == new.table["class"]).mean() > 0.85
+    assert len(fitted.transform(new.X)) == len(new.X)

@@ -14,7 +14,6 @@ from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from attrilens.data.picture import Picture
 from attrilens.errors import InputError
 from attrilens.images.backbones import base as backbones
 from attrilens.images.backbones import classic_features as classic
@@ -22,6 +21,7 @@ from attrilens.images.backbones.dinov2 import PRESETS
 from attrilens.images.backbones.networks import count_prefix, pooled
 from attrilens.images.backbones.registry import backbone_from, choose_backbone
 from attrilens.images.embed import embed
+from attrilens.images.picture import Picture
 
 DEFAULT = choose_backbone(None).recipe
 JSON = st.recursive(

@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 
-from attrilens.data.picture import Picture
 from attrilens.errors import InputError
 from attrilens.images import decode
 from attrilens.images.decode import square_crops, thumbnail, upright_size
+from attrilens.images.picture import Picture
 
 pillow_heif.register_heif_opener()
 SIDE = 24

@@ -12,7 +12,6 @@ import onnx
 import pytest
 
 from attrilens.core.progress import Notes
-from attrilens.data.picture import Picture
 from attrilens.demo.beetle import draw_beetle
 from attrilens.errors import InputError
 from attrilens.images.backbones import base as backbones
@@ -21,6 +20,7 @@ from attrilens.images.backbones.registry import backbone_from, choose_backbone
 from attrilens.images.backbones.weights import FILE, downloading, published_weights
 from attrilens.images.cache import cache_folder
 from attrilens.images.embed import embed
+from attrilens.images.picture import Picture
 
 DEFAULT = choose_backbone(None)
 GRAPH = f"backbones/{DEFAULT.key}.onnx"
@@ -68,7 +68,7 @@ def test_the_graph_agrees_with_transformers(images, exact):
         "vertical": lambda t: (t[:, 1:] * depth[:, None]).mean(axis=1) + shift,
     }
     expected = np.hstack([pools[name](tokens[layer]) for layer, name in DEFAULT.recipe["pooling"]])
-    np.testing.assert_allclose(exact, expected, atol=2e-3)
+    np.testing.assert_allclose(exact[:, : DEFAULT.pooled_width], expected, atol=2e-3)
 
 
 def test_integers_stay_near_the_exact_features(features, exact):

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from attrilens.core.progress import CallbackProgress, Notes
-from attrilens.data.picture import Picture
 from attrilens.errors import InputError
 from attrilens.images.embed import embed
+from attrilens.images.picture import Picture
 
 SCRIPT = """
 import os, pickle, sys

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from attrilens.data.picture import Picture
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import IMAGENET_MEAN, IMAGENET_STD
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.embed import embed
+from attrilens.images.picture import Picture
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 TINY = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}

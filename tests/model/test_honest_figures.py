@@ -76,7 +76,7 @@ def test_a_common_value_is_not_trusted_for_being_common():
     texture = np.where(X[:, 0] + rng.normal(0, 0.5, 6000) > 2.1, "frosted", "clear")
     table = pd.DataFrame({"texture": texture, "big": X[:, 1] > 0})
     model = attrilens.train(table[:2000], features=X[:2000])
-    report = summarise(model.evaluate(table[2000:], features=X[2000:]).results())
+    report = summarise(model.evaluate(table[2000:], features=X[2000:]).results)
     verdicts = {a.name: a.verdict for a in report.attributes}
     assert report.attributes[0].figures["auc"].low > 0.95
     assert verdicts["texture=clear"] == verdicts["texture=frosted"] != "trusted"

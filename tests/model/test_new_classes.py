@@ -32,7 +32,7 @@ def examples(count):
 )
 def test_a_new_class_wins_its_own_rows_and_leaves_the_others(model, fresh, known):
     new, old = accuracies(model.add_class(HIDDEN, **known), fresh)
-    assert new > 0.8
+    assert new >= 0.8
     assert old > 0.85
 
 

@@ -17,7 +17,7 @@ from tests.shop import shop
 def test_figures_examples_and_confusion_are_the_evaluations(model):
     rows = shop(seed=2, noise=2.5).seen()
     evaluation = model.evaluate(rows.table, features=rows.X)
-    summary, predicted = summarise(evaluation.results()), model.predict(features=rows.X)
+    summary, predicted = summarise(evaluation.results), model.predict(features=rows.X)
     assert len(summary.headline) == 6
     for name, figure in summary.headline.items():
         assert figure.low < figure.value == evaluation[name] < figure.high
@@ -34,7 +34,7 @@ def test_figures_examples_and_confusion_are_the_evaluations(model):
 
 
 def sections(evaluation):
-    page = render(summarise(evaluation.results()))
+    page = render(summarise(evaluation.results))
     assert not re.search(r"\bnan\b", page)
     return set(re.findall(r'<section id="([\w-]+)"', page))
 
@@ -63,7 +63,7 @@ def test_tiny_and_partial_tables(model, fresh, n, columns):
 
 def test_vast_maps_are_cut_and_say_so(model, fresh, monkeypatch):
     monkeypatch.setattr(maps, "MOST_CLASSES", 3)
-    summary = summarise(model.evaluate(fresh.table, features=fresh.X).results())
+    summary = summarise(model.evaluate(fresh.table, features=fresh.X).results)
     assert summary.confusion.counts.shape == (3, 3)
     assert "3 of 8 classes" in summary.confusion.note
     assert "3 of 8 classes" in summary.class_map.note
@@ -77,7 +77,7 @@ def test_failed_rows_are_named_and_no_path_leaks(album, tmp_path):
     shutil.copytree(album / "images", tmp_path / "folder" / "dot")
     model = attrilens.load(album / "model.attrilens")
     pages = [
-        render(summarise(model.evaluate(tmp_path / name).results()))
+        render(summarise(model.evaluate(tmp_path / name).results))
         for name in ("absolute.csv", "folder")
     ]
     assert "gone.png: missing" in pages[0]

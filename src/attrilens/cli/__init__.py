@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from attrilens.cli import apps, asking, classes, demo, learning
+from attrilens.cli import apps, asking, classes, demo, learning, measuring
 from attrilens.errors import InputError
 from attrilens.version import __version__
 
@@ -42,17 +42,11 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(
-            demo.demo,
-            apps.label,
-            learning.next_rows,
-            learning.train,
-            asking.predict,
-            learning.evaluate,
-        ),
+        *(demo.demo, apps.label, learning.next_rows, learning.train, asking.predict),
+        *(measuring.evaluate, measuring.score),
         *(asking.explain, asking.search, asking.odd, learning.audit, learning.schema),
         *(classes.add_class, classes.list_classes, classes.remove_class, classes.adapt),
-        *(asking.embed, apps.serve),
+        *(asking.embed, asking.export, apps.serve),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

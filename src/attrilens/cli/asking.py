@@ -8,6 +8,13 @@ import click
 import attrilens
 from attrilens.cli import options, outputs, tables
 
+FORMATS = {
+    "coco": ".json",
+    "cvat": ".xml",
+    "label-studio": ".json",
+    "label-studio-interface": ".xml",
+}
+
 
 @click.command()
 @options.model
@@ -18,27 +25,46 @@ from attrilens.cli import options, outputs, tables
 @options.sure
 @options.anyway
 @click.option("--fill", is_flag=True, help="Copy a TABLE, with its blanks filled in and marked.")
+@click.option("--group", metavar="COLUMN", help="Give one answer for each value of this column.")
+@options.has
+@options.lacks
+@click.option("--known", is_flag=True, help="Take a TABLE's own attribute labels as true.")
+@click.option("--format", type=click.Choice(list(FORMATS)), help="Write pre-annotations to -o.")
 @options.scheduler
-@options.csv_output
+@options.output(".csv .json .xlsx .xml", "Write a CSV, JSON or xlsx file, or that of --format.")
 def predict(
     model_file: Path,
     inputs: tuple[str, ...],
     fill: bool,
+    format: str | None,
     output: Path | None,
     force: bool,
     **how: Any,
 ) -> None:
     """Describe images, and say which class they are."""
     given = options.named_inputs(inputs, how)
-    if fill and len(inputs) != 1:
-        raise click.UsageError("--fill takes one table.")
+    if (fill or how["known"]) and len(inputs) != 1:
+        raise click.UsageError("--fill and --known take one table.")
+    if fill or format:
+        own = [*["features"] * bool(format), "group", "has", "lacks", "known"]
+        if clashes := [name for name in own if how.pop(name)] + ["format"] * bool(fill and format):
+            raise click.UsageError(f"--{'fill' if fill else 'format'} takes no --{clashes[0]}.")
+    suffix = output.suffix.lower() if output else None
+    if format and suffix != FORMATS[format]:
+        raise click.UsageError(f"--format {format} takes -o FILE{FORMATS[format]}.")
+    if suffix == ".xml" and not format:
+        raise click.UsageError("Say which XML to write, such as --format cvat.")
     with outputs.replacing(output, force, [model_file, *inputs]):
         model = attrilens.load(model_file)
+        if format and output:
+            outputs.write(output, force, [model.annotate(given, format, **how)])
+            click.echo(f"Wrote {str(output)!r}.", err=True)
+            return
         if fill:
             filled = model.filled(inputs[0], **how)
             tables.emit(filled.frame(), output, force, content=filled.content)
             return
-        frame = model.predict(given, **how)
+        frame = model.predict(inputs[0] if how["known"] else given, **how)
         brief = list(frame.columns[: list(frame.columns).index("tags") + 1 + bool(how["sure"])])
         idle = ["status"] * bool((frame["status"] == "ok").all())
         idle += [] if model.classes else ["class", "class_probability"]
@@ -103,7 +129,7 @@ def explain(
 @options.features
 @options.top
 @options.scheduler
-@options.csv_output
+@options.table_output
 def search(
     model_file: Path,
     query: str,
@@ -128,7 +154,7 @@ def search(
 @options.images
 @options.features
 @options.top
-@options.csv_output
+@options.table_output
 def odd(
     model_file: Path, inputs: tuple[str, ...], output: Path | None, force: bool, **how: Any
 ) -> None:
@@ -150,6 +176,16 @@ def embed(inputs: tuple[str, ...], backbone: str | None, force: bool, **how: Any
     with outputs.replacing(how["output"], force, inputs):
         X = attrilens.embed(given, backbone=_backbone(backbone), **how)
     click.echo(f"Wrote {len(X):,} rows of {X.shape[1]:,} to {str(how['output'])!r}.", err=True)
+
+
+@click.command()
+@options.model
+@options.output(".onnx", "Where to write it.", required=True)
+def export(model_file: Path, output: Path, force: bool) -> None:
+    """Write the model as one ONNX file, from pixels to answers."""
+    with outputs.replacing(output, force, [model_file]):
+        outputs.write(output, force, [content := attrilens.load(model_file).export()])
+    click.echo(f"Wrote {len(content) / 1e6:.0f} MB to {str(output)!r}.", err=True)
 
 
 def _backbone(name: str | None) -> Any:

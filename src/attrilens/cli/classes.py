@@ -60,7 +60,7 @@ def add_class(
 
 @click.command("classes")
 @options.model
-@options.csv_output
+@options.table_output
 def list_classes(model_file: Path, output: Path | None, force: bool) -> None:
     """List a model's classes. With -o, write their signatures."""
     from attrilens.cli.display import grid

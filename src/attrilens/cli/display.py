@@ -105,6 +105,29 @@ def show_scores(
             say(f"  Left out of the means, {note}: {listing(left_out, 12)}")
 
 
+def show_comparison(title: str, comparison: dict[str, Any]) -> None:
+    """Print the paired differences: each column's in average precision, then the headline's."""
+
+    def cells(name: str, row: dict[str, Any]) -> list[str]:
+        known = row["low"] is not None
+        ends = f"{100 * row['low']:+.1f} to {100 * row['high']:+.1f}" if known else ""
+        clear = "clear" * (known and row["low"] * row["high"] > 0)
+        gap = f"{100 * row['difference']:+.1f}"
+        return [name, per_cent(row["this"]), per_cent(row["other"]), gap, ends, clear]
+
+    figures, header = comparison["figures"], ["this", "other", "difference", "95% interval", ""]
+    if each := [cells(row["attribute"], row) for row in figures if row["figure"] == "ap"]:
+        grid(["average precision", *header], each, [1, 2, 3])
+        say()
+    say(title, "bold")
+    headline = (cells(HEADLINES[row["figure"]], row) for row in figures if not row["attribute"])
+    grid(["", *header], headline, [1, 2, 3])
+    right = comparison["right_only_in"]
+    say(f"  {right['this']:,} answers are right only in this, and {right['other']:,} in the other.")
+    for note in comparison["notes"]:
+        say(f"  {note}")
+
+
 def show_training(summary: dict[str, Any], output: Path) -> None:
     """Print how each column was read, and how good the model is."""
     readings: dict[str, list[str]] = {}

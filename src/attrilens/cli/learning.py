@@ -10,7 +10,7 @@ from attrilens.cli import options, outputs, tables
 
 
 @click.command()
-@options.table
+@click.argument("table", metavar="TABLE...", nargs=-1, required=True, type=options.PATH)
 @options.images
 @options.features
 @options.schema
@@ -30,10 +30,10 @@ from attrilens.cli import options, outputs, tables
 )
 @options.scheduler
 @click.option("-o", "--output", type=options.PATH, metavar="MODEL", required=True)
-def train(table: Path, components: int | None, **settings: Any) -> None:
+def train(table: tuple[Path, ...], components: int | None, **settings: Any) -> None:
     """Train a model on a table of labels.
 
-    TABLE may also be a folder with a subfolder for each class.
+    TABLE may also be another tool's export, or a folder with a subfolder for each class.
     """
     from attrilens.cli.display import show_training
 
@@ -47,40 +47,8 @@ def train(table: Path, components: int | None, **settings: Any) -> None:
 @options.table
 @options.images
 @options.features
-@options.classes
-@options.sure
-@options.as_json
-@options.output(".html", "Write a report with charts and pictures.", "--report")
-@options.scheduler
-def evaluate(
-    model_file: Path, table: Path, as_json: bool, report: Path | None, force: bool, **how: Any
-) -> None:
-    """Measure a model on a labelled table."""
-    from attrilens.cli import display
-
-    options.one_source(how["images"], how["features"])
-    # The report comes first, since whoever reads the figures may stop halfway.
-    with outputs.replacing(report, force, [model_file, table]):
-        evaluation = attrilens.load(model_file).evaluate(table, **how)
-        if report:
-            outputs.refuse_others_work(report, force)
-            evaluation.save_report(report)
-    if report:
-        click.echo(f"Wrote {str(report)!r}.", err=True)
-    figures = evaluation.to_dict()
-    if as_json:
-        display.show_json(figures)
-    else:
-        display.show_scores(f"On {figures['rows']:,} rows of {table}", figures, each=True)
-
-
-@click.command()
-@options.model
-@options.table
-@options.images
-@options.features
 @options.top
-@options.csv_output
+@options.table_output
 def audit(model_file: Path, table: Path, output: Path | None, force: bool, **how: Any) -> None:
     """List the labels that are most likely wrong."""
     options.one_source(how["images"], how["features"])
@@ -95,7 +63,7 @@ def audit(model_file: Path, table: Path, output: Path | None, force: bool, **how
 @options.schema
 @options.backbone
 @click.option("--top", type=click.IntRange(1), metavar="N", default=50, show_default=True)
-@options.csv_output
+@options.table_output
 def next_rows(table: Path, top: int, output: Path | None, force: bool, **how: Any) -> None:
     """List the rows to label next in a spreadsheet.
 

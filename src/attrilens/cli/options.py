@@ -69,18 +69,18 @@ def column_roles(command: Any) -> Any:
     return command
 
 
-def output(suffix: str, text: str, *names: str, required: bool = False) -> Callable[[Any], Any]:
+def output(suffixes: str, text: str, *names: str, required: bool = False) -> Callable[[Any], Any]:
     """An option for a file to write. Its suffix keeps a slip from hitting a picture or a model."""
 
     def check(ctx: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-        if path is not None and path.suffix.lower() != suffix:
-            raise click.BadParameter(f"the name must end in {suffix}.")
+        if path is not None and path.suffix.lower() not in suffixes.split():
+            raise click.BadParameter(f"the name must end in {' or '.join(suffixes.split())}.")
         return path
 
     option = click.option(
         *(names or ("-o", "--output")),
         type=PATH,
-        metavar=f"FILE{suffix}",
+        metavar=f"FILE{suffixes.split()[0]}",
         help=text,
         callback=check,
         required=required,
@@ -88,7 +88,7 @@ def output(suffix: str, text: str, *names: str, required: bool = False) -> Calla
     return lambda command: option(force(command))
 
 
-csv_output = output(".csv", "Write a CSV file.")
+table_output = output(".csv .json .xlsx", "Write a CSV, JSON or xlsx file.")
 
 
 def one_source(images: Path | None, features: Path | None) -> None:

@@ -18,7 +18,7 @@ def replacing(output: Path | None, force: bool, inputs: Iterable[object]) -> Ite
     if output is None:
         yield
         return
-    from attrilens.data.output import check_writable, refuse_overwrite
+    from attrilens.files import check_writable, refuse_overwrite
 
     refuse_overwrite(output, [Path(str(path)) for path in inputs if path])
     check_writable(output)
@@ -32,7 +32,7 @@ def replacing(output: Path | None, force: bool, inputs: Iterable[object]) -> Ite
 
 def write(output: Path, force: bool, blocks: Iterable[bytes]) -> None:
     """Write inside `replacing`. The file may have been edited while the work went on."""
-    from attrilens.data.output import atomic
+    from attrilens.files import atomic
 
     with atomic(output) as file:
         file.writelines(blocks)

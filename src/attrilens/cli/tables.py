@@ -25,7 +25,14 @@ def emit(
     from attrilens.model.terminal import printable
 
     if output is not None:
-        outputs.write(output, force, [content()] if content else csv_bytes(frame))
+        if (kind := output.suffix.lower()) == ".xlsx":
+            from attrilens.data.tables.workbook_output import xlsx_bytes
+
+            outputs.write(output, force, [xlsx_bytes(frame)])
+        elif kind == ".json":
+            outputs.write(output, force, [frame.to_json(orient="records").encode()])
+        else:
+            outputs.write(output, force, [content()] if content else csv_bytes(frame))
         print(printable(f"Wrote {len(frame):,} rows to {output}."), file=sys.stderr)
     elif not sys.stdout.isatty():
         blocks = (block.encode(errors="backslashreplace") for block in csv_blocks(frame))

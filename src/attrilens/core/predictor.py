@@ -47,6 +47,13 @@ class ClassHead:
     intercept: np.ndarray
     on_logits: bool = False
 
+    def __call__(self, evidence: np.ndarray, latent: np.ndarray) -> np.ndarray:
+        """The scores (n, c), given the `evidence` less its centre."""
+        scores = np.asarray(evidence @ self.coef.T + self.intercept)
+        if self.slope is not None:
+            scores += self.slope * latent[:, -len(self.slope) :]
+        return scores
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -139,9 +146,7 @@ class Predictor:
         if head.on_logits:
             evidence = self.corrections.logits(logits, change)
         evidence = evidence - head.center
-        classes = evidence @ head.coef.T + head.intercept
-        if head.slope is not None:
-            classes += head.slope * latent[:, -len(head.slope) :]
+        classes = head(evidence, latent)
         if model.attention is not None:
             classes += model.attended(X)[:, P.shape[1] :]
         return TrainedScores(X, latent, self.matcher, P, change, evidence, head.coef, classes)

@@ -8,9 +8,9 @@ import numpy as np
 
 from attrilens.data.features import PictureRecord
 from attrilens.data.paths import is_image_name, with_slashes
-from attrilens.data.picture import Box
 from attrilens.data.schema import fold
 from attrilens.errors import InputError
+from attrilens.images.picture import Box
 
 
 def match_rows(

@@ -13,9 +13,9 @@ from numpy.lib import format as npy
 
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.blocks.rows import Rows
-from attrilens.data.output import atomic
-from attrilens.data.picture import Box
 from attrilens.errors import InputError, listing
+from attrilens.files import atomic
+from attrilens.images.picture import Box
 
 # What follows the array in a file of ours. NumPy stops reading before it, and it cannot be
 # parted from the features or outlive them, as a second file could.

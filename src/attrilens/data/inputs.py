@@ -3,17 +3,21 @@
 import io
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from attrilens.core.progress import Progress, silent
-from attrilens.data.paths import walk_images
-from attrilens.data.picture import Picture
+from attrilens.data.formats.export import expecting
+from attrilens.data.formats.opening import annotations_in, is_folder, open_table
+from attrilens.data.paths import images_in
+from attrilens.data.tables.declared import read_schema
 from attrilens.data.tables.roles import Subjects
-from attrilens.data.tables.table import TABLE_SUFFIXES, read_table
+from attrilens.data.tables.table import TABLE_SUFFIXES
 from attrilens.errors import InputError
+from attrilens.images.picture import Picture
 
 
 def read_inputs(
@@ -21,6 +25,7 @@ def read_inputs(
     *,
     images: Path | None = None,
     usual: Mapping[str, str] | None = None,
+    group: str | None = None,
     progress: Progress = silent,
 ) -> tuple[list[Picture], pd.DataFrame]:
     """List the pictures in `inputs`, in order.
@@ -33,6 +38,8 @@ def read_inputs(
         The folder that relative image names start from.
     usual : dict, optional
         Under ``image``, what the image column was called in training.
+    group : str, optional
+        A column to carry, beside the ids.
     progress : callable
         Takes the notes on how the tables were read.
 
@@ -48,11 +55,16 @@ def read_inputs(
     parts: list[pd.DataFrame | list[str]] = []
     for item in inputs:
         if isinstance(item, pd.DataFrame) or _is_table(item):
-            table = read_table(item).records()
-            image_column = table.present((usual or {}).get("image"))
-            subjects = Subjects.find(table, table.columns, image_column, needed=True)
-            pictures += subjects.pictures(images)
-            parts.append(subjects.carried(table.columns))
+            table = open_table(item).records()
+            declared = read_schema(None, None if is_folder(item) else item).over(table.declares)
+            named = {**(usual or {}), **declared.columns}
+            columns = [c for c in table.columns if c.name not in declared.ignored]
+            subjects = Subjects.find(table, columns, table.present(named.get("image")), needed=True)
+            pictures += subjects.pictures(None if is_folder(item) else images, declared)
+            together = group or table.present(named.get("group"))
+            parts.append(
+                subjects.carried(table.columns, table.column(together) if together else None)
+            )
             for note in table.notes:
                 progress.note(note)
             continue
@@ -68,21 +80,15 @@ def read_inputs(
     return pictures, pd.concat([frame.astype(object) for frame in frames], ignore_index=True)
 
 
-def images_in(folder: Path) -> list[Path]:
-    """The image files under a folder, of which there must be some."""
-    try:
-        paths = list(walk_images(folder))
-    except OSError as error:
-        raise InputError(f"Cannot list {error.filename}: {error.strerror}.") from error
-    if not paths:
-        raise InputError(f"There are no images in {folder} or its subfolders.")
-    return paths
-
-
 def _is_table(item: object) -> bool:
     if not isinstance(item, str | os.PathLike):
         return False
-    return Path(item).suffix.lower() in TABLE_SUFFIXES and not Path(item).is_dir()
+    if not is_folder(path := Path(item).expanduser()):
+        return path.suffix.lower() in TABLE_SUFFIXES
+    # A folder stands for its pictures, unless its annotations give boxes in them.
+    with suppress(InputError), expecting(path.name, "annotations"):
+        return bool((found := annotations_in(path)) and any("xmin" in row for row in found.rows))
+    return False
 
 
 def _named(item: Any, images: Path | None, place: int) -> list[tuple[str, Picture]]:

@@ -7,16 +7,26 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from attrilens.errors import InputError
 
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif",
     ".heic", ".heif", ".avif", ".jp2", ".ppm", ".pgm",
 )  # fmt: skip
 _CLUTTER = frozenset(["__MACOSX", "@eaDir", "$RECYCLE.BIN"])
+_LINK = re.compile(r"([a-z][a-z0-9+]+:)?//", re.IGNORECASE)
+# Label Studio serves local files at the first, and puts the second before the name of an upload.
+_LOCAL_FILES, _UPLOAD = (
+    "/data/local-files/?",
+    re.compile(r"(.*/upload/(\d+/)?)[0-9a-f]{8}-(?=[^/]+$)"),
+)
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:(/|$)")
 
 
 def is_image_name(name: str) -> bool:
+    name = name.partition("?")[0] if is_link(name) else name
     return name.rstrip().lower().endswith(IMAGE_SUFFIXES)
 
 
@@ -38,9 +48,24 @@ def walk_images(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[
             yield folder / entry.name
 
 
+def images_in(folder: Path) -> list[Path]:
+    """The image files under a folder, of which there must be some."""
+    try:
+        paths = list(walk_images(folder))
+    except OSError as error:
+        raise InputError(f"Cannot list {error.filename}: {error.strerror}.") from error
+    if not paths:
+        raise InputError(f"There are no images in {folder} or its subfolders.")
+    return paths
+
+
 def with_slashes(name: str) -> str:
     """A path from any system, with forward slashes and without padding or quotes."""
     return name.strip(' \t\r\n\0"\xa0').replace("\\", "/").removeprefix("./")
+
+
+def is_link(name: str) -> bool:
+    return bool(_LINK.match(name.strip()))
 
 
 def resolve(names: Sequence[str], root: Path, search: bool = False) -> list[Path]:
@@ -48,8 +73,47 @@ def resolve(names: Sequence[str], root: Path, search: bool = False) -> list[Path
 
     Accents, letter case and a missing extension are forgiven where one file fits. A folder that is
     not on this disk loses its leading parts until it is found under `root`. With `search`, bare
-    names of which none is in `root` are looked for in its subfolders.
+    names of which none is in `root` are looked for in its subfolders. A link or an upload is found
+    by its file's name, and nothing is fetched.
     """
+    paths = _resolved(names, root, search)
+    remote = [
+        i
+        for i, name in enumerate(names)
+        if is_link(name) or name.startswith(_LOCAL_FILES) or _UPLOAD.match(name)
+    ]
+    for form in range(3) if remote else ():
+        if lost := [i for i in remote if not os.path.exists(paths[i])]:  # noqa: PTH110
+            local = {names[i]: _local_names(names[i]) for i in remote}
+            # Two different links must not come to mean one file.
+            claims = Counter(own[form] for own in set(local.values()))
+            lost = [i for i in lost if claims[local[names[i]][form]] == 1]
+            found = _resolved([local[names[i]][form] for i in lost], root, search)
+            for i, path in zip(lost, found, strict=True):
+                paths[i] = path if path.is_file() else paths[i]
+    return paths
+
+
+def _local_names(name: str) -> tuple[str, str, str]:
+    """A link's whole path, its file's name, and that without the prefix of an upload."""
+    try:
+        parts = urlsplit(name.strip())
+    except ValueError:
+        return name, name, name
+    path = (
+        parse_qs(parts.query).get("d", [""])[0]
+        if "local-files" in parts.path
+        else unquote(parts.path)
+    )
+    path = "/".join(part for part in path.split("/") if part not in ("", ".", ".."))
+    return (
+        f"/{parts.netloc or 'data'}/{path}",
+        path.rpartition("/")[2],
+        _UPLOAD.sub("", f"/{path}").rpartition("/")[2],
+    )
+
+
+def _resolved(names: Sequence[str], root: Path, search: bool) -> list[Path]:
     slashed = list(map(with_slashes, names))
     folders = _folders({name[: name.rfind("/") + 1] for name in slashed}, _Folder(root))
     if search and set(folders) == {""} and not any(map(folders[""].get, slashed)):

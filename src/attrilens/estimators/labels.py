@@ -49,11 +49,14 @@ def check_labels(y: Any, n_rows: int, *, fractions: bool = False) -> tuple[np.nd
         columns = np.arange(len(classes))
         y = codes[:, None] == (columns if len(columns) > 2 else columns[-1:])
     Y = check_targets(y, n_rows, unknown=True)
+    # Beside 0, a -1 is unknown, as in scikit-learn's semi-supervised estimators.
+    if (Y == -1).any() and (Y == 0).any():
+        Y = np.where(Y == -1, np.nan, Y)
     if (bad := (Y < 0) | (Y > 1) if fractions else (Y != 0) & (Y != 1) & ~np.isnan(Y)).any():
         row, column = np.argwhere(bad)[0]
         raise InputError(
             f"Y has {Y[row, column]} in row {row}, column {column} (counted from 0). "
-            "Use 1 for yes, 0 for no and NaN for unknown, or give class labels as a 1-d y."
+            "Use 1 for yes, 0 for no and NaN or -1 for unknown, or give class labels as a 1-d y."
         )
     flat, dtype = classes is not None, np.dtype(int) if Y.dtype.kind == "f" else Y.dtype
     shape = LabelShape(flat, np.arange(Y.shape[1]) if classes is None else classes, dtype)

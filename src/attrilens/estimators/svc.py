@@ -4,7 +4,7 @@ from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,9 +14,10 @@ from attrilens.core.targets import row_weights
 from attrilens.errors import InputError, listing
 from attrilens.estimators.inputs import check_features, check_weights
 from attrilens.estimators.labels import check_labels
+from attrilens.estimators.scoring import ScoredByPrecision
 
 
-class MultiLabelSVC(ClassifierMixin, MultiOutputMixin, BaseEstimator):
+class MultiLabelSVC(ScoredByPrecision, MultiOutputMixin, BaseEstimator):
     """A linear SVM for each column of Y, all solved together (eq. 12).
 
     The objective is that of LIBSVM and ``SVC(kernel="linear")``. ``LinearSVC`` differs: it

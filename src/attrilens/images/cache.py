@@ -12,8 +12,8 @@ import numpy as np
 import platformdirs
 
 from attrilens.core.progress import Progress
-from attrilens.data.output import atomic
 from attrilens.errors import InputError
+from attrilens.files import atomic
 
 # Others hold the lock for milliseconds, so a longer wait means that one of them is stuck.
 _LOCK_WAIT_SECONDS = 3

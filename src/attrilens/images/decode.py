@@ -15,13 +15,13 @@ from typing import TypeVar
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
-from attrilens.data.picture import Box, Picture
 from attrilens.errors import InputError
 from attrilens.images import depth
 from attrilens.images.colour import plain_colours, to_srgb
 from attrilens.images.depth import Levels
 from attrilens.images.perceptual_hash import SIDE as HASH_SIDE
 from attrilens.images.perceptual_hash import perceptual_hash
+from attrilens.images.picture import Box, Picture
 from attrilens.images.sources import read_source
 
 MAX_PIXELS = 160_000_000

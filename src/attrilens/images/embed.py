@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_limits
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.blocks.threads import cores, thread_pool
 from attrilens.core.progress import Progress, silent
-from attrilens.data.picture import Box, Picture
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone, unusable
 from attrilens.images.cache import Described, FeatureCache
 from attrilens.images.decode import Crop, square_crops, takes_levels
+from attrilens.images.picture import Box, Picture
 from attrilens.images.sources import read_source, refuse_mostly_missing
 
 STAGE = "Embedding"

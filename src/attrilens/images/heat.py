@@ -21,6 +21,12 @@ def heat(patches: np.ndarray, size: tuple[int, int]) -> Image.Image:
     return Image.fromarray(np.dstack(channels).astype(np.uint8))
 
 
+def layer(patches: np.ndarray) -> bytes:
+    """The map alone as a small PNG file, to be stretched over its picture."""
+    heat(patches, (96, 96)).save(out := io.BytesIO(), "PNG", compress_level=1)
+    return out.getvalue()
+
+
 def overlaid(jpeg: bytes, patches: np.ndarray, form: str) -> bytes:
     """A picture with its map, as a file of the given format."""
     picture = Image.open(io.BytesIO(jpeg)).convert("RGBA")

@@ -11,12 +11,12 @@ import numpy as np
 
 from attrilens.core.blocks.threads import cores, thread_pool
 from attrilens.core.progress import Progress
-from attrilens.data.output import locked
-from attrilens.data.picture import Picture
 from attrilens.errors import InputError
+from attrilens.files import locked
 from attrilens.images.backbones.thorough import Thorough, View, seen
 from attrilens.images.cache import cache_folder, keep_file, kept_file
 from attrilens.images.decode import Crop, square_crops
+from attrilens.images.picture import Picture
 from attrilens.images.sources import read_source
 
 STEPS = 127 / 4.5

@@ -78,7 +78,7 @@ class Field:
             return [float(key in YES)]
         keys, given = [key_of(own) for own in attribute.values], [text_of(value)]
         if attribute.kind == "tags" and (several or key_of(given[0]) not in keys):
-            parts = list(value) if several else split_values(given[0], attribute.separator)
+            parts = list(value) if several else split_values(given[0], attribute.separator, keys)
             given = [t for t in map(text_of, parts) if key_of(t) != NO_TAGS or NO_TAGS in keys]
         for text in given:
             if key_of(text) not in keys:

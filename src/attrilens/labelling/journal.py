@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from attrilens.data.output import Stamp, stamp_of
 from attrilens.errors import InputError
+from attrilens.files import Stamp, stamp_of
 
 
 class Change(msgspec.Struct, frozen=True, array_like=True):

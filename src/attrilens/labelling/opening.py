@@ -11,9 +11,10 @@ import tomlkit
 
 from attrilens.core.progress import Progress
 from attrilens.data.features import Features
-from attrilens.data.inputs import images_in
-from attrilens.data.output import atomic, check_writable, locked
+from attrilens.data.formats.opening import open_table
+from attrilens.data.paths import images_in
 from attrilens.data.schema import Attribute, Schema, fold
+from attrilens.data.tables.boxes import BOX_NAMES
 from attrilens.data.tables.csv_output import csv_bytes
 from attrilens.data.tables.declared import (
     SETTINGS,
@@ -29,10 +30,10 @@ from attrilens.data.tables.encoding import encode
 from attrilens.data.tables.guess import has_ticks
 from attrilens.data.tables.labels import Labels, read_labels
 from attrilens.data.tables.marks import RANDOM_ORDER
-from attrilens.data.tables.roles import BOX_NAMES
 from attrilens.data.tables.schema_file import guessed_schema, new_document, set_entry
-from attrilens.data.tables.table import PARQUET, WORKBOOKS, Table, read_table
+from attrilens.data.tables.table import Table, read_table
 from attrilens.errors import InputError, listing
+from attrilens.files import atomic, check_writable, locked
 from attrilens.labelling.journal import Entry, Journal
 from attrilens.labelling.sheet import Sheet
 
@@ -53,8 +54,8 @@ def open_sheet(
         raise InputError(
             f"{path} is a folder. Name a table, as in: label labels.csv --images {path}"
         )
-    if path.suffix.lower() in WORKBOOKS | PARQUET:
-        path = _csv_beside(path, progress)
+    if path.is_file() and path.stat().st_size and (table := open_table(path)).dialect is None:
+        path, images = _csv_beside(path, table, progress), images or table.folder
     check_writable(path)
     how: dict[str, Any] = {"images": images}
     if features is not None:
@@ -85,15 +86,18 @@ def schema_document(sheet: Sheet) -> Any:
     return read_toml(sheet.schema_path) if sheet.schema_path.is_file() else new_document()
 
 
-def _csv_beside(path: Path, progress: Progress) -> Path:
-    """Formulas, styles and other sheets would not survive a rewrite, so answers go to a copy."""
+def _csv_beside(path: Path, table: Table, progress: Progress) -> Path:
+    """A workbook or another tool's export would not survive a rewrite, so answers go to a copy."""
     copy = path.with_name(f"{path.stem}.labelled.csv")
     if not copy.exists():
-        content = EditedTable(read_table(path), []).content()
+        content = EditedTable(table, []).content()
         with atomic(copy) as file:
             file.write(content)
         if (schema := path.with_suffix(".schema.toml")).is_file():
             shutil.copyfile(schema, copy.with_suffix(".schema.toml"))
+        elif table.declares:
+            with atomic(copy.with_suffix(".schema.toml")) as file:
+                file.write(tomlkit.dumps(table.declares).encode())
     progress.note(
         f"{path.name} cannot be rewritten whole, so it stays as it is. The answers go to "
         f"{copy.name}: edit that file from now on, and train on it."
@@ -155,8 +159,9 @@ def _settle_schema(sheet: Sheet, given: Declared, how: dict[str, Any], progress:
             set_entry(document, attribute.name, entry_for(merged))
     for name in given.ignored:
         set_entry(document, name, "ignore")
-    if given.columns:
-        set_entry(document, SETTINGS, {**document.unwrap().get(SETTINGS, {}), **given.columns})
+    settings = {**given.columns, "boxes": given.boxes, "box_unit": given.box_unit}
+    if settings := {key: value for key, value in settings.items() if value}:
+        set_entry(document, SETTINGS, {**document.unwrap().get(SETTINGS, {}), **settings})
     table, declared = read_table(sheet.path), declared_in(document.unwrap(), sheet.schema_path.name)
     labels = read_labels(table, declared=declared, **how)
     settled = _for_labelling(table, labels, declared, progress)

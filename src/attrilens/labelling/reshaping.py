@@ -78,7 +78,11 @@ def rename_value(sheet: Sheet, field: Field, old: str, new: str) -> None:
 
     def respelled(text: str) -> str:
         whole = key_of(text) in map(key_of, attribute.values)
-        parts = [text] if whole else split_values(text, attribute.separator)
+        parts = (
+            [text]
+            if whole
+            else split_values(text, attribute.separator, {*map(key_of, attribute.values)})
+        )
         if key_of(old) not in map(key_of, parts):
             return text
         renamed = dict.fromkeys(new if key_of(part) == key_of(old) else part for part in parts)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from attrilens.core.progress import Progress
-from attrilens.data.output import Stamp, atomic, locked, stamp_of
 from attrilens.data.schema import fold
 from attrilens.data.tables import marks
 from attrilens.data.tables.cells import Column, clean, text_of
@@ -18,6 +17,7 @@ from attrilens.data.tables.editing import Edit, EditedTable
 from attrilens.data.tables.labels import Labels, read_labels
 from attrilens.data.tables.table import Table, read_table
 from attrilens.errors import InputError
+from attrilens.files import Stamp, atomic, locked, stamp_of
 from attrilens.labelling.fields import Field, fields_of
 from attrilens.labelling.journal import Change, Entry, Journal
 
@@ -43,6 +43,7 @@ class Sheet:
     def __init__(self, path: Path, progress: Progress, **how: Any) -> None:
         self.path, self.schema_path = path, path.with_suffix(".schema.toml")
         self.journal, self.edition = Journal(path), 0
+        self.images: Path | None = how.get("images")
         self._progress, self._how = progress, how
         self._stamps: tuple[Stamp, Stamp] | None = None
         self._rows: dict[str, int] = {}

@@ -6,9 +6,9 @@ from typing import Any
 
 from attrilens.core.progress import Callback, Progress
 from attrilens.data.features import Features
-from attrilens.data.output import refuse_overwrite
 from attrilens.data.tables.declared import SchemaSource
 from attrilens.errors import InputError
+from attrilens.files import refuse_overwrite
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.sources import refuse_mostly_missing

@@ -29,7 +29,7 @@ from attrilens.model.job import Job
 from attrilens.model.model import Model
 from attrilens.model.predictions import filled, gathered, predict, with_carried
 from attrilens.model.worded import Words, sample_of
-from attrilens.words.teacher import teacher_scores
+from attrilens.words.teacher import Sample, teacher_scores
 
 MAX_PAGE = 1000
 ROWS_AT_ONCE = 8192
@@ -80,7 +80,7 @@ class Labelling:
     def __init__(
         self, sheet: Sheet, source: Backbone | Features, job: Job, output: Path | None
     ) -> None:
-        self.table, self.output = sheet.path, output
+        self.table, self.images, self.output = sheet.path, sheet.images, output
         self._sheet, self._job, self._lock = sheet, job, threading.RLock()
         self.features = RowFeatures(sheet, source, job)
         self._edition, self._fits = sheet.edition, dict[str, Fitted]()
@@ -250,7 +250,7 @@ class Labelling:
             sheet.rewrite(edited)
             return sum(len(edit.lines) for edit in edited.edits[:-3])
 
-    def learn_words(self, progress: Progress) -> None:
+    def learn_words(self, progress: Progress) -> Sample:
         """Show the teacher of words a sample of the pictures. Pages and models use it from then."""
         if (pool := self.features.pool) is None:
             raise InputError("Words take pictures, not features.")
@@ -261,6 +261,7 @@ class Labelling:
         teacher_scores(sample, labels.schema.attributes, labels.classes, progress)
         with self._lock:
             self.features.sample = sample
+        return sample
 
     def add(self, name: str, entry: Any = "yes/no") -> None:
         """Add an attribute or ``class``, with an entry as in a schema; or add values to one."""

@@ -12,7 +12,6 @@ import pandas as pd
 from attrilens.core.blocks.rows import Rows, hash_rows
 from attrilens.data.feature_rows import match_rows
 from attrilens.data.features import Features, PictureRecord, read_features
-from attrilens.data.picture import Picture
 from attrilens.data.tables.cells import text_of
 from attrilens.data.tables.labels import Labels
 from attrilens.errors import InputError, listing
@@ -20,6 +19,7 @@ from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import backbone_from
 from attrilens.images.embed import Embedding
 from attrilens.images.embed import embed as embed_pictures
+from attrilens.images.picture import Picture
 from attrilens.model.job import Job
 
 Folder = str | os.PathLike[str] | None

@@ -7,10 +7,10 @@ import numpy as np
 from attrilens.core.progress import Callback
 from attrilens.data.features import Origin, write_features
 from attrilens.data.inputs import read_inputs
-from attrilens.data.output import check_writable, refuse_overwrite
-from attrilens.data.picture import picture_files
+from attrilens.files import check_writable, refuse_overwrite
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
+from attrilens.images.picture import picture_files
 from attrilens.model.batch import Folder, folder, from_pictures
 from attrilens.model.job import start
 

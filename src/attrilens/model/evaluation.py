@@ -1,12 +1,8 @@
 """A model measured on a labelled table."""
 
-import os
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from attrilens.data.schema import Names
 from attrilens.data.tables.labels import Labels
@@ -17,103 +13,13 @@ from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
 from attrilens.model.predictions import MUCH, answered, guess_notes, predict
 from attrilens.model.where import evidence
-from attrilens.report import notebook_html, write_report
+from attrilens.report.evaluation import Evaluation
 from attrilens.report.results import Results
-from attrilens.scoring.intervals import Intervals, resample
-from attrilens.scoring.metrics import Metrics, ScoredRows, measure
+from attrilens.scoring.metrics import ScoredRows, measure
 from attrilens.scoring.selective import selective
 from attrilens.storage.contents import ModelContents
 
 USUAL_SURE = 0.95
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
-    """What `Model.evaluate` found. A notebook shows it as the report.
-
-    Attributes
-    ----------
-    rows : the labels that were scored, beside the predictions.
-    training_rows : how many of the labelled rows the model was trained on, near-copies included.
-    unfamiliar_rows : how many are unlike the training pictures. They are scored like the others.
-    sure : what `scoring.selective` says of the answers that ``sure`` would give.
-    """
-
-    model: ModelContents
-    labels: Labels
-    batch: Batch
-    rows: ScoredRows
-    metrics: Metrics
-    training_rows: int
-    notes: list[str]
-    unfamiliar_rows: int
-    sure: dict[str, Any] | None
-
-    @property
-    def attributes(self) -> pd.DataFrame:
-        """The figures of each attribute."""
-        return self.metrics.attributes
-
-    @cached_property
-    def intervals(self) -> Intervals:
-        return resample(self.rows, self.metrics)
-
-    def to_dict(self) -> dict[str, Any]:
-        """All figures as JSON values, as ``evaluate --json`` prints them."""
-        return self._figures() | {"intervals": self.intervals.to_dict()}
-
-    def __getitem__(self, name: str) -> Any:
-        return (self.to_dict() if name == "intervals" else self._figures())[name]
-
-    def __repr__(self) -> str:
-        figures = {k: round(v, 4) for k, v in self.metrics.headline.items() if v is not None}
-        return f"Evaluation({', '.join(f'{name}={value}' for name, value in figures.items())})"
-
-    def save_report(self, path: str | os.PathLike[str]) -> None:
-        """Write the report: one HTML file that works offline."""
-        write_report(self.results(), path)
-
-    def results(self) -> Results:
-        """What the report shows, as plain data."""
-        model, batch, backbone = self.model, self.batch, self.model.backbone
-        projection = model.predictor.attributes.projection
-        return Results(
-            self.rows,
-            self.metrics,
-            self.intervals,
-            self.labels.name,
-            backbone.name if backbone else f"{model.predictor.width:,} features",
-            model.record.method,
-            self.notes,
-            batch.problems,
-            batch.carried,
-            self.labels.lines,
-            batch.pictures,
-            backbone.levels if backbone else None,
-            np.array(model.classes.columns, object),
-            class_signatures(model),
-            model.record.label_counts(),
-            model.predictor.attributes.guessed,
-            lambda mask: projection(batch.X.select(mask[batch.ok]).load()),
-            self.sure,
-            self._evidence,
-        )
-
-    def _evidence(self, row: int, columns: list[int]) -> np.ndarray:
-        assert self.batch.pictures is not None
-        x = self.batch.X.take(self.batch.ok[:row].sum(keepdims=True)).load()[0]
-        return evidence(self.model, self.batch.pictures[row], columns, x)
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self.results())
-
-    def _figures(self) -> dict[str, Any]:
-        counts = {"failed_rows": len(self.batch.problems), "training_rows": self.training_rows}
-        return (
-            counts
-            | {"unfamiliar_rows": self.unfamiliar_rows, "notes": self.notes, "sure": self.sure}
-            | self.metrics.to_dict()
-        )
 
 
 def evaluate(
@@ -159,6 +65,31 @@ def evaluate(
     level = sure or (USUAL_SURE if model.predictor.record else None)
     shares = selective(rows, answered(model, found, level), level) if level and count else None
     job.note(*notes)
-    return Evaluation(
-        model, labels, batch, rows, measure(rows), seen, labels.notes + notes, odd, shares
+    backbone, projection = model.backbone, model.predictor.attributes.projection
+    results = Results(
+        rows,
+        measure(rows),
+        labels.name,
+        backbone.name if backbone else f"{model.predictor.width:,} features",
+        model.record.method,
+        labels.notes + notes,
+        batch.problems,
+        batch.carried,
+        labels.lines,
+        batch.pictures,
+        backbone.levels if backbone else None,
+        np.array(model.classes.columns, object),
+        class_signatures(model),
+        model.record.label_counts(),
+        model.predictor.attributes.guessed,
+        lambda mask: projection(batch.X.select(mask[batch.ok]).load()),
+        shares,
+        partial(_evidence, model, batch),
     )
+    return Evaluation(results, seen, odd)
+
+
+def _evidence(model: ModelContents, batch: Batch, row: int, columns: list[int]) -> np.ndarray:
+    assert batch.pictures is not None
+    x = batch.X.take(batch.ok[:row].sum(keepdims=True)).load()[0]
+    return evidence(model, batch.pictures[row], columns, x)

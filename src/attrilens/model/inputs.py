@@ -6,19 +6,27 @@ from typing import Any
 import numpy as np
 
 from attrilens.data.features import Features
+from attrilens.data.formats.opening import Part
 from attrilens.data.inputs import read_inputs
-from attrilens.data.picture import Box, Picture
 from attrilens.data.tables.declared import read_schema
 from attrilens.data.tables.labels import Labels, read_labels
 from attrilens.data.tables.table import Table
 from attrilens.errors import InputError
 from attrilens.images.backbones.registry import backbone_from
+from attrilens.images.picture import Box, Picture
 from attrilens.model.batch import Batch, Folder, folder, from_features, from_pictures, open_features
 from attrilens.model.job import Job
 from attrilens.storage.contents import ModelContents
 
 
-def load_batch(model: ModelContents, inputs: Any, images: Folder, features: Any, job: Job) -> Batch:
+def load_batch(
+    model: ModelContents,
+    inputs: Any,
+    images: Folder,
+    features: Any,
+    job: Job,
+    group: str | None = None,
+) -> Batch:
     """Embed `inputs`; or take `features`, whose rows `inputs` may name in a table."""
     if features is None:
         if inputs is None:
@@ -26,13 +34,15 @@ def load_batch(model: ModelContents, inputs: Any, images: Folder, features: Any,
         if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
             raise InputError("Pass an array of features as features=, or a picture as an image.")
         backbone, usual = model.own_backbone(), model.record.columns
-        found = read_inputs(inputs, images=folder(images), usual=usual, progress=job.progress)
+        found = read_inputs(
+            inputs, images=folder(images), usual=usual, group=group, progress=job.progress
+        )
         return from_pictures(*found, backbone, job)
     tables = [] if inputs is None else inputs if isinstance(inputs, list | tuple) else [inputs]
     if len(tables) > 1:
         raise InputError("Features go with one table at most.")
     if tables:
-        return load_labelled(model, tables[0], images, features, job)[1]
+        return load_labelled(model, tables[0], images, features, job, group=group)[1]
     return from_features(_own_features(model, features, job), None, job)
 
 
@@ -49,6 +59,8 @@ def load_labelled(
     features: Any,
     job: Job,
     opened: Table | None = None,
+    part: Part = None,
+    group: str | None = None,
 ) -> tuple[Labels, Batch]:
     """Read a table by the model's attributes and column names, with its rows' features.
 
@@ -64,6 +76,8 @@ def load_labelled(
         need_images=own is None,
         n_rows=None if own is None else len(own.rows),
         by_name=bool(own and own.origin.pictures),
+        part=part,
+        group=group,
     )
     job.note(*labels.notes)
     if own is not None:

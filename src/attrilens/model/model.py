@@ -12,21 +12,23 @@ from attrilens.core.metrics import best_rows
 from attrilens.core.new_classes.cost import checked_cost
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
 from attrilens.core.progress import Callback
-from attrilens.data.output import check_writable, locked
-from attrilens.data.picture import Box
+from attrilens.data.formats.opening import open_table
 from attrilens.data.schema import Names
 from attrilens.data.tables.editing import EditedTable
-from attrilens.data.tables.labels import is_folder, open_labels
 from attrilens.data.tables.signatures import read_signatures
 from attrilens.data.tables.table import Source
 from attrilens.errors import InputError
+from attrilens.files import check_writable, locked
 from attrilens.images.backbones.base import Backbone
+from attrilens.images.picture import Box
 from attrilens.model import descriptions, saving
 from attrilens.model.batch import Folder
 from attrilens.model.explanation import Explanation, explain
+from attrilens.model.groups import predict_groups
 from attrilens.model.inputs import load_batch, load_labelled, one_picture
 from attrilens.model.job import start
 from attrilens.model.predictions import (
+    familiar_of,
     filled,
     guess_notes,
     predict,
@@ -42,7 +44,7 @@ from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
 
 if TYPE_CHECKING:
-    from attrilens.model.evaluation import Evaluation
+    from attrilens.report.evaluation import Evaluation
 
 
 class Model:
@@ -135,16 +137,69 @@ class Model:
         classes: Names = None,
         sure: float | None = None,
         anyway: bool = False,
+        group: str | None = None,
+        has: Names = None,
+        lacks: Names = None,
+        known: bool = False,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> pd.DataFrame:
-        """A row for each input, in order: its status, class, tags and attribute probabilities."""
+        """A row for each input, in order: its status, class, tags and attribute probabilities.
+
+        With `group`, a row for each value of that column. `has` and `lacks` correct attributes of
+        every row before its class is decided; with `known`, so do a table's own labels.
+        """
         self._check(classes, sure)
+        model, said = self.contents, descriptions.signature_from(self.contents.schema, has, lacks)
+        if sum(map(bool, (sure, group, has or lacks or known))) > 1:
+            raise InputError("Sure answers, groups and corrections do not go together. Choose one.")
         with start(progress, scheduler) as job:
-            batch = load_batch(self.contents, inputs, images, features, job)
+            if known:
+                labels, batch = load_labelled(model, inputs, images, features, job)
+                said = np.where(np.isnan(said), labels.Y, said)
+            else:
+                batch = load_batch(model, inputs, images, features, job, group)
+            if group:
+                batch, found = predict_groups(model, batch, group, classes, anyway)
+            else:
+                every = np.broadcast_to(said, (len(batch), len(self.attributes)))
+                found = predict(
+                    model, batch, classes, anyway, None if np.isnan(said).all() else every
+                )
+            job.note(*guess_notes(model), *withheld_notes(model, found, sure))
+            return prediction_table(model, batch, found, sure)
+
+    def annotate(
+        self,
+        inputs: Any,
+        format: str,
+        *,
+        images: Folder = None,
+        classes: Names = None,
+        sure: float | None = None,
+        anyway: bool = False,
+        scheduler: Any = None,
+        progress: Callback | None = None,
+    ) -> bytes:
+        """Predictions as a file of pre-annotations, marked as a model's. The `format` is ``coco``,
+        ``cvat``, ``label-studio``, or ``label-studio-interface`` for that tool's project.
+        """
+        from attrilens.model.annotations import annotations_of, writer_of
+
+        self._check(classes, sure)
+        write = writer_of(format)
+        with start(progress, scheduler) as job:
+            batch = load_batch(self.contents, inputs, images, None, job)
             found = predict(self.contents, batch, classes, anyway)
-            job.note(*guess_notes(self.contents), *withheld_notes(self.contents, found, sure))
-            return prediction_table(self.contents, batch, found, sure)
+            job.note(*withheld_notes(self.contents, found, sure))
+        return write(annotations_of(self.contents, batch, found, sure))
+
+    def export(self, *, progress: Callback | None = None) -> bytes:
+        """The model as an ONNX file, from a picture's pixels to its answers."""
+        from attrilens.export.onnx_file import onnx_model
+
+        with start(progress) as job:
+            return onnx_model(self.contents, job.progress)
 
     def fill(
         self,
@@ -178,8 +233,8 @@ class Model:
         model = self.contents
         self._check(classes, sure)
         with start(progress, scheduler) as job:
-            opened, root = open_labels(table), None if is_folder(table) else images
-            labels, batch = load_labelled(model, table, root, features, job, opened)
+            opened = open_table(table)
+            labels, batch = load_labelled(model, table, images, features, job, opened)
             found = predict(model, batch, classes, anyway)
             job.note(*withheld_notes(model, found, sure))
         return filled(model, opened, labels, found, sure)
@@ -200,7 +255,7 @@ class Model:
 
         self._check(classes, sure)
         with start(progress, scheduler) as job:
-            labelled = load_labelled(self.contents, table, images, features, job)
+            labelled = load_labelled(self.contents, table, images, features, job, part="evaluation")
             return evaluate(self.contents, *labelled, classes, sure, job)
 
     def explain(
@@ -256,10 +311,7 @@ class Model:
         progress: Callback | None = None,
     ) -> pd.DataFrame:
         """Rank inputs by how unlike the training pictures they are. Over 1 is unfamiliar."""
-        if (familiar := self.contents.predictor.familiar) is None:
-            raise InputError(
-                "Oddness needs a model that this version trained on 10 pictures or more."
-            )
+        familiar = familiar_of(self.contents)
         with start(progress) as job:
             batch = load_batch(self.contents, inputs, images, features, job)
         rows = best_rows(oddness := batch.spread(batch.X.stack(familiar.oddness)), top)

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from attrilens.core.progress import Progress
-from attrilens.data.picture import Picture
 from attrilens.errors import listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import STAGE, Embedding, embed
+from attrilens.images.picture import Picture
 
 SMALLEST_PART, LARGEST_PART = 16, 2048
 Check = Callable[[Sequence[Picture]], Sequence[str | None]]

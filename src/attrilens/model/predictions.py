@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrilens.core.familiar import Familiar
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
 from attrilens.core.sure import confidences
@@ -43,14 +44,20 @@ class Predictions:
 
 
 def predict(
-    model: ModelContents, batch: Batch, classes: Names = None, anyway: bool = False
+    model: ModelContents,
+    batch: Batch,
+    classes: Names = None,
+    anyway: bool = False,
+    corrections: np.ndarray | None = None,
 ) -> Predictions:
     """Describe every row of a batch, and choose its class among `classes`.
 
     Naming the classes says what the pictures are, so none is then unfamiliar; nor with `anyway`.
+    `corrections` (n, m) are true attributes, or NaN.
     """
     candidates = model.classes.candidates(classes)
-    rows = batch.X.stack(partial(_predict, model.predictor, model.classes.new, candidates))
+    known = () if corrections is None else (corrections[batch.ok],)
+    rows = batch.X.stack(partial(_predict, model.predictor, model.classes.new, candidates), *known)
     P, winners = batch.spread(rows[:, :-4]), batch.spread(rows[:, -4].astype(int), -1)
     chance, oddness, unfamiliar = map(batch.spread, rows[:, -3:].T)
     unfamiliar = (unfamiliar == 1) & (classes is None and not anyway)
@@ -60,9 +67,13 @@ def predict(
 
 
 def _predict(
-    predictor: Predictor, new: list[NewClass], candidates: np.ndarray, X: np.ndarray
+    predictor: Predictor,
+    new: list[NewClass],
+    candidates: np.ndarray,
+    X: np.ndarray,
+    corrections: np.ndarray | None = None,
 ) -> np.ndarray:
-    scores = predictor.predict(X, new, candidates)
+    scores = predictor.predict(X, new, candidates, corrections)
     winners, confidence = np.full(len(X), -1), np.full(len(X), np.nan)
     if candidates.any():
         P = softmax(scores.classes)
@@ -108,15 +119,20 @@ def sure_cuts(model: ModelContents, sure: float) -> np.ndarray:
     return model.predictor.record.cuts(sure)
 
 
+def familiar_of(model: ModelContents) -> Familiar:
+    if model.predictor.familiar is None:
+        raise InputError("Oddness needs a model that this version trained on 10 pictures or more.")
+    return model.predictor.familiar
+
+
 def withheld_notes(model: ModelContents, found: Predictions, sure: float | None) -> list[str]:
     """Say if much of a batch is unfamiliar, and what has too few labels ever to be sure."""
     notes, count = [], int(found.unfamiliar.sum())
     if count > MUCH * len(found.unfamiliar):
         notes.append(
-            f"{count:,} of {len(found.unfamiliar):,} pictures are unlike the "
-            f"training pictures, and "
-            "get no class or tags. If they only come from another camera or microscope, label some "
-            "and train again. To answer anyway, add --anyway, or anyway=True."
+            f"{count:,} of {len(found.unfamiliar):,} pictures are unlike the training pictures, "
+            "and get no class or tags. If they only come from another camera or microscope, label "
+            "some and train again. To answer anyway, add --anyway, or anyway=True."
         )
     if sure is not None:
         never = np.isinf(cuts := sure_cuts(model, sure))[:-1].reshape(2, -1).all(0)

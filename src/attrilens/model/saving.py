@@ -8,9 +8,9 @@ import numpy as np
 
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.data.classes import Classes
-from attrilens.data.output import atomic, check_writable, locked
 from attrilens.data.schema import Attribute, Schema, fold
 from attrilens.errors import InputError, listing
+from attrilens.files import atomic, check_writable, locked
 from attrilens.model.descriptions import add_class, without_class
 from attrilens.model.job import Job
 from attrilens.storage.contents import ModelContents

@@ -1,8 +1,10 @@
 """From a table, and images or features, to a model."""
 
 import os
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
@@ -14,23 +16,24 @@ from attrilens.core.progress import Callback
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
 from attrilens.data.features import feature_files
-from attrilens.data.output import refuse_overwrite
-from attrilens.data.picture import picture_files, shuffled
-from attrilens.data.schema import Names
+from attrilens.data.schema import Names, fold, names_in
 from attrilens.data.tables.declared import SchemaSource
+from attrilens.data.tables.joining import joined
 from attrilens.data.tables.labels import Labels, read_labels
 from attrilens.data.tables.signatures import Signatures, read_signatures
 from attrilens.data.tables.table import Source
 from attrilens.errors import InputError, listing, suggestion
 from attrilens.estimators.inputs import check_weights
+from attrilens.files import refuse_overwrite
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.backbones.thorough import Thorough
+from attrilens.images.picture import picture_files, shuffled
 from attrilens.model import batch as batches
 from attrilens.model.batch import Folder
 from attrilens.model.descriptions import add_signatures
 from attrilens.model.fitting import fit_model
-from attrilens.model.job import start
+from attrilens.model.job import Job, start
 from attrilens.model.model import Model
 from attrilens.model.saving import model_at
 from attrilens.model.thorough import advice, looking_closer, refuse_unfit_for_heads
@@ -42,7 +45,7 @@ MOST_ATTRIBUTES = 5000
 
 
 def train(
-    table: Source,
+    table: Source | Sequence[Source],
     images: Folder = None,
     *,
     features: Any = None,
@@ -68,8 +71,9 @@ def train(
 
     Parameters
     ----------
-    table : path or DataFrame
-        A row for each image or object; or a folder with one subfolder for each class.
+    table : path or DataFrame, or a list of them
+        A row for each image or object; another tool's export, such as COCO or CVAT; or a folder
+        with one subfolder for each class.
     images : path, optional
         The folder that the table's image names start from; by default the table's own.
     features : array of shape (n, d) or path, optional
@@ -124,19 +128,22 @@ def train(
         raise InputError(f"{what} pictures, not features, and the default method.")
     with start(progress, scheduler) as job, ExitStack() as stack:
         given = None if features is None else batches.open_features(features, job)
-        labels = read_labels(
-            table,
+        tables: list[Any] = list(table) if isinstance(table, list | tuple) else [table]
+        if not tables or (given and len(tables) > 1):
+            raise InputError("Give a table. Several take pictures, since features go with one.")
+        read = partial(
+            read_labels,
             images=batches.folder(images),
             declared=schema,
             image_column=image_column,
             class_column=class_column,
             group=group,
-            ignore=ignore,
-            attributes=attributes,
             need_images=given is None,
             n_rows=None if given is None else len(given.rows),
             by_name=bool(given and given.origin.pictures),
+            part="training",
         )
+        labels = _without_only_yes(_read_all(read, tables, ignore, attributes), job)
         job.note(*labels.notes)
         weight = check_weights(sample_weight, len(labels.y))
         described, per_class = None, signatures is not None and not labels.schema.attributes
@@ -149,7 +156,7 @@ def train(
             refuse_unfit_for_heads(labels)
         if output is not None:
             sources = [
-                Path(s) for s in (table, schema, signatures) if isinstance(s, str | os.PathLike)
+                Path(s) for s in (*tables, schema, signatures) if isinstance(s, str | os.PathLike)
             ]
             files = *sources, *feature_files(features), *picture_files(labels.pictures)
             refuse_overwrite(output, files)
@@ -187,6 +194,45 @@ def train(
         if output is not None:
             model.save(output, progress=job.progress)
     return model
+
+
+def _read_all(
+    read: Callable[..., Labels], tables: list[Source], ignore: Names, attributes: Names
+) -> Labels:
+    """Read the tables. A column that is an attribute in one of them is one in all."""
+    if len(tables) == 1:
+        return read(tables[0], ignore=ignore, attributes=attributes)
+    parts = [read(table) for table in tables]
+    headers = [[name for name, _ in part.readings] for part in parts]
+    every = [name for own in headers for name in own]
+    ignore = names_in(ignore, every)
+    learned = [*names_in(attributes, every), *(a.name for p in parts for a in p.schema.attributes)]
+    for place, own in enumerate(headers):
+        passed = [name for name in own if fold(name) in map(fold, ignore)]
+        others = [name for name, how in parts[place].readings if how.startswith("passed over")]
+        forced = [
+            name for name in others if fold(name) in map(fold, learned) and name not in passed
+        ]
+        if passed or forced:
+            parts[place] = read(tables[place], ignore=passed, attributes=forced)
+    return joined(parts)
+
+
+def _without_only_yes(labels: Labels, job: Job) -> Labels:
+    """Leave out guessed columns of yeses and blanks, which would teach that everything is a yes."""
+    Y = labels.Y
+    for attribute, span in zip(labels.schema.attributes, labels.schema.spans, strict=True):
+        if attribute.kind == "flag" and attribute.blank is None:
+            blank, yes = np.isnan(Y[:, span]), Y[:, span] == 1
+            if blank.any() and yes.any() and (blank | yes).all():
+                Y = Y.copy() if Y is labels.Y else Y
+                Y[:, span] = np.nan
+                job.note(
+                    f"{attribute.name!r} has only yeses and blanks, so it is not learned. Label "
+                    f'some noes; or, if a blank is no, put "{attribute.name}" = {{blank = "no"}} '
+                    "in a schema."
+                )
+    return replace(labels, Y=Y)
 
 
 def _with_lent_attributes(labels: Labels, signatures: Signatures) -> Labels:

@@ -3,10 +3,10 @@
 import numpy as np
 from PIL import Image
 
-from attrilens.data.picture import Picture
 from attrilens.errors import InputError
 from attrilens.images.decode import Crop, square_crops, thumbnail, upright_size
 from attrilens.images.heat import overlaid
+from attrilens.images.picture import Picture
 from attrilens.images.sources import read_source
 from attrilens.storage.contents import ModelContents
 

@@ -9,22 +9,29 @@ from attrilens.core.blocks.threads import cores, thread_pool
 from attrilens.core.metrics import best_rows
 from attrilens.errors import InputError
 from attrilens.images.decode import thumbnail
+from attrilens.images.heat import overlaid
 from attrilens.report.results import Results
 
-MOST_EXAMPLES, PER_KIND, SIDE = 900, 4, 112
+MOST_EXAMPLES, MOST_MAPPED, PER_KIND, SIDE = 900, 128, 4, 112
 KINDS = ("Best hits", "Worst false alarms", "Worst misses")
 
 
 @dataclass(frozen=True)
 class Example:
     row: int
+    column: int
     name: str
     line: int
     probability: float
 
 
 def examples(
-    results: Results, rows: np.ndarray, yes: np.ndarray, p: np.ndarray, decided: np.ndarray
+    results: Results,
+    column: int,
+    rows: np.ndarray,
+    yes: np.ndarray,
+    p: np.ndarray,
+    decided: np.ndarray,
 ) -> dict[str, list[Example]]:
     """The surest right and wrong answers among `rows`; fewer of each as attributes are many."""
     count = np.clip(MOST_EXAMPLES // (len(KINDS) * results.rows.Y.shape[1]), 1, PER_KIND)
@@ -35,7 +42,7 @@ def examples(
         places = np.flatnonzero(among)
         places = places[best_rows(sign * p[places], int(count))]
         found[kind] = [
-            Example(row, results.row_name(row), int(results.lines[row]), chance)
+            Example(row, column, results.row_name(row), int(results.lines[row]), chance)
             for row, chance in zip(rows[places].tolist(), p[places].tolist(), strict=True)
         ]
     return found
@@ -51,8 +58,33 @@ def thumbnails(results: Results, shown: list[Example]) -> dict[int, str]:
             jpeg = thumbnail(pictures[row], SIDE, results.levels)
         except InputError:
             return ""
-        return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+        return _uri(jpeg)
 
     rows = list({example.row for example in shown[:MOST_EXAMPLES]})
     with thread_pool(cores()) as mapper:
         return {row: uri for row, uri in zip(rows, mapper(draw, rows), strict=True) if uri}
+
+
+def heat_maps(results: Results, mistakes: list[list[Example]]) -> dict[tuple[int, int], str]:
+    """Thumbnails with the model's evidence on them, by row and column, for the worst of each list
+    of `mistakes` and then the next worst, up to `MOST_MAPPED`.
+    """
+    if not ((pictures := results.pictures) and (evidence := results.evidence)):
+        return {}
+
+    def draw(example: Example) -> str:
+        try:
+            (patches,) = evidence(example.row, [example.column])
+            jpeg = thumbnail(pictures[example.row], SIDE, results.levels)
+        except InputError:  # The picture is gone, or the backbone has no patches.
+            return ""
+        return _uri(overlaid(jpeg, patches, "JPEG"))
+
+    worst = [own[rank] for rank in range(PER_KIND) for own in mistakes if rank < len(own)]
+    with thread_pool(cores()) as mapper:
+        drawn = zip(worst, mapper(draw, worst[:MOST_MAPPED]), strict=False)
+        return {(example.row, example.column): uri for example, uri in drawn if uri}
+
+
+def _uri(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

@@ -10,8 +10,8 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from attrilens.data.output import atomic, refuse_overwrite
-from attrilens.data.picture import picture_files
+from attrilens.files import atomic, refuse_overwrite
+from attrilens.images.picture import picture_files
 from attrilens.report import charts
 from attrilens.report.results import Results
 from attrilens.report.summary import Summary, summarise

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from attrilens.data.picture import Picture
 from attrilens.images.depth import Levels
-from attrilens.scoring.intervals import Intervals
+from attrilens.images.picture import Picture
+from attrilens.scoring.intervals import Intervals, resample
 from attrilens.scoring.metrics import Metrics, ScoredRows
 
 
@@ -34,7 +35,6 @@ class Results:
 
     rows: ScoredRows
     metrics: Metrics
-    intervals: Intervals
     table: str
     source: str
     method: str
@@ -50,7 +50,11 @@ class Results:
     guessed: np.ndarray
     latent: Callable[[np.ndarray], np.ndarray]
     sure: dict[str, Any] | None
-    evidence: Callable[[int, list[int]], np.ndarray]
+    evidence: Callable[[int, list[int]], np.ndarray] | None
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        return resample(self.rows, self.metrics)
 
     def row_name(self, row: int) -> str:
         if "image" in self.carried:

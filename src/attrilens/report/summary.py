@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from attrilens.report import maps
-from attrilens.report.examples import Example, examples, thumbnails
+from attrilens.report.examples import KINDS, Example, examples, heat_maps, thumbnails
 from attrilens.report.results import Results, last_part
 from attrilens.scoring import trust
 from attrilens.scoring.bootstrap import Figure, Resampled
@@ -36,7 +37,7 @@ class Summary:
     ----------
     headline : the figures that could be measured, under the names that `Metrics` gives them.
     failures : the name and cause of the first rows that could not be read, of `failed_rows`.
-    thumbnails : data URIs, by row.
+    thumbnails : data URIs, by row. `heat_maps` are the same with evidence, by row and column.
     """
 
     table: str
@@ -51,6 +52,9 @@ class Summary:
     headline: dict[str, Figure]
     attributes: list[AttributeSummary]
     thumbnails: dict[int, str]
+    heat_maps: dict[tuple[int, int], str]
+    sure: dict[str, Any] | None
+    named: list[dict[str, Any]]
     confusion: maps.Grid | None
     mixups: list[maps.Mixup]
     class_map: maps.Grid | None
@@ -76,6 +80,9 @@ def summarise(results: Results) -> Summary:
         results.intervals.headline,
         attributes,
         thumbnails(results, shown),
+        heat_maps(results, [a.examples.get(kind, []) for kind in KINDS[1:] for a in attributes]),
+        results.sure,
+        results.metrics.named,
         *maps.confusion(results),
         maps.class_map(results),
         maps.latent(results),
@@ -84,7 +91,8 @@ def summarise(results: Results) -> Summary:
 
 def _attributes(results: Results) -> Iterator[AttributeSummary]:
     rows = results.rows
-    for own, column, in_training, varies, guessed, (known, truth, p, decided) in zip(
+    for j, own, column, in_training, varies, guessed, (known, truth, p, decided) in zip(
+        range(len(rows.varies)),
         results.metrics.attributes.to_dict("records"),
         results.intervals.columns,
         results.training_labels,
@@ -105,5 +113,5 @@ def _attributes(results: Results) -> Iterator[AttributeSummary]:
                 else trust.verdict_on(column.figures, here, in_training, varies)
             ),
             column.resampled,
-            examples(results, known, truth == 1, p, decided) if len(known) else {},
+            examples(results, j, known, truth == 1, p, decided) if len(known) else {},
         )

@@ -24,11 +24,15 @@ class Column:
 
 @dataclass(frozen=True)
 class Intervals:
-    """The `headline` figures that could be measured, each column's, and the `groups` resampled."""
+    """The `headline` figures that could be measured, each column's, and the `groups` resampled.
+
+    `draws` has each headline figure's resamples. Rows with the same labels get the same draws.
+    """
 
     headline: dict[str, Figure]
     columns: list[Column]
     groups: int
+    draws: dict[str, np.ndarray]
 
     def to_dict(self) -> dict[str, list[float]]:
         ends = ((name, f.low, f.high) for name, f in self.headline.items())
@@ -55,13 +59,12 @@ def resample(rows: ScoredRows, metrics: Metrics) -> Intervals:
             "macro_f1": macro,
             "calibration_error": [r.calibration_error for r in measured],
         }
-    headline = {
-        k: bootstrap.figure(values[k], steady_mean(np.array(r))) for k, r in resampled.items()
-    }
+    kept = {name: steady_mean(np.array(each)) for name, each in resampled.items()}
+    headline = {name: bootstrap.figure(values[name], draws) for name, draws in kept.items()}
     if count := int((rows.y >= 0).sum()):
         both = bootstrap.classes(rows.y, rows.predicted)
         for name, draws in zip(("class_accuracy", "per_class_accuracy"), both, strict=True):
-            headline[name] = bootstrap.share(values[name], draws, count)
+            headline[name], kept[name] = bootstrap.share(values[name], draws, count), draws
     if rows.seen is not None:
         parts = [np.where(part, rows.y, -1) for part in rows.seen_and_unseen]
         old, new = (
@@ -72,7 +75,7 @@ def resample(rows: ScoredRows, metrics: Metrics) -> Intervals:
         for name, part, size in zip(GENERALISED, (old, new, mean), (*sizes, count), strict=True):
             if part is not None:
                 headline[name] = bootstrap.share(values[name], part, size)
-    return Intervals(headline, columns, bootstrap.groups)
+    return Intervals(headline, columns, bootstrap.groups, kept)
 
 
 def by_column(*arrays: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:

@@ -12,8 +12,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from attrilens.data.output import atomic
 from attrilens.errors import InputError
+from attrilens.files import atomic
 
 FORMAT = "attrilens"
 VERSION = 2

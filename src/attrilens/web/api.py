@@ -4,26 +4,20 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
-from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
 
-from attrilens.core.metrics import best_rows
-from attrilens.core.progress import Notes
-from attrilens.data.picture import Box, Picture
 from attrilens.data.tables.csv_output import csv_bytes
 from attrilens.errors import InputError
 from attrilens.images.decode import thumbnail, upright_size
+from attrilens.images.heat import layer
+from attrilens.images.picture import Box, Picture
 from attrilens.model import descriptions, explanation
-from attrilens.model.descriptions import lookalikes
-from attrilens.model.job import Job
-from attrilens.model.model import changing
-from attrilens.storage.contents import ModelContents
+from attrilens.model.predictions import familiar_of
+from attrilens.model.where import evidence
 from attrilens.web import guard
 from attrilens.web import messages as m
 from attrilens.web.gallery import COLUMNS
-from attrilens.web.matches import matches_of
 from attrilens.web.pictures import legible, short_hash
-from attrilens.web.ticks import described, ticks_of
 from attrilens.web.workspace import Workspace
 
 UPLOAD_PATH = "/api/predict"
@@ -43,11 +37,16 @@ router = APIRouter(responses=PROBLEMS)
 
 @router.post(UPLOAD_PATH, summary="Describe and classify an uploaded picture")
 def predict(
-    space: Space, file: UploadFile, box: Annotated[str, Form(description=_CORNERS)] = ""
+    space: Space,
+    file: list[UploadFile],
+    box: Annotated[str, Form(description=_CORNERS)] = "",
+    anyway: Annotated[bool, Form(description="Answer for an unfamiliar picture too.")] = False,
 ) -> m.Answer:
     """The picture stays in memory for a while, so that /api/explain can take its id."""
-    content = file.file.read()
-    answer = _answer(space, content, m.Question(picture="", box=_box(box)))
+    if len(file) != 1:
+        raise InputError(f"Send one file at a time, not {len(file):,}.")
+    content = file[0].file.read()
+    answer = _answer(space, content, m.Question(picture="", box=_box(box), anyway=anyway))
     return answer.model_copy(update={"picture": space.pictures.upload(content)})
 
 
@@ -92,51 +91,30 @@ def picture(
     return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=60"})
 
 
-@router.post("/api/classes/preview", summary="See what a description would match, without saving")
-def preview(space: Space, draft: m.Draft) -> m.Preview:
+@router.get(
+    "/api/pictures/{id}/where",
+    summary="Get where a picture, or its box, speaks for an attribute, as a PNG to lay over it",
+    response_class=Response,
+    responses={200: {"content": {"image/png": {}}}},
+)
+def where(
+    space: Space,
+    id: str,
+    attribute: Annotated[m.Name, Query()],
+    box: Annotated[str, Query(description=_CORNERS)] = "",
+) -> Response:
+    model, content, corners = space.current().model, space.pictures.content(id), _box(box)
+    x = space.pictures.features(content, corners, model.own_backbone())
+    (patches,) = evidence(model, Picture(content, corners), [model.schema.find(attribute)], x)
+    return Response(layer(patches), media_type="image/png")
+
+
+@router.get("/api/odd", summary="Rank the folder by how unlike the training pictures it is")
+def odd(space: Space, top: Top = 48, offset: Offset = 0) -> m.Hits:
     loaded = space.current()
-    scored, notes = loaded.gallery.scored(loaded.model), Notes()
-    trial = _with_class(loaded.model, draft.name.strip() or "the new class", draft, notes)
-    name, item = list(trial.classes.added.items())[-1]
-    found = matches_of(trial, scored.parts)
-    rows = best_rows(found.log_odds, draft.top)
-    hits = [
-        m.Hit(**own, score=found.probability[row], rival=found.rival[row])  # type: ignore[arg-type]
-        for row, own in zip(
-            rows, scored.collection.carried.iloc[rows].to_dict("records"), strict=True
-        )
-    ]
-    return m.Preview(
-        hits=hits,
-        among=len(scored),
-        wins=int(found.wins.sum()),
-        takes_from=found.takes_from(),
-        lookalikes=lookalikes(trial, item.signature, name),
-        notes=notes.texts,
-    )
-
-
-@router.post("/api/classes", status_code=201, summary="Save a described class to the model file")
-def add_class(space: Space, addition: m.Addition) -> m.Saved:
-    """A class that is replaced keeps its examples and its adaptation."""
-    notes = Notes()
-    with changing(space.model_file) as model:
-        known = model.contents.classes.get(addition.name)
-        if known in model.added and not addition.replace:
-            raise HTTPException(409, f"The model already has an added class {known!r}.")
-        if not (addition.has or addition.lacks or known in model.added):
-            raise InputError("Tick what the class has or lacks.")
-        model.contents = _with_class(model.contents, addition.name, addition, notes)
-    return m.Saved(name=list(model.added)[-1], notes=notes.texts)
-
-
-@router.get("/api/classes/description", summary="Get what a class has and lacks")
-def description(space: Space, name: Annotated[m.Name, Query()]) -> m.Description:
-    """What a trained class usually has, or what was said of an added one."""
-    model = space.current().model
-    name, columns = model.classes.find(name), np.array(model.schema.columns, object)
-    has, lacks = ticks_of(model, name)
-    return m.Description.model_construct(name=name, has=[*columns[has]], lacks=[*columns[lacks]])
+    ranked = loaded.gallery.oddest(familiar_of(loaded.model))
+    found = ranked.iloc[offset : offset + top]
+    return m.Hits.model_validate({"hits": found.to_dict("records"), "among": len(ranked)})
 
 
 @router.get("/api/suspects", summary="List the labels that are most likely wrong")
@@ -190,6 +168,7 @@ def model_info(space: Space) -> m.ModelInfo:
         ],
         classes=model.classes.names if model else [],
         added=list(model.classes.added) if model else [],
+        guessed=(model.record.guessed or []) if model else [],
         folder=_own_name(space.root if space.labelling else space.images),
         table=_own_name(space.labels),
         max_upload_bytes=guard.MAX_UPLOAD_BYTES,
@@ -207,16 +186,9 @@ def _answer(space: Workspace, content: bytes, question: m.Question) -> m.Answer:
     model = space.current().model
     x = space.pictures.features(content, question.box, model.own_backbone())
     corrections = descriptions.signature_from(model.schema, question.has, question.lacks)
-    why = explanation.explain(model, x, corrections, None, question.against)
+    why = explanation.explain(model, x, corrections, None, question.against, question.anyway)
     width, height = upright_size(Picture(content))
     return m.Answer(picture=question.picture, width=width, height=height, **why.to_dict())
-
-
-def _with_class(
-    model: ModelContents, name: str, said: m.Description, notes: Notes
-) -> ModelContents:
-    item = described(model, name, said.has, said.lacks)
-    return descriptions.add_class(model, name, item, Job(notes))
 
 
 def _box(text: str) -> Box | None:

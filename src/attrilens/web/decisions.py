@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from attrilens.data.output import atomic, locked
-from attrilens.data.picture import Box
 from attrilens.errors import InputError
+from attrilens.files import atomic, locked
+from attrilens.images.picture import Box
 
 Key = tuple[str, Box | None, str]
 """A label's place: its picture's name, its box, and its attribute."""

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from attrilens.core.familiar import Familiar
 from attrilens.core.predictor import TrainedScores
 from attrilens.core.progress import Progress
-from attrilens.data.inputs import images_in
-from attrilens.data.picture import Picture
+from attrilens.data.paths import images_in
 from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
+from attrilens.images.picture import Picture
 from attrilens.model.pool import FeaturePool
 from attrilens.model.search import Collection
 from attrilens.storage.contents import ModelContents
@@ -37,28 +38,47 @@ class Gallery:
     """A pool of features with the `COLUMNS` of each row. It is empty until it is given them."""
 
     def __init__(self) -> None:
-        self._pool: FeaturePool | None = None
+        self.pool: FeaturePool | None = None
         self._rows = pd.DataFrame(columns=COLUMNS)
         self._lock = threading.Lock()
         self._last: tuple[ModelContents, int, Scored] | None = None
+        self._oddest: tuple[Familiar, int, pd.DataFrame] | None = None
 
     def show(self, pool: FeaturePool, rows: pd.DataFrame) -> None:
         """Take a pool, or more rows of the same one. Rows come before their features do."""
         with self._lock:
-            self._pool, self._rows = pool, rows
+            self.pool, self._rows = pool, rows
 
     def ready(self) -> pd.DataFrame:
         """The rows whose features are there."""
-        pool, rows = self._pool, self._rows
+        pool, rows = self.pool, self._rows
         return rows if pool is None else rows[pool.ok[: len(rows)]]
 
+    def at(self, rows: np.ndarray) -> pd.DataFrame:
+        """Those of some rows of the pool that may be shown, under their places among `rows`."""
+        return self._rows.reindex(rows).reset_index(drop=True).dropna(subset="id")
+
+    def oddest(self, familiar: Familiar) -> pd.DataFrame:
+        """The rows that are ready, with their ``oddness``, the oddest first."""
+        with self._lock:
+            pool, stop = self.pool, self.pool.done if self.pool else 0
+            if self._oddest is None or self._oddest[0] is not familiar or self._oddest[1] != stop:
+                rows, parts = self._rows[:0], [np.empty(0)]
+                if pool:
+                    runs = (pool.embedding.features[run] for run in pool.runs(0, stop))
+                    rows = self._rows[:stop][pool.ok[:stop]]
+                    parts += map(familiar.oddness, runs)
+                rows = rows.assign(oddness=np.concatenate(parts))
+                self._oddest = familiar, stop, rows.sort_values("oddness", ascending=False)
+            return self._oddest[2]
+
     def count(self) -> int:
-        return 0 if self._pool is None else int(self._pool.ok.sum())
+        return 0 if self.pool is None else int(self.pool.ok.sum())
 
     def scored(self, model: ModelContents) -> Scored:
         """Score what `model`'s training has not scored yet."""
         with self._lock:
-            pool, start = self._pool, 0
+            pool, start = self.pool, 0
             parts: tuple[TrainedScores, ...] = ()
             stop = pool.done if pool else 0
             if self._last and self._last[0].same_training(model):

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.progress import Notes, Progress
-from attrilens.data.picture import Picture
 from attrilens.errors import InputError
 from attrilens.images.depth import Levels
+from attrilens.images.picture import Picture
 from attrilens.labelling.work import Labelling, TooEarlyError
 from attrilens.model.pool import note_failures
 from attrilens.model.terminal import printable
@@ -23,6 +23,7 @@ from attrilens.web.gallery import COLUMNS, Gallery, refuse_too_many
 from attrilens.web.pictures import legible
 from attrilens.web.task import Task
 from attrilens.web.workspace import Loaded, Workspace
+from attrilens.words.teacher import Sample
 
 # Training starts when the user has been on a page this long, and takes at most a fifth of the time.
 QUIET_SECONDS, REST = 2, 4
@@ -47,15 +48,16 @@ class LabellingWorkspace(Workspace):
 
     labelling = True
 
-    def __init__(self, work: Labelling, images: Path | None, messages: Messages) -> None:
+    def __init__(self, work: Labelling, messages: Messages, words: bool) -> None:
         assert work.output is not None and work.features.pool is not None
         self.work, self.messages, self._pool = work, messages, work.features.pool
+        self._words = words
         self.unsaved: str | None = None
         self._tiles: list[tuple[str | None, str, object]] = []
         self._changed, self._closing = threading.Event(), threading.Event()
         self._saver = threading.Thread(target=self._keep_saving, daemon=True)
         work.in_background = True
-        super().__init__(work.output, images, work.table)
+        super().__init__(work.output, work.images, work.table)
         refuse_too_many(len(self._pool.pictures))
         files = [p.source for p in self._pool.pictures[:100] if isinstance(p.source, Path)]
         outside = [file for file in files if file.is_file() and not self.pictures.admit(file)]
@@ -68,6 +70,9 @@ class LabellingWorkspace(Workspace):
     def start(self) -> None:
         super().start()
         self._saver.start()
+        # Work that was begun with words goes on with them.
+        if self._words or ((saved := self.current().saved) and saved.record.guessed is not None):
+            self.teacher.start()
 
     def close(self) -> None:
         self._closing.set()
@@ -120,6 +125,11 @@ class LabellingWorkspace(Workspace):
         self.work.features.fill(progress, self._admit)
         note_failures(self._pool, progress)
         self.changed()
+
+    def _look(self, progress: Progress) -> Sample:
+        sample = self.work.learn_words(progress)
+        self.changed()
+        return sample
 
     def _admit(self, pictures: Sequence[Picture]) -> list[str | None]:
         root = self.root or Path()

@@ -33,6 +33,7 @@ class Question(Message):
     against: Name | None = Field(
         default=None, description="A class to compare with, not the runner-up."
     )
+    anyway: bool = Field(default=False, description="Whether to answer for an unfamiliar picture.")
 
 
 class Description(Message):
@@ -43,11 +44,18 @@ class Description(Message):
     lacks: Names = []
 
 
-class Draft(Description):
+class Worded(Description):
+    words: Name = Field(default="", description="They pick examples, once /api/words is done.")
+    without: Annotated[list[int], Field(max_length=MOST_LISTED)] = Field(
+        default=[], description="The places of the examples that are struck out."
+    )
+
+
+class Draft(Worded):
     top: int = Field(default=24, ge=1, le=MOST_LISTED, description="How many matches to list.")
 
 
-class Addition(Description):
+class Addition(Worded):
     replace: bool = Field(
         default=False, description="Whether to change an added class of this name."
     )
@@ -87,6 +95,7 @@ class ModelInfo(BaseModel):
     attributes: list[AttributeInfo]
     classes: list[str]
     added: list[str] = Field(description="The classes that had no training rows.")
+    guessed: list[str] = Field(description="The columns that rest on their words alone.")
     folder: str | None
     table: str | None
     max_upload_bytes: int
@@ -105,6 +114,11 @@ class Status(BaseModel):
     scan: TaskStatus = Field(description="The embedding of the folder.")
     pictures: int = Field(description="How many of the folder's pictures are ready.")
     revision: str = Field(description="It changes whenever the model file does.")
+
+
+class WordsStatus(BaseModel):
+    look: TaskStatus = Field(description="The teacher's look at the folder; waiting until asked.")
+    download_megabytes: int = Field(description="What asking would download.")
 
 
 class Evidence(BaseModel):
@@ -128,6 +142,7 @@ class Answer(BaseModel):
     missing: list[str] = Field(description="Usual for the class, but absent here.")
     guessed: list[str] = Field(description="These rest on their words alone.")
     unexpected: list[str] = Field(description="Rare in the class, but present here.")
+    unfamiliar: bool = Field(description="If so, it is unlike the training pictures: no class.")
 
 
 class Hit(BaseModel):
@@ -138,6 +153,11 @@ class Hit(BaseModel):
     rival: str | None = Field(
         default=None, description="In a preview, its class without the new one."
     )
+    oddness: float | None = Field(default=None, description="Over 1 is unfamiliar.")
+
+
+class Example(Hit):
+    place: int
 
 
 class Hits(BaseModel):
@@ -146,6 +166,7 @@ class Hits(BaseModel):
 
 
 class Preview(Hits):
+    examples: list[Example] = Field(description="What the words pick; model-labelled.")
     wins: int = Field(description="How many of them would get the class.")
     takes_from: dict[str, int] = Field(description="Those, counted by the class they have now.")
     lookalikes: list[str] = Field(description="Classes that fit the description too.")

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from fastapi import HTTPException
 
-from attrilens.data.picture import Box, Picture
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import embed
+from attrilens.images.picture import Box, Picture
 from attrilens.images.sources import read_source
 
 KEPT_UPLOAD_BYTES = 256 * 2**20

@@ -11,9 +11,10 @@ import pandas as pd
 from fastapi import HTTPException
 
 from attrilens.core.progress import Progress
+from attrilens.data.formats.opening import open_table
 from attrilens.data.tables.cells import key_of
 from attrilens.data.tables.editing import Edit, EditedTable
-from attrilens.data.tables.labels import Labels, is_folder, open_labels
+from attrilens.data.tables.labels import Labels
 from attrilens.data.tables.spelling import Spelling
 from attrilens.data.tables.table import Table
 from attrilens.errors import InputError, listing
@@ -61,12 +62,8 @@ class Review:
         self._table: Table
 
     def run(self, progress: Progress) -> None:
-        job, model, images = (
-            Job(progress),
-            self._model,
-            None if is_folder(self._path) else self._images,
-        )
-        self._table = open_labels(self._path)
+        job, model, images = Job(progress), self._model, self._images
+        self._table = open_table(self._path)
         self._labels, batch = load_labelled(model, self._path, images, None, job, self._table)
         self._fields = dict(_fields(self._labels, model.classes.names))
         self._names = [legible(str(name)) for name in self._labels.carried["image"]]

@@ -19,7 +19,7 @@ from attrilens.data.tables.declared import SchemaSource
 from attrilens.errors import InputError, listing
 from attrilens.report.page import STATIC as REPORT_STATIC
 from attrilens.version import __version__
-from attrilens.web import api
+from attrilens.web import api, class_api
 from attrilens.web.guard import Guard, is_loopback
 from attrilens.web.pictures import legible
 from attrilens.web.workspace import Workspace
@@ -61,6 +61,7 @@ def create_labelling_app(
     backbone: str | None = None,
     output: Path | None = None,
     host: str = "127.0.0.1",
+    words: bool = False,
 ) -> FastAPI:
     """The app that labels a table, as `attrilens.label` does, and keeps its model saved.
 
@@ -72,7 +73,7 @@ def create_labelling_app(
 
     messages, output = Messages(), output or Path(table).absolute().with_suffix(".attrilens")
     work = open_labelling(table, images, schema, None, backbone, output, messages)
-    return _app(LabellingWorkspace(work, images, messages), host, labelling_api.router)
+    return _app(LabellingWorkspace(work, messages, words), host, labelling_api.router)
 
 
 def _app(workspace: Workspace, host: str, *routers: APIRouter) -> FastAPI:
@@ -93,7 +94,7 @@ def _app(workspace: Workspace, host: str, *routers: APIRouter) -> FastAPI:
     )
     app.state.workspace = workspace
     app.add_middleware(Guard, host=host, upload_path=api.UPLOAD_PATH)
-    for router in api.router, *routers:
+    for router in api.router, class_api.router, *routers:
         app.include_router(router)
     swagger = Path(str(resources.files("fastapi_offline")), "static").glob("swagger-ui*")
     files = {path.name: path for path in [*STATIC.iterdir(), REPORT_STATIC / "theme.css", *swagger]}

@@ -9,18 +9,22 @@ from pathlib import Path
 from fastapi import HTTPException
 
 from attrilens.core.progress import Progress
-from attrilens.data.output import Stamp, stamp_of
 from attrilens.errors import InputError
+from attrilens.files import Stamp, stamp_of
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.depth import Levels
 from attrilens.model.batch import folder as existing_folder
+from attrilens.model.job import Job
 from attrilens.model.pool import note_failures
+from attrilens.model.worded import sample_of
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
 from attrilens.web.gallery import Gallery, list_folder
 from attrilens.web.pictures import Pictures
 from attrilens.web.review import Review
 from attrilens.web.task import Task
+from attrilens.web.teacher import Teacher
+from attrilens.words.teacher import Sample
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,14 @@ class Workspace:
         self._lock = threading.Lock()
         self._review: tuple[Stamp, ModelContents, Review, Task] | None = None
         self._loaded = self._first()
+        self.teacher = Teacher(self._look)
 
     def start(self) -> None:
         self._loaded.scan.start()
 
     def close(self) -> None:
         self._loaded.scan.stop()
+        self.teacher.stop()
         if self._review:
             self._review[3].stop()
 
@@ -104,6 +110,8 @@ class Workspace:
         if model.backbone == self._loaded.model.backbone:
             return replace(self._loaded, saved=model)
         self._loaded.scan.stop()
+        self.teacher.stop()
+        self.teacher = Teacher(self._look)
         loaded = self._with_gallery(model, self._loaded.stamp)
         loaded.scan.start()
         return loaded
@@ -120,6 +128,11 @@ class Workspace:
             gallery.show(pool, rows)
             pool.fill(progress, lambda: self._score_ahead(gallery))
             note_failures(pool, progress)
+
+    def _look(self, progress: Progress) -> Sample:
+        if (pool := self._loaded.gallery.pool) is None or not pool.pictures:
+            raise InputError("Words need a folder. Start the app with --images, and let it list.")
+        return sample_of(list(pool.pictures), pool.backbone, Job(progress))
 
     def _score_ahead(self, gallery: Gallery) -> None:
         if (loaded := self._loaded).gallery is gallery:

@@ -8,12 +8,12 @@ import numpy as np
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.new_classes.matching import unit
 from attrilens.core.progress import Progress
-from attrilens.data.picture import Picture
 from attrilens.data.schema import Attribute
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.siglip import TEACHER
 from attrilens.images.embed import embed
+from attrilens.images.picture import Picture
 from attrilens.words.phrases import phrases_of
 from attrilens.words.vocabulary import QUALITIES
 

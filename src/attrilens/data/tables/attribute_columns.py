@@ -62,6 +62,7 @@ def read_attributes(
 ) -> AttributeColumns:
     """Read the `columns` that hold attributes of `schema`. `marked` rows have a class."""
     parts = {c: part for c in columns if (part := schema.part(c.name))}
+    parts |= _with_uncertain(table, parts)
     _refuse_twice(table, schema, [span for _, span in parts.values()])
     refuse_vast(table.name, len(table), len(schema.columns))
     Y = np.full((len(table), len(schema.columns)), np.nan, np.float32)
@@ -120,6 +121,27 @@ def note_absent(table: Table, schema: Schema, columns: list[Column], spare: list
     if absent and given:
         hint = suggestion(absent[0], [column.name for column in spare])
         table.notes.append(f"{table.name} has no column for {listing(absent)}.{hint}")
+
+
+def _with_uncertain(
+    table: Table, parts: dict[Column, tuple[Attribute, slice]]
+) -> dict[Column, tuple[Attribute, slice]]:
+    """The guessed yes/no columns, with -1 as unknown, in a table that also has 0 and blanks.
+
+    Without blanks, 0 might be the unknown one.
+    """
+    flags = {
+        c: part for c, part in parts.items() if part[0].kind == "flag" and part[0].blank is None
+    }
+    both = [
+        c for c in flags if len(c.cells) < 50 and (c.numbers == -1).any() and (c.numbers == 0).any()
+    ]
+    if not (both and any(column.blank.any() for column in flags)):
+        return {}
+    table.notes.append(
+        f"In {listing(c.name for c in both)}, -1 was read as uncertain, and so unknown."
+    )
+    return {c: (replace(own, unknown=("-1",)), span) for c, (own, span) in flags.items()}
 
 
 def _settled(column: Column, attribute: Attribute, noes: np.ndarray | None) -> Attribute:

@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Self
@@ -79,8 +79,18 @@ def numeral(number: float) -> str:
     return f"{number + 0:.12g}"
 
 
-def split_values(text: str, separator: str = "") -> list[str]:
-    """The values in ``red, blue``, or in ``['red', 'blue']`` as pandas saves a list."""
+def split_values(text: str, separator: str = "", known: Container[str] = ()) -> list[str]:
+    """The values in ``red, blue``, or in ``['red', 'blue']`` as pandas saves a list.
+
+    Where spaces part them, the keys of `known` values with a space stay whole.
+    """
+    if separator == " ":
+        words, found = text.split(), []
+        while words:
+            size = next((k for k in (4, 3, 2) if key_of(" ".join(words[:k])) in known), 1)
+            found.append(" ".join(words[:size]))
+            del words[:size]
+        return found
     if separator:
         return [part for piece in text.split(separator) if (part := piece.strip())]
     if text.startswith("[") and text.endswith("]"):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -39,6 +39,8 @@ class _Table(_Cells, kw_only=True):
     image: str = ""
     class_: str = msgspec.field(default="", name="class")
     group: str = ""
+    boxes: Literal["", "corners", "corner and size", "centre and size"] = ""
+    box_unit: Literal["", "pixels", "fractions", "per cent"] = ""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Declared:
     ----------
     classes : the class column as an attribute; without values, it may hold any class.
     columns : the names of the ``image``, ``class`` and ``group`` columns, where they are given.
+    boxes, box_unit : how boxes are written, if that is said.
+    entries : all of it, as it was written.
     """
 
     name: str = "the schema"
@@ -56,6 +60,18 @@ class Declared:
     classes: Attribute | None = None
     ignored: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
+    boxes: str = ""
+    box_unit: str = ""
+    entries: Mapping[str, Any] = field(default_factory=dict)
+
+    def over(self, entries: Mapping[str, Any]) -> "Declared":
+        """With what a format declares, where this says nothing."""
+        said = set(map(fold, map(str, self.entries)))
+        merged = {name: e for name, e in entries.items() if fold(name) not in said} | dict(
+            self.entries
+        )
+        settings = {**entries.get(SETTINGS, {}), **self.entries.get(SETTINGS, {})}
+        return declared_in(merged | {SETTINGS: settings}, self.name) if entries else self
 
 
 def schema_beside(table: object) -> Path | None:
@@ -119,7 +135,16 @@ def declared_in(entries: Mapping[str, Any], name: str) -> Declared:
         raise InputError(f'{name} gives {bare[0]!r} no values. List them, or write "{YES_NO}".')
     columns = {"image": table.image, "class": table.class_, "group": table.group}
     columns = {role: column for role, column in columns.items() if column}
-    return Declared(name, Schema(tuple(attributes)), classes, tuple(ignored), columns)
+    return Declared(
+        name,
+        Schema(tuple(attributes)),
+        classes,
+        tuple(ignored),
+        columns,
+        table.boxes,
+        table.box_unit,
+        entries,
+    )
 
 
 def entry_for(attribute: Attribute) -> Any:

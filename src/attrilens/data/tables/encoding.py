@@ -25,7 +25,9 @@ def encode(table: Table, column: Column, attribute: Attribute) -> tuple[np.ndarr
         key = key_of(column.texts[i])
         found = {index.get(key, index.get(numeral(column.numbers[i])))}
         if None in found:
-            found = {index.get(key_of(p)) for p in split_values(key, attribute.separator.lower())}
+            found = {
+                index.get(key_of(p)) for p in split_values(key, attribute.separator.lower(), index)
+            }
         strays[i] = None in found and (attribute.kind, key) != ("tags", NO_TAGS)
         present = [j for j in found if j is not None]
         if attribute.kind == "tags" or (present and not strays[i]):

@@ -1,8 +1,9 @@
 """Which columns are attributes, and of what kind, where no schema says."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,7 +29,7 @@ _TEXT = re.compile(r"(.* )?(notes?|comments?|remarks?|description|caption|title|
 _RECORD = re.compile(
     r"(.* )?(fold|date|timestamp|annotator|labell?er|photographer|reviewer|licen[cs]e|by)"
     r"|(data ?(set)? )?split|subset|partition|batch|index|idx|level 0|row"
-    r"|is (train|training|val|valid|test)( .*)?"
+    r"|lead time|(created|updated) at|is (train|training|val|valid|test)( .*)?"
 )
 _MEASURE = re.compile(
     r"\b(price|cost|msrp|rrp|amount|weight|mass|width|height|depth|length|area|volume|diameter"
@@ -47,6 +48,12 @@ def words(column: Column) -> str:
     """A column's name as plain words: ``productID`` and ``Product_id`` give ``product id``."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)
     return " ".join(re.findall(r"[^\W_]+|#", fold(spaced)))
+
+
+def called(columns: Sequence[Column], names: Sequence[str]) -> list[Column]:
+    """The columns with one of `names`, whatever their case and punctuation, in that order."""
+    plain = [(words(column).replace(" ", ""), column) for column in columns]
+    return [column for name in names for own, column in plain if own == name]
 
 
 def is_yes_no(column: Column) -> bool:
@@ -107,7 +114,7 @@ def infer(column: Column, repeats: bool = True) -> Attribute | str:
         if not few or (numbers * 2 % 1).any() or np.abs(numbers).max() >= 1000:
             return MEASUREMENT
         return force(column)
-    if len(column.cells) > 20_000 and not _mostly(column, re.compile(r".*[,;|].*"), 0.2):
+    if len(column.cells) > 20_000 and not _mostly(column, re.compile(r".*[,;| ].*"), 0.2):
         return "an id or free text"
     return _reason_by_text(column, repeats) or force(column)
 
@@ -118,7 +125,14 @@ def force(column: Column) -> Attribute:
         return Attribute(column.name)
     if _is_number(column):
         numbers = np.unique(column.numbers[~np.isnan(column.numbers)])
-        return Attribute(column.name, "choice", tuple(map(numeral, numbers.tolist())))
+        # Below grades that start from 0 or 1, a -1 marks a picture that could not be graded.
+        unknown = ("-1",) * bool(
+            numbers[0] == -1 and len(numbers) > 2 and numbers[1] >= 0 and numbers[-1] > 1
+        )
+        values = tuple(map(numeral, numbers[len(unknown) :].tolist()))
+        return Attribute(column.name, "choice", values, unknown=unknown)
+    if tags := _spaced_tags(column):
+        return Attribute(column.name, "tags", tuple(spellings(tags).values()), separator=" ")
     counted, several = _values(column)
     return Attribute(
         column.name, "tags" if several else "choice", tuple(spellings(counted).values())
@@ -159,9 +173,40 @@ def _values(column: Column) -> tuple[list[tuple[str, int]], bool]:
     return (list(parts.items()), True) if several else (whole, False)
 
 
+def _spaced_tags(column: Column) -> list[tuple[str, int]]:
+    """The tags with their counts, if spaces part them; else none.
+
+    Tags turn up in many combinations, and mostly alone too. A word that always comes before the
+    same other, as in ``navy blue``, belongs to it.
+    """
+    whole = column.counted()
+    if not sum(" " in text for text, _ in whole) >= 3 or any(
+        re.search("[,;|]", text) for text, _ in whole
+    ):
+        return []
+    following = defaultdict(set)
+    for text, _ in whole:
+        for word, after in pairwise([*key_of(text).split(), ""]):
+            following[word].add(after)
+    bound = {word for word, after in following.items() if len(after) == 1 and "" not in after}
+    tags: Counter[str] = Counter()
+    alone, sizes = set(), []
+    for text, count in whole:
+        parts = "".join(w + (" " if key_of(w) in bound else "\n") for w in text.split()).split(
+            "\n"
+        )[:-1]
+        tags.update(dict.fromkeys(parts, count))
+        alone |= set(map(key_of, parts)) if len(parts) == 1 else set()
+        sizes.append(len(parts))
+    kinds, combined = len(set(map(key_of, tags))), sum(size > 1 for size in sizes)
+    many = len(whole) >= 1.5 * kinds and sum(size > 2 for size in sizes) >= 2
+    named = words(column) in ("tags", "labels") and len(whole) > kinds
+    return list(tags.items()) if combined >= 3 and (many or named or len(alone) == kinds) else []
+
+
 def _reason_by_text(column: Column, repeats: bool) -> str | None:
     counts: Counter[str] = Counter()
-    for text, count in _values(column)[0]:
+    for text, count in _spaced_tags(column) or _values(column)[0]:
         counts[key_of(text)] += count
     if len(counts) > 1 and set(counts) <= _SPLITS:
         return "a split into training and test rows"
@@ -229,6 +274,10 @@ def guess_ticks(flags: Sequence[Column], marked: np.ndarray) -> dict[Column, np.
         for column in explicit:
             answered += (column.known | ~np.isnan(column.answers))[column.codes]
     tidy = np.isin(answered, (0, len(explicit))).all()
+    # Where -1 is for the uncertain cells, a blank is one that nobody saw cause to mention.
+    uncertain = any(
+        (c.numbers == -1).any() and (c.numbers == 0).any() for c in explicit if len(c.cells) < 50
+    )
     all_ticks, ticks = _all_ticks(flags), {}
     for column in flags:
         if column in explicit or not column.blank.any():
@@ -237,4 +286,6 @@ def guess_ticks(flags: Sequence[Column], marked: np.ndarray) -> dict[Column, np.
             ticks[column] = column.blank[column.codes] & marked
         elif tidy and column.known.any():
             ticks[column] = column.blank[column.codes] & (answered > 0)
+        elif uncertain and column.known.any():
+            ticks[column] = column.blank[column.codes]
     return {column: rows for column, rows in ticks.items() if rows.any()}

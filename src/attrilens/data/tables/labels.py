@@ -10,9 +10,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from attrilens.data.inputs import images_in
+from attrilens.data.formats.opening import Part, is_folder, open_table
 from attrilens.data.paths import with_slashes
-from attrilens.data.picture import Box, Picture
 from attrilens.data.schema import Attribute, Names, Schema, fold, names_in
 from attrilens.data.tables import marks
 from attrilens.data.tables.attribute_columns import (
@@ -26,8 +25,9 @@ from attrilens.data.tables.cells import Column, key_of, spellings
 from attrilens.data.tables.declared import Declared, SchemaSource, read_schema
 from attrilens.data.tables.roles import Subjects, find_class
 from attrilens.data.tables.sampling import read_sampling
-from attrilens.data.tables.table import Source, Table, from_frame, read_table
+from attrilens.data.tables.table import Source, Table
 from attrilens.errors import InputError
+from attrilens.images.picture import Box, Picture
 
 _ROLES = ("image", "class", "group")
 
@@ -150,13 +150,14 @@ def read_labels(
     need_images: bool = True,
     n_rows: int | None = None,
     by_name: bool = False,
+    part: Part = None,
 ) -> Labels:
     """Read a table with a row for each image or object.
 
     Parameters
     ----------
     source : path or DataFrame
-        A CSV, TSV, xlsx or Parquet file, or a folder with one subfolder per class.
+        A table, another tool's export, or a folder with one subfolder per class.
     images : path, optional
         The folder that image names start from; by default the table's own.
     schema : Schema, optional
@@ -176,18 +177,22 @@ def read_labels(
         and a table that fits neither way is refused.
     by_name : bool
         Whether that file names its pictures, so that a table that does too need not fit its rows.
+    part : {"training", "evaluation"}, optional
+        Which rows to take of an export or folder that has splits.
     """
+    table = (
+        source if isinstance(source, Table) else open_table(source, part, need_images or by_name)
+    )
     if not isinstance(declared, Declared):
-        declared = read_schema(declared, source)
-    if is_folder(source):
-        images, class_column = None, "class"
-    table = source if isinstance(source, Table) else open_labels(source)
+        declared = read_schema(declared, None if is_folder(source) else source)
+    declared, images = declared.over(table.declares), None if is_folder(table.name) else images
     options = zip(_ROLES, (image_column, class_column, group), strict=True)
     given = {**declared.columns, **{role: name for role, name in options if name}}
     named = {role: given.get(role) or table.present((usual or {}).get(role)) for role in _ROLES}
     headers = [column.name for column in table.columns]
     attributes = names_in(attributes, headers)
     ignored = {name for name in declared.ignored if table.present(name)} - set(attributes)
+    declared = replace(declared, schema=_without(declared.schema, names_in(ignore, headers)))
     ignore = [*names_in(ignore, headers), *ignored]
     claims = partial(_subjects, [schema, declared.schema], named["image"], [*ignore, *attributes])
     by_name = by_name and bool(claims(table, False)[0].image)
@@ -204,7 +209,7 @@ def read_labels(
     roles = dict.fromkeys(map(table.column, ignore), "passed over: as asked")
     ours = ((column, marks.OURS.get(fold(column.name))) for column in table.columns)
     roles |= {column: f"passed over: {why}" for column, why in ours if why}
-    roles |= dict.fromkeys(subjects.box, "box")
+    roles |= dict.fromkeys(subjects.box.columns, "box")
     without = f"; {(y < 0).sum():,} unknown" if (y < 0).any() else ""
     uses = "group", "image", f"class, {len(class_names):,} in all{without}"
     roles |= {c: use for c, use in zip((grouping, subjects.image, classes), uses, strict=True) if c}
@@ -224,7 +229,7 @@ def read_labels(
     note_absent(table, schema, [c for c in others if c not in reasons], list(reasons))
     # These two come first so that their working memory is free again before Y takes its own.
     groups = _groups(subjects.image, grouping)
-    pictures = subjects.pictures(images) if need_images else None
+    pictures = subjects.pictures(images, declared) if need_images else None
     found = read_attributes(
         table, [c for c in others if c not in reasons], schema, declared, y >= 0
     )
@@ -248,38 +253,21 @@ def read_labels(
         order,
         groups,
         pictures,
-        subjects.boxes() if by_name and subjects.box else None,
-        subjects.carried([c for c in table.columns if c.position not in learned and c != classes]),
+        subjects.boxes(declared) if by_name and subjects.box.columns else None,
+        subjects.carried(
+            [c for c in table.columns if c.position not in learned and c != classes], grouping
+        ),
         table.lines,
         [
             (column.name or f"column {column.position + 1}", roles[column])
             for column in table.columns
             if column.name or column.known.any()
         ],
-        table.notes,
+        list(dict.fromkeys(table.notes)),
         found.origins,
         classes.position if classes else None,
         given,
     )
-
-
-def is_folder(source: object) -> bool:
-    return isinstance(source, str | Path) and Path(source).expanduser().is_dir()
-
-
-def open_labels(source: Source) -> Table:
-    """Read a table, or list a folder with one subfolder per class as one."""
-    if isinstance(source, pd.DataFrame) or not is_folder(source):
-        return read_table(source)
-    folder = Path(source).expanduser()
-    names = [path.relative_to(folder) for path in images_in(folder)]
-    frame = pd.DataFrame(
-        {
-            "image": [name.as_posix() for name in names],
-            "class": [name.parts[0] if len(name.parts) > 1 else "" for name in names],
-        }
-    )
-    return from_frame(frame, str(folder), folder)
 
 
 def _rows(table: Table, n_rows: int | None) -> Table:
@@ -297,6 +285,7 @@ def _rows(table: Table, n_rows: int | None) -> Table:
         table.notes.append(f"Empty rows of {table.name} count as unlabelled: {count:,} in all.")
         return table.take(every[:n_rows])
     spare = f" and {len(every) - len(filled):,} empty ones" if len(every) > len(filled) else ""
+    spare += f", once read as {table.layout}," if table.layout else ""
     raise InputError(
         f"{table.name} has {len(filled):,} rows{spare} but the features have {n_rows:,}. "
         "Rows match by position, so give one row of features for each row of the table."
@@ -320,6 +309,10 @@ def _subjects(
             claimed.add(column)
     free = [column for column in table.columns if column not in claimed]
     return Subjects.find(table, free, image_column, needed), free
+
+
+def _without(schema: Schema, names: list[str]) -> Schema:
+    return Schema(tuple(a for a in schema.attributes if fold(a.name) not in map(fold, names)))
 
 
 def _without_nameless(table: Table, image: Column) -> Table:

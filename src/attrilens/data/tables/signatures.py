@@ -11,7 +11,8 @@ from attrilens.data.schema import Attribute, Schema, fold
 from attrilens.data.tables import guess as read
 from attrilens.data.tables.cells import Column, key_of, number_of
 from attrilens.data.tables.encoding import complete_choices, encode
-from attrilens.data.tables.roles import CLASS_NAMES, called
+from attrilens.data.tables.guess import called
+from attrilens.data.tables.roles import CLASS_NAMES
 from attrilens.data.tables.table import Source, Table, read_table, refuse_vast
 from attrilens.errors import InputError, listing, suggestion
 

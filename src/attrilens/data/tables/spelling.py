@@ -66,7 +66,9 @@ class Spelling:
             return str(text)
         known = {NO_TAGS, *map(key_of, part.attribute.values)}
         cell = part.column.texts[part.column.codes[row]]
-        kept = [t for t in split_values(cell, part.attribute.separator) if key_of(t) not in known]
+        kept = [
+            t for t in split_values(cell, part.attribute.separator, known) if key_of(t) not in known
+        ]
         separator = part.attribute.separator or ", "
         return separator.join([text] * bool(present.any()) + kept) or NO_TAGS
 

@@ -2,11 +2,11 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,9 @@ from attrilens.errors import InputError, require, suggestion
 Source = str | os.PathLike[str] | pd.DataFrame
 WORKBOOKS = frozenset([".xlsx", ".xlsm", ".xls", ".ods"])
 PARQUET = frozenset([".parquet", ".pq"])
-TABLE_SUFFIXES = WORKBOOKS | PARQUET | {".csv", ".tsv", ".tab", ".txt"}
+TABLE_SUFFIXES = (
+    WORKBOOKS | PARQUET | {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".xml"}
+)
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 500_000_000
@@ -31,7 +33,8 @@ _HEADINGS = frozenset(["image", "path", "img_name", "filename", "class", "label"
 @dataclass(frozen=True, eq=False)
 class Table:
     """The rows under a header. `frame` is the user's DataFrame, if the table came as one, and
-    `dialect` says how it is written, if it came as the text file `name` in `folder`.
+    `dialect` says how it is written, if it came as the text file `name` in `folder`. One that was
+    converted from another `layout` may bring what that `declares`, as a schema's entries.
     """
 
     name: str
@@ -43,6 +46,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     transposed: bool = False
     dialect: sheets.Dialect | None = None
+    layout: str = ""
+    declares: Mapping[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -127,13 +132,13 @@ def read_table(source: Source) -> Table:
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
             raise InputError(f"The table {path} {problem}. Give a CSV, TSV, xlsx or Parquet file.")
-        _refuse_over(path.name, path.stat().st_size, sheets.MAX_BYTES, "bytes")
+        refuse_over(path.name, path.stat().st_size, sheets.MAX_BYTES, "bytes")
         if path.suffix.lower() in PARQUET:
             return from_frame(_read_parquet(path), path.name, path.parent)
         notes: list[str] = []
         if path.suffix.lower() in WORKBOOKS:
             return _from_rows(sheets.workbook_rows(path, notes), path, notes)
-        _refuse_over(path.name, sheets.count_lines(path) - 1, MAX_ROWS, "rows")
+        refuse_over(path.name, sheets.count_lines(path) - 1, MAX_ROWS, "rows")
         if not (dialect := sheets.dialect_of(path)).encoding.startswith("utf"):
             notes.append(
                 f"{path.name} is not in Unicode, and was read as {dialect.encoding}. If its "
@@ -162,12 +167,12 @@ def from_frame(frame: pd.DataFrame, name: str, folder: Path) -> Table:
 
 def refuse_vast(name: str, rows: int, columns: int) -> None:
     """Refuse a table past the limits."""
-    _refuse_over(name, rows, MAX_ROWS, "rows")
-    _refuse_over(name, columns, MAX_COLUMNS, "columns")
-    _refuse_over(name, rows * columns, MAX_CELLS, "cells")
+    refuse_over(name, rows, MAX_ROWS, "rows")
+    refuse_over(name, columns, MAX_COLUMNS, "columns")
+    refuse_over(name, rows * columns, MAX_CELLS, "cells")
 
 
-def _refuse_over(name: str, size: int, limit: int, unit: str) -> None:
+def refuse_over(name: str, size: int, limit: int, unit: str) -> None:
     if size > limit:
         raise InputError(
             f"{name} has over {limit:,} {unit}, the limit for a table. "
@@ -267,7 +272,7 @@ def _gather(
             part.append(coded.astype(np.min_scalar_type(len(codes))))
         n += len(block)
         refuse_vast(name, n, len(header))
-        _refuse_over(name, sum(map(len, seen)), MAX_DISTINCT, "different values")
+        refuse_over(name, sum(map(len, seen)), MAX_DISTINCT, "different values")
     return np.concatenate(lines), [
         Column(text, j, np.concatenate(parts.pop(0)), np.array(list(seen.pop(0)), object))
         for j, text in enumerate(header)

@@ -12,13 +12,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from attrilens.core.progress import Progress
-from attrilens.data.picture import Picture
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone, Network, unusable
 from attrilens.images.backbones.networks import explained
 from attrilens.images.cache import cache_folder, keep_file, kept_file
 from attrilens.images.decode import square_crops
 from attrilens.images.depth import Levels
+from attrilens.images.picture import Picture
 from attrilens.images.sources import read_source, refuse_mostly_missing
 
 _MAX_SIDE = 2048

@@ -19,12 +19,13 @@ class Graph:
     def __init__(self, quantised: bool) -> None:
         self.quantised = quantised
         self.nodes: list[Any] = []
+        self.named_outputs: list[Any] = []
         self.constants: dict[object, Any] = {}
 
     def _name(self, value: str | np.ndarray) -> str:
         if isinstance(value, str):
             return value
-        array = value.astype(np.float32) if value.dtype == np.float64 else value
+        array = value.astype(np.float32) if value.dtype.kind == "f" else value
         content = array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest()
         if content not in self.constants:
             self.constants[content] = numpy_helper.from_array(array, f"c{len(self.constants)}")
@@ -60,9 +61,15 @@ class Graph:
     def normalise(self, x: str, width: int) -> str:
         return str(self.add("LayerNormalization", x, np.ones(width), epsilon=EPSILON))
 
+    def output(self, x: str | np.ndarray, name: str, kind: int, shape: list[int | None]) -> None:
+        """Make `x` an output, under a name of its own."""
+        self.nodes.append(helper.make_node("Identity", [self._name(x)], [name]))
+        self.named_outputs.append(helper.make_tensor_value_info(name, kind, shape))
+
     def serialised(self, name: str, inputs: list[Any], outputs: Mapping[str, list[int]]) -> bytes:
-        """The whole graph, given its `inputs` and the shape of each float output."""
+        """The whole graph, given its `inputs` and the shape of each further float output."""
         ends = [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in outputs.items()]
+        ends += self.named_outputs
         body = helper.make_graph(self.nodes, name, inputs, ends, list(self.constants.values()))
         opsets = [helper.make_opsetid("", 18), helper.make_opsetid(CONTRIB, 1)]
         return bytes(

@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from attrilens.core.progress import Progress, silent
-from attrilens.data.picture import Picture
 from attrilens.errors import InputError, listing, suggestion
 from attrilens.images.backbones.base import Backbone, unusable
 from attrilens.images.backbones.classic import Classic
@@ -18,6 +17,7 @@ from attrilens.images.backbones.onnx_file import OnnxFile
 from attrilens.images.backbones.thorough import Thorough
 from attrilens.images.backbones.torch_model import TorchModel
 from attrilens.images.decode import choose_levels
+from attrilens.images.picture import Picture
 
 Kinds = Dinov2 | Thorough | Classic | OnnxFile | TorchModel
 

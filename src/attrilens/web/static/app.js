@@ -3,9 +3,11 @@ import { call, complain } from "/api.js";
 import * as describe from "/describe.js";
 import { $, count, showTask } from "/dom.js";
 import * as explain from "/explain.js";
+import { setGuessed } from "/guesses.js";
 import * as label from "/label.js";
 import * as review from "/review.js";
 import * as search from "/search.js";
+import * as teacher from "/teacher.js";
 
 // Each view has setModel(model), and refresh() for when it comes into sight or the folder grows.
 const views = new Map(Object.entries({ label, explain, describe, search, review }));
@@ -41,6 +43,8 @@ async function poll() {
   if (model !== known.model) {
     document.title = `${model.name} · attrilens`;
     $('nav [href="#label"]').hidden = !model.labelling;
+    setGuessed(model.guessed);
+    if (model.folder) teacher.refresh();
     for (const view of model.trained ? views.values() : [label]) view.setModel(model);
   }
   known = { ...status, model };

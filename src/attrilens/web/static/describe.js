@@ -1,17 +1,22 @@
 // The second view: a class described by ticks, with what it would match.
-import { call, complain, latest } from "/api.js";
+import { call, complain, latest, pictureUrl } from "/api.js";
 import { $, count, fill, filteredList, h, roving } from "/dom.js";
 import { showHits } from "/gallery.js";
+import { guessMark } from "/guesses.js";
+import * as teacher from "/teacher.js";
 
-const [name, gallery] = [$("#class-name"), $("#matches .gallery")];
-const said = new Map();
+const PAUSE_MS = 400;
+const [name, words, gallery] = [$("#class-name"), $("#class-words"), $("#matches > .gallery")];
+const [said, struck] = [new Map(), new Set()];
 let model;
+let timer;
 
 function description() {
   const columns = (truth) => [...said.keys()].filter((column) => said.get(column) === truth);
-  return { name: name.value, has: columns(true), lacks: columns(false) };
+  return { name: name.value, has: columns(true), lacks: columns(false), words: words.value, without: [...struck] };
 }
 
+const isBegun = () => said.size > 0 || words.value.trim() !== "";
 const fold = (text) => text.trim().replace(/\s+/g, " ").toLowerCase();
 const replaces = () => model.added.some((known) => fold(known) === fold(name.value));
 
@@ -29,10 +34,27 @@ function show(text, hits, notes) {
   showHits(gallery, hits);
 }
 
+function showExamples(examples) {
+  $("#examples").hidden = !examples.length;
+  fill($("#examples .gallery"), examples.map(({ id, name: file, box, place }) => {
+    function onclick() {
+      if (!struck.delete(place)) struck.add(place);
+      tile.ariaPressed = struck.has(place);
+      refresh();
+    }
+    const tile = h("button.tile", { "aria-label": `Strike out ${file}`, "aria-pressed": struck.has(place), "data-place": place, onclick },
+      h("img", { src: pictureUrl(id, 256, box), alt: "" }));
+    return tile;
+  }));
+}
+
 export const refresh = latest(
   // A name that is half typed may be a trained class's, which would be refused.
-  async () => said.size && call("classes/preview", { ...description(), name: replaces() ? name.value : "" }),
+  async () => isBegun() && call("classes/preview", { ...description(), name: replaces() ? name.value : "" }),
   (preview) => {
+    const examples = preview ? preview.examples : [];
+    const places = [...$("#examples .gallery").children].map((tile) => tile.dataset.place);
+    if (String(places) !== String(examples.map(({ place }) => place))) showExamples(examples);
     if (!preview) show("Tick what the class has and lacks. What you leave open counts as unknown.", [], []);
     else show(standing(preview), preview.hits, preview.notes.filter((note) => !note.endsWith("was replaced.")));
   },
@@ -44,7 +66,7 @@ function changed() {
     button.ariaPressed = String(said.get(button.dataset.column)) === button.dataset.truth;
   }
   $("#save").textContent = replaces() ? "Replace in model" : "Save to model";
-  $("#save").disabled = $("#clear").disabled = !said.size;
+  $("#save").disabled = $("#clear").disabled = !isBegun();
   if (!$("#describe").hidden) refresh();
 }
 
@@ -63,11 +85,11 @@ function tick(column, truth, text) {
 function rows({ name: attribute, kind, values, columns }) {
   if (kind === "choice") {
     return h("div.values", { "data-name": columns.join(" ") },
-      h("span.name", {}, attribute), h("div.chips", {}, columns.map((column, i) => tick(column, true, values[i]))));
+      h("span.name", {}, attribute, guessMark(columns)), h("div.chips", {}, columns.map((column, i) => tick(column, true, values[i]))));
   }
   return columns.map((column) =>
     h("div.either", { "data-name": column },
-      h("span.name", {}, column), tick(column, true, "Has"), tick(column, false, "Lacks")));
+      h("span.name", {}, column, guessMark([column])), tick(column, true, "Has"), tick(column, false, "Lacks")));
 }
 
 export function setModel(next) {
@@ -98,11 +120,20 @@ async function save() {
 }
 
 roving(gallery);
+roving($("#examples .gallery"));
 name.addEventListener("input", changed);
+words.addEventListener("input", () => {
+  struck.clear();
+  showExamples([]);
+  clearTimeout(timer);
+  timer = setTimeout(changed, PAUSE_MS);
+});
+addEventListener("teacher", () => (words.hidden = !teacher.ready));
 $("#template").addEventListener("change", (event) => event.target.value && startFrom(event.target.value).catch(complain));
 $("#clear").addEventListener("click", () => {
   said.clear();
-  $("#template").value = $("#saved").textContent = "";
+  struck.clear();
+  words.value = $("#template").value = $("#saved").textContent = "";
   name.focus();
   changed();
 });

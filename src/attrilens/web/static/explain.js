@@ -3,6 +3,7 @@ import { call, complain, latest, pictureUrl } from "/api.js";
 import { onBox, showBox } from "/box.js";
 import { $, fill, h, roving } from "/dom.js";
 import { showHits } from "/gallery.js";
+import { mapPicture } from "/heat.js";
 import { listTraits, showTraits } from "/traits.js";
 import { showVerdict } from "/verdict.js";
 
@@ -22,12 +23,12 @@ const ask = latest(
     if (!asked.plain) {
       const form = new FormData();
       form.set("file", asked.file);
-      asked.plain = await (asked.id ? call("explain", { picture: asked.id, box: asked.box }) : call("predict", form));
+      asked.plain = await (asked.id ? call("explain", { picture: asked.id, box: asked.box, anyway: asked.anyway }) : call("predict", form));
       asked.id = asked.plain.picture;
     }
     if (!corrections.size && !against) return asked.plain;
     const said = (truth) => [...corrections.keys()].filter((column) => corrections.get(column) === truth);
-    return call("explain", { picture: asked.id, box: asked.box, has: said(true), lacks: said(false), against });
+    return call("explain", { picture: asked.id, box: asked.box, has: said(true), lacks: said(false), against, anyway: asked.anyway });
   },
   show,
   (error) => {
@@ -54,6 +55,8 @@ function show(answer) {
   }
   complain();
   showBox(subject.box, answer.width, answer.height);
+  mapPicture(subject.id, subject.box, answer.width, answer.height);
+  $("#unfamiliar").hidden = !answer.unfamiliar;
   showTraits(answer, corrections.size);
   showVerdict(answer, subject.plain.predicted, model.added);
 }
@@ -126,6 +129,7 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
     if (kind === "drop") openFile(event.dataTransfer.files[0]);
   });
 }
+$("#anyway").addEventListener("click", () => open({ ...shown, anyway: true }));
 $("#choose").addEventListener("click", () => $("#file").click());
 $("#file").addEventListener("change", (event) => {
   openFile(event.target.files[0]);

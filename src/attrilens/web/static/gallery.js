@@ -23,7 +23,7 @@ export function showHits(gallery, hits) {
     const element = old.get(keyOf(hit)) ?? tile(hit);
     const scored = hit.score !== null;
     element.classList.toggle("unlikely", scored && hit.score < 0.5);
-    $("b", element).textContent = scored ? percent(hit.score) : "";
+    $("b", element).textContent = scored ? percent(hit.score) : hit.oddness > 1 ? "unfamiliar" : "";
     $("span", element).textContent = hit.rival ? `now ${hit.rival}` : hit.name;
     return element;
   }));

@@ -2,6 +2,7 @@
 import { call, latest } from "/api.js";
 import { $, count, fill, h, roving } from "/dom.js";
 import { keyOf, showHits } from "/gallery.js";
+import { guessMark } from "/guesses.js";
 
 const [PAGE, PAUSE_MS] = [48, 700];
 const OPERATORS = ["and", "or", "not", "(", ")"];
@@ -11,13 +12,16 @@ let hits = [];
 let asked = "";
 let timer;
 
-const page = (q, offset) => call(`${q ? "search" : "pictures"}?${new URLSearchParams({ q, offset, top: PAGE })}`);
+const byOddness = () => $("#oddest").ariaPressed === "true";
+const page = (q, offset) =>
+  call(`${q ? "search" : byOddness() ? "odd" : "pictures"}?${new URLSearchParams({ q, offset, top: PAGE })}`);
 
 function show(found) {
   hits = found.hits;
   showHits(gallery, hits);
   more.hidden = hits.length >= found.among;
   $("#label-hits").hidden = !(model.labelling && asked);
+  $("#oddest").hidden = Boolean(asked) || !model.folder;
   const pictures = count(found.among, "picture");
   $("#found").textContent = !model.folder
     ? "Start the app with --images DIR to search a folder."
@@ -72,7 +76,7 @@ export function setModel(next) {
   query.placeholder = example ? `Try: ${example}` : "This model has no attributes to search by";
   fill($("#words"),
     OPERATORS.map((word) => h("button.chip.operator", { onclick: () => add(word) }, word)),
-    columns.map((column) => h("button.chip", { onclick: () => add(quoted(column)) }, column)));
+    columns.map((column) => h("button.chip", { onclick: () => add(quoted(column)) }, column, guessMark([column]))));
 }
 
 $("#label-hits").addEventListener("submit", (event) => {
@@ -81,6 +85,10 @@ $("#label-hits").addEventListener("submit", (event) => {
 });
 roving(gallery);
 roving($("#words"));
+$("#oddest").addEventListener("click", (event) => {
+  event.target.ariaPressed = !byOddness();
+  refresh();
+});
 more.addEventListener("click", showMore);
 for (const kind of ["input", "submit"]) {
   $("#search [role=search]").addEventListener(kind, (event) => {

@@ -1,5 +1,6 @@
 // A picture's attributes, as controls that correct them.
 import { $, count, fill, filteredList, h, percent, share } from "/dom.js";
+import { guessMark } from "/guesses.js";
 
 const card = $("#traits");
 let painters = [];
@@ -7,8 +8,8 @@ let painters = [];
 function flag(column, correct) {
   const [meter, chance] = [h("i.meter"), h("span.chance")];
   const onclick = () => correct([column], column, row.ariaChecked !== "true");
-  const row = h("button.trait", { role: "switch", "aria-label": column, "data-name": column, onclick },
-    h("i.switch"), h("span.name", {}, column), meter, chance);
+  const row = h("button.trait", { role: "switch", "aria-label": column, "data-name": column, "data-column": column, onclick },
+    h("i.switch"), h("span.name", {}, column, guessMark([column])), meter, chance);
   painters.push((found) => {
     const { probability, present, corrected } = found.get(column);
     row.ariaChecked = present;
@@ -23,7 +24,7 @@ function choice({ name, values, columns }, correct) {
   const pills = columns.map((column, i) => {
     const chance = h("span.chance");
     const onclick = () => correct(columns, column, true);
-    const pill = h("button.pill", { "aria-label": column, onclick }, values[i], chance);
+    const pill = h("button.pill", { "aria-label": column, "data-column": column, onclick }, values[i], chance);
     painters.push((found) => {
       const { probability, present, corrected } = found.get(column);
       pill.ariaPressed = present;
@@ -33,7 +34,7 @@ function choice({ name, values, columns }, correct) {
     return pill;
   });
   return h("div.values", { role: "group", "aria-label": name, "data-name": columns.join(" ") },
-    h("span.name", {}, name), h("div.chips", {}, pills));
+    h("span.name", {}, name, guessMark(columns)), h("div.chips", {}, pills));
 }
 
 /**
@@ -46,11 +47,11 @@ export function listTraits(attributes, present, correct) {
   const flags = attributes.flatMap(({ kind, columns }) => (kind === "choice" ? [] : columns));
   flags.sort((a, b) => present.has(b) - present.has(a));
   filteredList(card, [...choices.map((a) => choice(a, correct)), ...flags.map((c) => flag(c, correct))]);
-  card.hidden = !attributes.length;
 }
 
 export function showTraits(answer, corrections) {
   const found = new Map(answer.attributes.map((row) => [row.attribute, row]));
   for (const paint of painters) paint(found);
+  card.hidden = answer.unfamiliar || !found.size;
   fill($("#undo"), `Undo ${count(corrections, "correction")}`).hidden = !corrections;
 }

@@ -10,7 +10,8 @@ function showReasons(answer) {
   const named = ranked.slice(0, MOST_REASONS).filter((row) => Math.abs(row.contribution) >= 0.005);
   const rest = ranked.slice(named.length);
   named.sort((a, b) => b.contribution - a.contribution);
-  const parts = named.map((row) => [`${row.present ? "" : "not "}${row.attribute}`, row.contribution]);
+  const parts = named.map((row) =>
+    [`${row.present ? "" : "not "}${row.attribute}${answer.guessed.includes(row.attribute) ? " (guess)" : ""}`, row.contribution]);
   if (rest.length) parts.push(["Other attributes", sum(rest), "The sum of the smaller parts"]);
   parts.push(["Not through attributes", answer.other, "The picture's direct likeness to each class, and how common each is"]);
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from attrilens.data.output import atomic, refuse_overwrite
 from attrilens.data.tables.csv_output import csv_bytes, csv_text
 from attrilens.data.tables.labels import read_labels
 from attrilens.errors import InputError
+from attrilens.files import atomic, refuse_overwrite
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_a_full_disk_leaves_the_old_file(old):
 def test_a_sudden_end_leaves_the_old_file_and_the_next_run_clears_up(old):
     script = """
 import os, sys
-from attrilens.data.output import atomic
+from attrilens.files import atomic
 with atomic(sys.argv[1]) as file:
     file.write(b"half"); file.flush(); os._exit(9)
 """

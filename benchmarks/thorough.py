@@ -1,0 +1,37 @@
+"""Thorough training beside the default, each from an empty cache."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from unittest import mock
+
+import pandas as pd
+
+import attrilens
+from attrilens.core.progress import silent
+from benchmarks.harness import data_folder, figures, measure
+
+JOBS = [
+    ("wbcatt", "train_full", 100, "val", ["macro_f1"]),
+    ("wbcatt", "train_full", None, "val", ["macro_f1"]),
+    ("apascal", "train", None, "test", ["mean_auc", "mean_ap"]),
+]
+
+
+def run() -> Iterator[dict[str, str]]:
+    for name, part, rows, test, measures in JOBS:
+        table = pd.read_csv((folder := data_folder() / name) / f"{part}.csv")
+        table, images = table.sample(rows, random_state=0) if rows else table, folder / "images"
+        row = {"data": f"{name}, {len(table):,} rows", "measure": " / ".join(measures)}
+        for title, thorough in ("default", False), ("thorough", True):
+            train = partial(attrilens.train, table, images, thorough=thorough, progress=silent)
+            with (
+                tempfile.TemporaryDirectory() as cache,
+                mock.patch.dict(os.environ, ATTRILENS_CACHE=cache),
+            ):
+                took = measure(train)
+                scores = took.result.evaluate(folder / f"{test}.csv", images, progress=silent)
+            found = figures(*(scores[key] for key in measures))
+            row[title] = f"{found} in {took.seconds:.0f} s, {took.megabytes:.0f} MB"
+        yield row

@@ -1,0 +1,1 @@
+"""Other tools' annotations and layouts, each mapped to our table."""

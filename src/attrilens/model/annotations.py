@@ -1,0 +1,65 @@
+"""Predictions in the formats of other tools."""
+
+from collections.abc import Callable
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from attrilens.data.formats import coco, cvat, label_studio
+from attrilens.data.formats.annotations import AnnotatedImage, Annotations, Region
+from attrilens.data.tables.cells import text_of
+from attrilens.errors import InputError, listing
+from attrilens.images.decode import upright_size
+from attrilens.images.picture import Picture
+from attrilens.model.batch import Batch
+from attrilens.model.predictions import Predictions, answered, rounded
+from attrilens.storage.contents import ModelContents
+
+WRITERS: dict[str, Callable[[Annotations], bytes]] = {
+    "coco": coco.write_coco,
+    "cvat": cvat.write_cvat,
+    "label-studio": label_studio.write_label_studio,
+    "label-studio-interface": label_studio.write_interface,
+}
+
+
+def writer_of(format: str) -> Callable[[Annotations], bytes]:
+    if format not in WRITERS:
+        raise InputError(f"There is no format {format!r}. There are: {listing(WRITERS)}.")
+    return WRITERS[format]
+
+
+def annotations_of(
+    model: ModelContents, batch: Batch, found: Predictions, sure: float | None
+) -> Annotations:
+    """The answers that are given, by picture. A picture that could not be read is left out, and so
+    are guesses from words.
+    """
+    assert batch.pictures is not None
+    given, own, schema = answered(model, found, sure), model.predictor.attributes, model.schema
+    given[:, :-1] &= own.labelled & ~own.guessed
+    labels = model.classes.at(np.where(given[:, -1], found.classes, -1))
+    chances, images = rounded(found.class_probability), dict[object, AnnotatedImage]()
+    names, image_ids, ids = (_texts(batch.carried, name) for name in ("image", "image_id", "id"))
+    for row in np.flatnonzero(batch.ok):
+        picture, values = batch.pictures[row], dict[str, Any]()
+        if picture.source not in images:
+            size = upright_size(Picture(picture.source))
+            images[picture.source] = AnnotatedImage(names[row], image_ids[row], *size, [])
+        for attribute, span in zip(schema.attributes, schema.spans, strict=True):
+            if given[row, span].all():
+                present = list(compress(attribute.values or [""], found.decided[row, span]))
+                forms = {"flag": bool(present), "choice": "".join(present), "tags": present}
+                values[attribute.name] = forms[attribute.kind]
+        if values or labels[row] or picture.box:
+            chance = float(chances[row]) if labels[row] else None
+            region = Region(ids[row], picture.box, labels[row], chance, values)
+            images[picture.source].regions.append(region)
+    class_name = model.record.columns.get("class") or "class"
+    return Annotations(schema.attributes, model.classes.names, class_name, list(images.values()))
+
+
+def _texts(carried: pd.DataFrame, name: str) -> list[Any]:
+    return [text_of(cell) or None for cell in carried.get(name, [None] * len(carried))]

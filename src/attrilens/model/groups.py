@@ -1,0 +1,62 @@
+"""One answer for several pictures of one thing."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from attrilens.core.attribute_model import probabilities_from
+from attrilens.core.new_classes.matching import NewClass
+from attrilens.core.predictor import Predictor, softmax
+from attrilens.data.schema import Names, fold
+from attrilens.data.tables.cells import key_of, text_of
+from attrilens.errors import InputError
+from attrilens.model.batch import Batch
+from attrilens.model.predictions import Predictions
+from attrilens.storage.contents import ModelContents
+
+
+def predict_groups(
+    model: ModelContents, batch: Batch, group: str, classes: Names, anyway: bool
+) -> tuple[Batch, Predictions]:
+    """A row for each value of the column `group`, from the mean log-odds of its pictures.
+
+    Unfamiliar pictures count only in a group that has no others. A row without a value is alone.
+    """
+    column = next((name for name in batch.carried if fold(str(name)) == fold(group)), None)
+    if column is None:
+        raise InputError(f"Give a table with a column {group!r}, which says what belongs together.")
+    keys = [key_of(text_of(cell)) or row for row, cell in enumerate(batch.carried[column])]
+    codes, candidates = pd.factorize(np.array(keys, object))[0], model.classes.candidates(classes)
+    rows = batch.X.stack(partial(_log_odds, model.predictor, model.classes.new, candidates))
+    rows[:, -1] *= classes is None and not anyway
+    own, count, m = codes[batch.ok], codes.max() + 1, len(model.schema.columns)
+    counted = (rows[:, -1] == 0) | (np.bincount(own, rows[:, -1] == 0, count) == 0)[own]
+    means = (
+        pd.DataFrame(rows[counted]).groupby(own[counted]).mean().reindex(range(count)).to_numpy()
+    )
+    sizes = np.bincount(own[counted], minlength=count)
+
+    P = probabilities_from(means[:, :m], model.predictor.attributes.choices)
+    winners, chance = np.full(count, -1), np.full(count, np.nan)
+    if candidates.any():
+        shares = softmax(means[:, m:-2])
+        winners = np.where(sizes > 0, np.flatnonzero(candidates)[shares.argmax(1)], -1)
+        chance = shares.max(1)
+    decided, first = model.predictor.attributes.decide(P), np.unique(codes, return_index=True)[1]
+    named = [column, *(["image"] if "image" in batch.carried and column != "image" else [])]
+    carried = batch.carried[named].iloc[first].reset_index(drop=True).assign(pictures=sizes)
+    problems = {int(code): batch.problems[first[code]] for code in np.flatnonzero(sizes == 0)}
+    whole = replace(batch, ok=sizes > 0, problems=problems, carried=carried)
+    return whole, Predictions(P, decided, winners, chance, means[:, -2], means[:, -1] == 1)
+
+
+def _log_odds(
+    predictor: Predictor, new: list[NewClass], candidates: np.ndarray, X: np.ndarray
+) -> np.ndarray:
+    scores = predictor.predict(X, new, candidates)
+    winners = scores.classes.argmax(1) if candidates.any() else np.full(len(X), -1)
+    P = scores.probabilities.clip(1e-12, 1 - 1e-12)
+    odd = predictor.unfamiliar(X, new, winners)
+    return np.column_stack([np.log(P / (1 - P)), scores.classes[:, candidates], *odd])

@@ -1,0 +1,160 @@
+"""Anyone's table of predictions, measured like a model's."""
+
+import numpy as np
+import pandas as pd
+
+from attrilens.core.progress import Callback
+from attrilens.core.targets import yes_or_no
+from attrilens.data.schema import Attribute, fold
+from attrilens.data.tables.cells import NO, YES, Column, key_of, text_of
+from attrilens.data.tables.declared import SchemaSource
+from attrilens.data.tables.labels import Labels, read_labels
+from attrilens.data.tables.table import Source, Table, read_table
+from attrilens.errors import InputError, listing
+from attrilens.model.batch import Folder, folder
+from attrilens.model.job import start
+from attrilens.report.evaluation import Evaluation
+from attrilens.report.results import Results
+from attrilens.scoring.metrics import ScoredRows, measure
+
+
+def score(
+    predictions: Source,
+    table: Source,
+    images: Folder = None,
+    *,
+    schema: SchemaSource = None,
+    progress: Callback | None = None,
+) -> Evaluation:
+    """Measure `predictions` on the known cells of a labelled `table`.
+
+    Parameters
+    ----------
+    predictions : path or DataFrame
+        A column for each attribute: probabilities under ``name`` or ``name=value``, or answers
+        under ``name``; and perhaps a ``class``. Rows are matched by the image, box and id columns
+        that both tables have, or else by position. Yes is a probability over 0.5.
+    images : path, optional
+        Where the pictures are, for the report to show them.
+
+    Examples
+    --------
+    >>> truth = pd.DataFrame({"furry": ["yes", "no"] * 3})
+    >>> score(pd.DataFrame({"furry": [0.9, 0.2, 0.8, 0.4, 0.3, 0.1]}), truth)["mean_auc"] < 1
+    True
+    """
+    said = read_table(predictions).records()
+    labels = read_labels(
+        table, images=folder(images), declared=schema, need_images=bool(images), part="evaluation"
+    )
+    places, columns = _matched(said, labels), {fold(own.name): own for own in said.columns}
+    P = np.hstack(
+        [np.empty((len(said), 0)), *(_chances(said, columns, a) for a in labels.schema.attributes)]
+    )
+    P, found = np.r_[P, np.full((1, P.shape[1]), np.nan)][places], places >= 0
+    decided, Y = P > 0.5, np.where(np.isnan(P), np.nan, labels.Y)
+    for span in labels.schema.choices:
+        decided[:, span] = P[:, span].argmax(1)[:, None] == range(span.stop - span.start)
+    names, y, predicted = list(labels.class_names), np.full(len(P), -1), np.full(len(P), -1)
+    if names and (
+        own := columns.get("class") or columns.get(fold(labels.columns.get("class", "")))
+    ):
+        numbers = {key_of(name): number for number, name in enumerate(names)}
+        codes = np.array([numbers.get(key_of(text), len(names)) for text in own.texts])[own.codes]
+        y, predicted = np.where(found, labels.y, -1), np.where(found, codes[places], -1)
+        names += ["(another class, or none)"] * bool((predicted == len(names)).any())
+    if np.isnan(Y).all() and (y < 0).all():
+        wanted = listing([*labels.schema.columns, *["class"] * bool(names)])
+        raise InputError(
+            f"{said.name} predicts nothing that {labels.name} has labels for: {wanted}."
+        )
+    notes = list(labels.notes)
+    if lacking := int((np.isnan(P) & ~np.isnan(labels.Y))[found].sum()):
+        notes.append(f"{lacking:,} labelled cells have no prediction, and are left out.")
+    if not found.all():
+        notes.append(
+            f"{(~found).sum():,} rows of {labels.name} have no prediction, and are left out."
+        )
+    with start(progress) as job:
+        job.note(*notes)
+    groups = np.arange(len(y)) if labels.groups is None else labels.groups
+    P, everywhere, truth = np.nan_to_num(P), np.ones(P.shape[1], bool), yes_or_no(Y)
+    rows = ScoredRows(
+        labels.schema, everywhere, Y, P, decided, y, predicted, groups, np.ones(len(y))
+    )
+    shown = np.c_[P, np.zeros(len(P))]
+    return Evaluation(
+        Results(
+            rows,
+            measure(rows),
+            labels.name,
+            said.name,
+            "unknown",
+            notes,
+            dict.fromkeys(np.flatnonzero(~found).tolist(), "no prediction"),
+            labels.carried,
+            labels.lines,
+            labels.pictures if images else None,
+            None,
+            np.array(names, object),
+            {name: P[predicted == c].mean(0) for c, name in enumerate(names) if c in predicted},
+            list(zip((truth == 1).sum(0), (truth == 0).sum(0), strict=True)),
+            ~everywhere,
+            shown.__getitem__,
+            None,
+            None,
+        )
+    )
+
+
+def _matched(said: Table, labels: Labels) -> np.ndarray:
+    """Each labelled row's place among the predictions, or -1."""
+    names = {fold(own.name): own for own in said.columns}
+    if image := names.get(fold(labels.columns.get("image", ""))):
+        names.setdefault("image", image)
+    if not (shared := [name for name in labels.carried if fold(str(name)) in names]):
+        if len(said) != len(labels.y):
+            raise InputError(
+                f"{said.name} has {len(said):,} rows and {labels.name} has {len(labels.y):,}, and "
+                "they share no image column to be matched by."
+            )
+        return np.arange(len(said))
+
+    def keys(columns: list[np.ndarray]) -> pd.MultiIndex:
+        frame = pd.DataFrame(
+            {i: [key_of(text_of(c)) for c in own] for i, own in enumerate(columns)}
+        )
+        return pd.MultiIndex.from_frame(frame.assign(turn=frame.groupby(list(frame)).cumcount()))
+
+    theirs = [np.array((own := names[fold(str(name))]).texts, object)[own.codes] for name in shared]
+    places = keys(theirs).get_indexer(keys([labels.carried[name].to_numpy() for name in shared]))
+    if (places < 0).all():
+        raise InputError(
+            f"No row of {said.name} has the {listing(shared)} of one in {labels.name}."
+        )
+    return np.asarray(places)
+
+
+def _chances(said: Table, columns: dict[str, Column], attribute: Attribute) -> np.ndarray:
+    """Probabilities (n, the attribute's columns), with NaN where nothing is said."""
+    each = [columns.get(fold(name)) for name in attribute.columns]
+    if any(each):
+        P = np.column_stack([_numbers(said, c) if c else np.zeros(len(said)) for c in each])
+        return np.where(np.isnan(P).any(1, keepdims=True), np.nan, P)
+    if (own := columns.get(fold(attribute.name))) is None:
+        return np.full((len(said), len(each)), np.nan)
+    several = attribute.kind == "tags"
+    named = [{key_of(t) for t in (text.split(",") if several else [text])} for text in own.texts]
+    P = np.array([[key_of(value) in keys for value in attribute.values] for keys in named], float)
+    return np.asarray(np.where(own.known[:, None] | several, P, np.nan)[own.codes])
+
+
+def _numbers(said: Table, column: Column) -> np.ndarray:
+    numbers = pd.to_numeric(pd.Series(column.texts).str.replace(",", "."), errors="coerce")
+    values = np.select([column.among(YES), column.among(NO)], [1.0, 0.0], numbers)
+    if (odd := column.known & ~((values >= 0) & (values <= 1))).any():
+        raise InputError(
+            f"{column.name!r} of {said.name} holds {column.texts[odd.argmax()]!r}. Give "
+            "probabilities from 0 to 1, or yes and no. A sigmoid turns scores into those."
+        )
+    return np.asarray(np.where(column.known, values, np.nan)[column.codes])

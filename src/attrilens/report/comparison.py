@@ -1,0 +1,114 @@
+"""Two sets of predictions on one table: paired differences, and the rows that changed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from attrilens.data.schema import Schema, fold
+from attrilens.errors import InputError, listing
+from attrilens.report.results import Results
+from attrilens.scoring.intervals import resample
+from attrilens.scoring.metrics import ScoredRows, measure
+
+COLUMNS = ["attribute", "figure", "this", "other", "difference", "low", "high"]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `Evaluation.against` found, on the attributes and rows that both have.
+
+    Attributes
+    ----------
+    figures : a row for each headline figure, with a blank ``attribute``, and then for each column's
+        ``auc``, ``ap`` and ``f1``. ``low`` and ``high`` bound the ``difference`` at 95%.
+    changed : a row for each labelled cell that the two decide differently, with its ``label``,
+        ``this`` answer and the ``other``.
+    """
+
+    figures: pd.DataFrame
+    changed: pd.DataFrame
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON values, as ``evaluate --against --json`` prints them."""
+        figures = self.figures.astype(object).where(self.figures.notna(), None)
+        right = {
+            own: int((self.changed[own] == self.changed.label).sum()) for own in ("this", "other")
+        }
+        return {"figures": figures.to_dict("records"), "right_only_in": right, "notes": self.notes}
+
+
+def compare(this: Results, other: Results) -> Comparison:
+    if not (np.array_equal(this.lines, other.lines) and this.table == other.table):
+        raise InputError(f"Compare on one table, not on {this.table} and {other.table}.")
+    theirs = [set(map(fold, own.columns)) for own in other.rows.schema.attributes]
+    shared = [own for own in this.rows.schema.attributes if set(map(fold, own.columns)) in theirs]
+    names = sorted({*this.class_names, *other.class_names}, key=fold)
+    a, b = (_on_shared(own, Schema(tuple(shared)), names) for own in (this, other))
+    both = {"Y": np.where(np.isnan(b.Y), np.nan, a.Y), "y": np.where(b.y < 0, -1, a.y)}
+    a, b = (replace(own, **both, varies=a.varies & b.varies, groups=a.groups) for own in (a, b))  # type: ignore[arg-type]
+    if not a.labelled.any():
+        raise InputError("The two have no labelled attribute or class in common.")
+    every = (own.name for results in (this, other) for own in results.rows.schema.attributes)
+    apart = dict.fromkeys(
+        name for name in every if fold(name) not in {fold(s.name) for s in shared}
+    )
+    notes = [f"These are not the same in both, and are left out: {listing(apart)}."] * bool(apart)
+    changed = pd.concat(_changed(this, a, b, np.array(names, object)))
+    changed = changed.sort_values("line", kind="stable", ignore_index=True)
+    return Comparison(pd.DataFrame(_differences(a, b), columns=COLUMNS), changed, notes)
+
+
+def _on_shared(results: Results, schema: Schema, names: list[str]) -> ScoredRows:
+    rows, columns = results.rows, [results.rows.schema.find(name) for name in schema.columns]
+    numbers = {fold(name): number for number, name in enumerate(names)}
+    places = np.array([*(numbers[fold(name)] for name in results.class_names), -1])
+    varies, Y, P, decided = (a[..., columns] for a in (rows.varies, rows.Y, rows.P, rows.decided))
+    y, predicted = places[rows.y], places[rows.predicted]
+    return ScoredRows(schema, varies, Y, P, decided, y, predicted, rows.groups, rows.weight)
+
+
+def _differences(a: ScoredRows, b: ScoredRows) -> Iterator[tuple[Any, ...]]:
+    ours, theirs = (resample(rows, measure(rows)) for rows in (a, b))
+
+    def paired(this: Any, other: Any, draws: np.ndarray) -> tuple[float, ...]:
+        known, gap = draws[~np.isnan(draws)], this.value - other.value
+        ends = np.quantile(known, [0.025, 0.975]) - np.median(known) if len(known) else [np.nan] * 2
+        return this.value, other.value, gap, gap + ends[0], gap + ends[1]
+
+    for name, draws in ours.draws.items():
+        yield (
+            "",
+            name,
+            *paired(ours.headline[name], theirs.headline[name], draws - theirs.draws[name]),
+        )
+    for column, one, two in zip(a.schema.columns, ours.columns, theirs.columns, strict=True):
+        for name in ("auc", "ap", "f1") if one.resampled else ():
+            draws = getattr(one.resampled, name) - getattr(two.resampled, name)
+            yield column, name, *paired(one.figures[name], two.figures[name], draws)
+
+
+def _changed(
+    results: Results, a: ScoredRows, b: ScoredRows, classes: np.ndarray
+) -> Iterator[pd.DataFrame]:
+    def differing(name: str, values: np.ndarray, *codes: np.ndarray) -> pd.DataFrame:
+        rows = np.flatnonzero((codes[0] >= 0) & (codes[1] != codes[2]))
+        said = {
+            key: values[own[rows]]
+            for key, own in zip(("label", "this", "other"), codes, strict=True)
+        }
+        return results.carried.iloc[rows].assign(line=results.lines[rows], attribute=name, **said)
+
+    yield differing("class", classes, a.y, a.predicted, b.predicted)
+    for attribute, span in zip(a.schema.attributes, a.schema.spans, strict=True):
+        cells = a.truth[:, span], a.decided[:, span], b.decided[:, span]
+        if attribute.kind == "choice":
+            codes = (np.where((own == 1).any(1), (own == 1).argmax(1), -1) for own in cells)
+            yield differing(attribute.name, np.array(attribute.values, object), *codes)
+            continue
+        for j, column in enumerate(attribute.columns):
+            codes = (np.nan_to_num(own[:, j] * 1.0, nan=-1).astype(int) for own in cells)
+            yield differing(column, np.array(["no", "yes"], object), *codes)

@@ -1,0 +1,75 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import attrilens
+from attrilens.cli import main
+from attrilens.data.tables.labels import read_labels
+from attrilens.data.tables.table import read_table
+from tests.browser import MARKS, MARKUP
+
+
+@pytest.fixture
+def boxes(album):
+    table = pd.read_csv(album / "labels.csv")[["image"]][:8]
+    return table.assign(id=range(70, 78), image_id=range(20, 28), xmin=2, ymin=0, xmax=60, ymax=64)
+
+
+@pytest.fixture
+def trained(album):
+    return attrilens.load(album / "model.attrilens")
+
+
+def assert_same_answers(path, album, said):
+    labels = read_labels(path, images=album / "images")
+    assert [picture.box for picture in labels.pictures] == [(2, 0, 60, 64)] * 8
+    assert list(map(int, labels.carried.image_id)) == list(range(20, 28))
+    assert [labels.class_names[c] for c in labels.y] == said["class"].tolist()
+    top = labels.Y[:, [name.startswith("top") for name in labels.schema.columns]]
+    assert top.T.tolist() == [(said.top > 0.5).tolist()]
+
+
+@pytest.mark.parametrize(
+    ("format", "unchecked", "checked"),
+    [
+        ("coco", '"row_checked": false', '"row_checked": true'),
+        ("cvat", '"row_checked">false', '"row_checked">true'),
+    ],
+)
+def test_answers_come_back_as_a_models_until_they_are_checked(
+    trained, boxes, album, tmp_path, format, unchecked, checked
+):
+    content = trained.annotate(boxes, format, images=album / "images", anyway=True).decode()
+    (path := tmp_path / "out").write_text(content)
+    labels = read_labels(path, images=album / "images")
+    assert np.isnan(labels.Y).all()
+    assert (labels.y < 0).all()
+    path.write_text(content.replace(unchecked, checked))
+    assert_same_answers(path, album, trained.predict(boxes, images=album / "images", anyway=True))
+
+
+def test_label_studio_gets_predictions_that_read_back_once_accepted(
+    trained, boxes, album, tmp_path
+):
+    tasks = json.loads(
+        trained.annotate(boxes, "label-studio", images=album / "images", anyway=True)
+    )
+    assert [task["predictions"][0]["result"][0]["id"] for task in tasks] == list(map(str, boxes.id))
+    accepted = [task | {"annotations": task["predictions"]} for task in tasks]
+    (path := tmp_path / "out.json").write_text(json.dumps(accepted))
+    assert_same_answers(path, album, trained.predict(boxes, images=album / "images", anyway=True))
+
+
+def test_json_and_xlsx_hold_the_table_and_text_stays_text(trained, album, tmp_path):
+    said = trained.predict(album / "images")
+    assert {"=all", MARKUP} <= set(said["class"])
+    for name in "out.json", "out.xlsx":
+        line = ["predict", album / "model.attrilens", album / "images", "-o", tmp_path / name]
+        assert CliRunner().invoke(main, list(map(str, line))).exit_code == 0
+    records = pd.DataFrame(json.loads((tmp_path / "out.json").read_text()))
+    np.testing.assert_allclose(records[MARKS], said[MARKS])
+    column = read_table(tmp_path / "out.xlsx").column("class")
+    assert [column.texts[code] for code in column.codes] == said["class"].tolist()

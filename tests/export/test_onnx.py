@@ -1,0 +1,89 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from onnx import TensorProto, helper
+from PIL import Image
+
+import attrilens
+from attrilens.errors import InputError
+from attrilens.export.scores import decisions, scores
+from attrilens.images.backbones.graph import Graph
+from tests.shop import HIDDEN, shop
+
+MANUAL = Path(__file__).parents[2] / "docs/other-tools.md"
+
+
+@pytest.mark.parametrize("method", ["auto", "paper", "direct"])
+@pytest.mark.parametrize("dropped", [[], ["class"]])
+def test_the_graph_scores_as_the_predictor_does(fresh, method, dropped):
+    known = shop().seen()
+    model = attrilens.train(known.table.drop(columns=dropped), features=known.X, method=method)
+    model.add_class(HIDDEN, has="furry,horn", features=fresh.X[fresh.table["class"] == HIDDEN][:3])
+    model.add_class("twin", has="furry,colour=blue", lacks="horn", max_cost=0.005)
+    predictor, new, g = model.contents.predictor, model.contents.classes.new, Graph(False)
+    P, classes = scores(g, "x", predictor, new)
+    g.output(decisions(g, P, predictor.attributes), "decided", TensorProto.BOOL, [1, None])
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, predictor.width])
+    session = onnxruntime.InferenceSession(
+        g.serialised("g", [x], {P: [1, None], classes: [1, None]})
+    )
+    each = (session.run(None, {"x": row[None]}) for row in fresh.X)
+    found, expected = [*map(np.vstack, zip(*each, strict=True))], predictor.predict(fresh.X, new)
+    np.testing.assert_allclose(found[0], expected.probabilities, atol=1e-3)
+    np.testing.assert_allclose(found[1], expected.classes, atol=0.02, rtol=1e-3)
+    assert (found[2] == predictor.attributes.decide(expected.probabilities)).all()
+
+
+@pytest.fixture(scope="module")
+def exported(beetles, tmp_path_factory):
+    model, folder = attrilens.load(beetles / "model.attrilens"), tmp_path_factory.mktemp("exported")
+    model.add_classes(beetles / "new_class.csv").remove_class("stag")
+    (folder / "model.onnx").write_bytes(model.export())
+    Image.open(beetles / "images/beetle_265.jpg").save(folder / "photo.jpg", quality=95)
+    return model, folder
+
+
+def test_the_file_answers_as_predict_does(exported, beetles, stranger):
+    model, folder = exported
+    files = [
+        *(beetles / "images" / name for name in pd.read_csv(beetles / "test.csv").image),
+        stranger,
+    ]
+    session, said = onnxruntime.InferenceSession(folder / "model.onnx"), model.predict(files)
+    names = ["probabilities", "class", "unfamiliar", "attributes"]
+    each = (session.run(names, {"image": np.asarray(Image.open(file))}) for file in files)
+    P, classes, unfamiliar, attributes = map(np.array, zip(*each, strict=True))
+    assert np.abs(P - said[attributes[0]].to_numpy()).mean() < 0.01
+    assert (classes[:, 0] == said["class"].fillna("")).mean() > 0.94
+    assert "unicorn" in classes
+    assert "stag" not in classes
+    assert unfamiliar[:, 0].tolist() == (said.status == "unfamiliar").tolist()
+    assert (unfamiliar[-1], classes[-1]) == (True, "")
+
+
+@pytest.mark.parametrize("language", ["python", "js"])
+def test_the_manuals_examples_run(exported, language):
+    (code,), folder = re.findall(rf"```{language}\n(.*?)```", MANUAL.read_text(), re.S), exported[1]
+    command = [sys.executable, "-c", code]
+    if language == "js":
+        if not (modules := os.environ.get("ATTRILENS_NODE_MODULES")):
+            pytest.skip("set ATTRILENS_NODE_MODULES to a folder with onnxruntime-node and sharp")
+        (folder / "node_modules").symlink_to(modules)
+        command = ["node", "--input-type=module", "-e", code]
+    printed = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+    assert "unicorn" in printed
+    assert "glowing" in printed
+
+
+def test_what_cannot_be_exported_says_why(model, album):
+    with pytest.raises(InputError, match="features from elsewhere"):
+        model.export()
+    with pytest.raises(InputError, match="Only the DINOv2 presets"):
+        attrilens.load(album / "model.attrilens").export()
