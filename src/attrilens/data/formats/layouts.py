@@ -75,9 +75,8 @@ def read_spaced(path: Path) -> Table | None:
             return None
         if is_image_name(header[0]) or not np.isnan(list(map(number_of, header))).any():
             raise InputError(
-                f"{path.name} has spaces between its columns and no header. Add a "
-                f"first line of column "
-                "names; in long form, with a row for each image and attribute: "
+                f"{path.name} has spaces between its columns and no header. Add a first line of "
+                "column names; in long form, with a row for each image and attribute, that is: "
                 "image attribute value"
             )
         header = ["image"] * (len(header) == len(body[0]) - 1) + header
