@@ -127,6 +127,7 @@ def explain(
 @options.inputs
 @options.images
 @options.features
+@click.option("--like", type=options.PATH, metavar="IMAGE", help="Rank by likeness to it too.")
 @options.top
 @options.scheduler
 @options.table_output
@@ -140,12 +141,14 @@ def search(
 ) -> None:
     """Rank images by their attributes.
 
-    QUERY is like 'Furry and not (Horn or colour=red)'.
+    QUERY is like 'Furry and not (Horn or colour=red)' or 'class=dog'. With --like it may be ''.
     """
     given = options.named_inputs(inputs, how)
     with outputs.replacing(output, force, [model_file, *inputs]):
         found = attrilens.load(model_file).search(query, given, **how)
         tables.emit_ranked(found, output, force)
+    if (fit := found.attrs["fit"]) is not None:
+        click.echo(f"{fit:,} of {found.attrs['rows']:,} fit the query.", err=True)
 
 
 @click.command()

@@ -116,6 +116,17 @@ def without_class(model: ModelContents, name: str) -> ModelContents:
     return model.with_classes(removed=(*classes.removed, name))
 
 
+def renamed_class(model: ModelContents, name: str, new_name: str) -> ModelContents:
+    classes, name, new_name = model.classes, model.classes.find(name), " ".join(new_name.split())
+    if name not in classes.added:
+        raise InputError(f"{name!r} is a trained class. Rename it in the table, and train again.")
+    if not new_name or classes.get(new_name) not in (None, name):
+        raise InputError(f"Give {name!r} a name that no other class has.")
+    return model.with_classes(
+        added={new_name if own == name else own: item for own, item in classes.added.items()}
+    )
+
+
 def adapt(
     model: ModelContents, pool: Rows, classes: Names, max_cost: float | None, job: Job
 ) -> ModelContents:

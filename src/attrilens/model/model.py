@@ -39,7 +39,7 @@ from attrilens.model.predictions import (
     withheld_notes,
 )
 from attrilens.model.query import parse_query
-from attrilens.model.search import Collection
+from attrilens.model.search import Collection, collect, searchable
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
 
@@ -330,17 +330,32 @@ class Model:
         """Score inputs once, for any number of searches."""
         with start(progress, scheduler) as job:
             batch = load_batch(self.contents, inputs, images, features, job)
-            P = batch.spread(batch.X.stack(self.contents.predictor.attributes).astype(np.float32))
-        return Collection(self.contents.schema, batch.carried, P)
+        return collect(self.contents, batch)[0]
 
     def search(
-        self, query: str, inputs: Any = None, *, top: int | None = None, **options: Any
+        self,
+        query: str,
+        inputs: Any = None,
+        *,
+        top: int | None = None,
+        like: Any = None,
+        images: Folder = None,
+        features: Any = None,
+        scheduler: Any = None,
+        progress: Callback | None = None,
     ) -> pd.DataFrame:
-        """Rank inputs by a query such as ``Furry and not Horn``. `options` go to `collect`."""
-        named = [self.attributes[j] for j in parse_query(query, self.contents.schema).columns]
-        with start(options.get("progress")) as job:
-            job.note(*guess_notes(self.contents, named))
-        return self.collect(inputs, **options).search(query, top)
+        """Rank inputs by a query such as ``Furry and not class=dog``, by how `like` one image they
+        are, or by both.
+        """
+        model, named = self.contents, tuple[int, ...]()
+        if like is None or query.strip():
+            named = parse_query(query, searchable(model)).columns
+        with start(progress, scheduler) as job:
+            job.note(*guess_notes(model, [searchable(model).columns[j] for j in named]))
+            if like is not None:
+                like = load_batch(model, [one_picture(like, None)], None, None, job).X.load()
+            found, likeness = collect(model, load_batch(model, inputs, images, features, job), like)
+        return found.search(query, top, likeness)
 
     def audit(
         self,
@@ -421,6 +436,11 @@ class Model:
         if changed is self.contents:
             raise InputError("The model was trained on every class of these signatures.")
         self.contents = changed
+        return self
+
+    def rename_class(self, name: str, new_name: str) -> Self:
+        """Give an added class another name, in place."""
+        self.contents = descriptions.renamed_class(self.contents, name, new_name)
         return self
 
     def remove_class(self, name: str) -> Self:

@@ -8,7 +8,8 @@ from attrilens.core.metrics import best_rows
 from attrilens.report.results import Results
 
 MOST_CLASSES, MOST_COLUMNS, MOST_MIXUPS = 250, 400, 10
-MOST_POINTS, MOST_POINT_CELLS, COLOURS = 1500, 500_000, 10
+MOST_POINTS, MOST_POINT_CELLS, COLOURS = 1500, 500_000, 25
+LEAST_GAP = 0.25
 STATES = ("Has it, found", "Has it, missed", "False alarm", "Does not have it", "No label")
 
 
@@ -25,15 +26,18 @@ class Grid:
 
 @dataclass(frozen=True)
 class Mixup:
+    """`apart` are the columns in which the two classes differ most."""
+
     true: str
     predicted: str
     count: int
     share: float
+    apart: list[int]
 
 
 @dataclass(frozen=True)
 class Colouring:
-    """A digit for each point: its place in `legend`."""
+    """A character for each point: its place in `legend`, counted from ``0``."""
 
     name: str
     kind: str
@@ -62,7 +66,8 @@ def confusion(results: Results) -> tuple[Grid | None, list[Mixup]]:
     true, predicted = np.divmod(cells, size)
     worst = best_rows(np.where(true == predicted, np.nan, counts), MOST_MIXUPS)
     parts = names[true], names[predicted], counts, counts / support[true]
-    mixups = list(map(Mixup, *(part[worst] for part in parts)))
+    pairs = zip(*(part[worst] for part in parts), strict=True)
+    mixups = [Mixup(a, b, count, share, _apart(results, a, b)) for a, b, count, share in pairs]
 
     seen = np.union1d(true, predicted)
     kept = np.sort(seen[best_rows(support[seen], MOST_CLASSES)])
@@ -73,6 +78,13 @@ def confusion(results: Results) -> tuple[Grid | None, list[Mixup]]:
     shares = matrix[rows] / support[kept[rows], None]
     note = _cut(len(kept), len(seen), "classes", "commonest")
     return Grid([*names[kept[rows]]], [*names[kept]], shares, matrix[rows], note), mixups
+
+
+def _apart(results: Results, one: str, other: str) -> list[int]:
+    if not {one, other} <= results.signatures.keys():
+        return []
+    gaps = np.nan_to_num(np.abs(results.signatures[one] - results.signatures[other]))
+    return [j for j in best_rows(gaps, 3).tolist() if gaps[j] >= LEAST_GAP]
 
 
 def class_map(results: Results) -> Grid | None:

@@ -25,6 +25,7 @@ class AttributeSummary:
     figures: dict[str, Figure]
     verdict: str
     reason: str
+    lacks: str
     resampled: Resampled | None
     examples: dict[str, list[Example]]
 
@@ -63,6 +64,8 @@ class Summary:
 
 def summarise(results: Results) -> Summary:
     attributes, table = list(_attributes(results)), last_part(results.table)
+    # A table with classes alone says nothing of the attributes.
+    attributes = attributes if any(own.known for own in attributes) else []
     shown = [example for a in attributes for kind in a.examples.values() for example in kind]
     return Summary(
         table,
@@ -112,6 +115,7 @@ def _attributes(results: Results) -> Iterator[AttributeSummary]:
                 if guessed
                 else trust.verdict_on(column.figures, here, in_training, varies)
             ),
+            trust.lacks(here, in_training),
             column.resampled,
             examples(results, j, known, truth == 1, p, decided) if len(known) else {},
         )

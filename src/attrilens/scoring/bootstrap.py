@@ -57,8 +57,11 @@ class Bootstrap:
         count = RESAMPLES if size >= FEWEST_GROUPS else 0
         self.draws = random.multinomial(size, np.full(size, 1 / size), count).astype(np.float32)
 
-    def figure(self, value: float | None, resampled: np.ndarray) -> Figure:
-        """Centre the resamples on `value`: binning shifts them, and so does a distance's bias."""
+    def figure(self, value: float | None, resampled: np.ndarray, count: float = np.inf) -> Figure:
+        """Centre the resamples on `value`: binning shifts them, and so does a distance's bias.
+
+        `count` is how many rows it rests on, where that is fewer than all.
+        """
         if value is None or np.isnan(value):
             return Figure()
         if not len(known := resampled[~np.isnan(resampled)]):
@@ -67,7 +70,7 @@ class Bootstrap:
         low, high = np.clip([value + low - middle, value + high - middle], 0, 1)
         if low > 1 - 1e-6:
             # Resampling cannot find a mistake where there is none. This is the binomial bound.
-            low = 0.025 ** (1 / self.groups)
+            low = 0.025 ** (1 / max(min(self.groups, count), 1))
         return Figure(float(value), float(low), float(high))
 
     def share(self, value: float | None, resampled: np.ndarray, count: float) -> Figure:

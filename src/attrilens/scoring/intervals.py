@@ -96,8 +96,9 @@ def _columns(rows: ScoredRows, metrics: Metrics, bootstrap: Bootstrap) -> Iterat
         metrics.attributes.to_dict("records"), cells, strict=True
     ):
         found = None if own["note"] else bootstrap.attribute(known, y, truth == 1, p, decided)
+        rarer = min(own["positives"], own["known"] - own["positives"])
         figures = {
-            name: bootstrap.figure(own[name], getattr(found, name, np.empty(0)))
+            name: bootstrap.figure(own[name], getattr(found, name, np.empty(0)), rarer)
             for name in ("auc", "ap", "f1", "calibration_error")
         }
         for name, (right, wrong) in RATES.items():

@@ -61,3 +61,24 @@ def verdict_on(
 def _rarer(counts: tuple[int, int]) -> str:
     count, word = (counts[0], "with") if counts[0] <= counts[1] else (counts[1], "without")
     return f"{count or 'no'} row{'s' * (count != 1)} {word} it"
+
+
+def in_words(share: float) -> str:
+    """A share as people say it.
+
+    >>> [in_words(share) for share in (0, 0.05, 0.34, 0.9, 0.98, 1)]
+    ['none', '1 in 20', '3 in 10', '9 in 10', '49 in 50', 'all']
+    """
+    if share in (0, 1):
+        return "all" if share else "none"
+    if (rarer := min(share, 1 - share)) >= 0.095:
+        return f"{round(10 * share)} in 10"
+    among = int(float(f"{1 / rarer:.1g}"))
+    return f"{1 if share < 0.5 else among - 1:,} in {among:,}"
+
+
+def lacks(here: tuple[int, int], in_training: tuple[int, int]) -> str:
+    """Where an attribute that needs more labels needs them."""
+    if min(in_training) >= FEW_IN_TRAINING:
+        return "in this table"
+    return "in both" if min(here) < FEWEST else "in training"

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
 
 from attrilens.data.tables.csv_output import csv_bytes
@@ -13,6 +14,7 @@ from attrilens.images.heat import layer
 from attrilens.images.picture import Box, Picture
 from attrilens.model import descriptions, explanation
 from attrilens.model.predictions import familiar_of
+from attrilens.model.search import likeness
 from attrilens.model.where import evidence
 from attrilens.web import guard
 from attrilens.web import messages as m
@@ -61,11 +63,18 @@ def search(
     q: Annotated[str, Query(description="Such as: furry and not (horn or colour=red)")],
     top: Top = 48,
     offset: Offset = 0,
+    like: Annotated[str, Query(description="A picture's id, to rank by likeness too.")] = "",
+    box: Annotated[str, Query(description=f"Of that picture: {_CORNERS}")] = "",
 ) -> m.Hits:
-    loaded = space.current()
-    scored = loaded.gallery.scored(loaded.model)
-    found = scored.collection.search(q, offset + top)[[*COLUMNS, "score"]].iloc[offset:]
-    return m.Hits.model_validate({"hits": found.to_dict("records"), "among": len(scored)})
+    loaded, alike = space.current(), None
+    scored = loaded.gallery.scored(model := loaded.model)
+    if like:
+        x = space.pictures.features(space.pictures.content(like), _box(box), model.own_backbone())
+        picture = model.predictor.score_trained(x[None])
+        alike = np.concatenate([[], *(likeness(part, picture) for part in scored.parts)])
+    found = scored.collection.search(q, offset + top, alike)
+    hits = found[[*COLUMNS, "score"]].iloc[offset:].to_dict("records")
+    return m.Hits.model_validate({"hits": hits, "among": len(scored), "fit": found.attrs["fit"]})
 
 
 @router.get("/api/pictures", summary="List the folder's pictures that are ready")
@@ -154,6 +163,12 @@ def corrections(space: Space, made: m.Corrections) -> Response:
     return Response(content, media_type="text/csv", headers={"Content-Disposition": saved_as})
 
 
+@router.post("/api/corrections/apply", summary="Write the kept corrections into the table")
+def apply(space: Space) -> m.Applied:
+    """The table as it was is kept, with ``.bak`` added to its name."""
+    return m.Applied(cells=space.review()[0].apply())
+
+
 @router.get("/api/model", summary="Get the model's attributes and classes")
 def model_info(space: Space) -> m.ModelInfo:
     model = space.current().saved
@@ -168,6 +183,9 @@ def model_info(space: Space) -> m.ModelInfo:
         ],
         classes=model.classes.names if model else [],
         added=list(model.classes.added) if model else [],
+        examples={name: item.n_examples for name, item in model.classes.added.items()}
+        if model
+        else {},
         guessed=(model.record.guessed or []) if model else [],
         folder=_own_name(space.root if space.labelling else space.images),
         table=_own_name(space.labels),

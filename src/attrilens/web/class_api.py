@@ -69,10 +69,24 @@ def add_class(space: Space, addition: m.Addition) -> m.Saved:
         known = model.contents.classes.get(addition.name)
         if known in model.added and not addition.replace:
             raise HTTPException(409, f"The model already has an added class {known!r}.")
-        if not (addition.has or addition.lacks or examples or known in model.added):
+        if not (
+            addition.has or addition.lacks or examples or addition.chosen or known in model.added
+        ):
             raise InputError("Tick what the class has or lacks, or say what it is.")
         model.contents = _with_class(space, model.contents, addition, examples, notes)
     return m.Saved(name=list(model.added)[-1], notes=notes.texts)
+
+
+@router.post("/api/classes/rename", status_code=204, summary="Rename an added class")
+def rename_class(space: Space, renamed: m.Renamed) -> None:
+    with changing(space.model_file) as model:
+        model.rename_class(renamed.name, renamed.new_name)
+
+
+@router.post("/api/classes/remove", status_code=204, summary="Remove a class from the model file")
+def remove_class(space: Space, named: m.Named) -> None:
+    with changing(space.model_file) as model:
+        model.remove_class(named.name)
 
 
 @router.get("/api/classes/description", summary="Get what a class has and lacks")
@@ -104,4 +118,7 @@ def _with_class(
             item = replace(item, mean=None, n_examples=0)
         item = replace(item, words=said.words.strip())
         item = descriptions.with_examples(item, space.teacher.sample.X[kept])
+    for own in said.chosen:
+        x = space.pictures.features(space.pictures.content(own.id), own.box, model.own_backbone())
+        item = descriptions.with_examples(item, x[None])
     return descriptions.add_class(model, said.name, item, Job(notes))

@@ -15,7 +15,7 @@ from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.picture import Picture
 from attrilens.model.pool import FeaturePool
-from attrilens.model.search import Collection
+from attrilens.model.search import Collection, searchable, searched
 from attrilens.storage.contents import ModelContents
 from attrilens.web.pictures import Pictures, legible
 
@@ -83,7 +83,7 @@ class Gallery:
             stop = pool.done if pool else 0
             if self._last and self._last[0].same_training(model):
                 _, start, scored = self._last
-                if start == stop:
+                if start == stop and self._last[0] is model:
                     return scored
                 parts = scored.parts
             rows = self._rows[:0]
@@ -91,9 +91,9 @@ class Gallery:
                 runs = (pool.embedding.features[run] for run in pool.runs(start, stop))
                 parts += tuple(map(model.predictor.score_trained, runs))
                 rows = self._rows[:stop][pool.ok[:stop]]
-            nothing = np.empty((0, len(model.schema.columns)))
-            P = np.vstack([nothing, *(part.probabilities for part in parts)], dtype=np.float32)
-            self._last = model, stop, Scored(Collection(model.schema, rows, P), parts)
+            nothing = np.empty((0, len(searchable(model).columns)))
+            P = np.vstack([nothing, *(searched(model, part) for part in parts)], dtype=np.float32)
+            self._last = model, stop, Scored(Collection(searchable(model), rows, P), parts)
             return self._last[2]
 
 

@@ -44,7 +44,23 @@ class Description(Message):
     lacks: Names = []
 
 
+class Chosen(Message):
+    id: Name
+    box: Box | None = None
+
+
+class Named(Message):
+    name: Name
+
+
+class Renamed(Named):
+    new_name: str = Field(max_length=200)
+
+
 class Worded(Description):
+    chosen: Annotated[list[Chosen], Field(max_length=200)] = Field(
+        default=[], description="Pictures to add as examples."
+    )
     words: Name = Field(default="", description="They pick examples, once /api/words is done.")
     without: Annotated[list[int], Field(max_length=MOST_LISTED)] = Field(
         default=[], description="The places of the examples that are struck out."
@@ -95,6 +111,7 @@ class ModelInfo(BaseModel):
     attributes: list[AttributeInfo]
     classes: list[str]
     added: list[str] = Field(description="The classes that had no training rows.")
+    examples: dict[str, int] = Field(description="How many examples each of those has.")
     guessed: list[str] = Field(description="The columns that rest on their words alone.")
     folder: str | None
     table: str | None
@@ -163,6 +180,7 @@ class Example(Hit):
 class Hits(BaseModel):
     hits: list[Hit]
     among: int = Field(description="How many pictures were looked at.")
+    fit: int | None = Field(default=None, description="How many fit the query, at over 0.5.")
 
 
 class Preview(Hits):
@@ -171,6 +189,10 @@ class Preview(Hits):
     takes_from: dict[str, int] = Field(description="Those, counted by the class they have now.")
     lookalikes: list[str] = Field(description="Classes that fit the description too.")
     notes: list[str]
+
+
+class Applied(BaseModel):
+    cells: int
 
 
 class Saved(BaseModel):

@@ -16,8 +16,9 @@ from attrilens.data.tables.cells import key_of
 from attrilens.data.tables.editing import Edit, EditedTable
 from attrilens.data.tables.labels import Labels
 from attrilens.data.tables.spelling import Spelling
-from attrilens.data.tables.table import Table
+from attrilens.data.tables.table import PARQUET, WORKBOOKS, Table
 from attrilens.errors import InputError, listing
+from attrilens.files import atomic, locked, stamp_of
 from attrilens.model.audit import audit, audited_labels
 from attrilens.model.inputs import load_labelled
 from attrilens.model.job import Job
@@ -63,6 +64,7 @@ class Review:
 
     def run(self, progress: Progress) -> None:
         job, model, images = Job(progress), self._model, self._images
+        self._stamp = stamp_of(self._path)
         self._table = open_table(self._path)
         self._labels, batch = load_labelled(model, self._path, images, None, job, self._table)
         self._fields = dict(_fields(self._labels, model.classes.names))
@@ -140,6 +142,22 @@ class Review:
                 texts
             )
         return EditedTable(table, edits)
+
+    def apply(self) -> int:
+        """Write the kept corrections into the table, and return how many there were."""
+        count, path = len(self._corrections({})), self._path
+        if self._table.layout or path.suffix.lower() in WORKBOOKS | PARQUET:
+            raise InputError(f"{path.name} is not a plain CSV file. Export the corrected table.")
+        content = self.corrected_table({}).content()
+        with locked(path):
+            if stamp_of(path) != self._stamp:
+                raise HTTPException(409, f"{path.name} has changed. Try again in a moment.")
+            if count:
+                with atomic(path.with_name(f"{path.name}.bak")) as file:
+                    file.write(path.read_bytes())
+                with atomic(path) as file:
+                    file.write(content)
+        return count
 
     def _key(self, cell: Cell) -> Key:
         row, name = cell

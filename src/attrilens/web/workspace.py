@@ -91,7 +91,12 @@ class Workspace:
         model, stamp = self.current().model, stamp_of(self.labels)
         with self._lock:
             last = self._review
-            if last is None or last[0] != stamp or not last[1].same_training(model):
+            same = (
+                last
+                and last[1].same_training(model)
+                and last[1].classes.names == model.classes.names
+            )
+            if last is None or last[0] != stamp or not same:
                 if last:
                     last[3].stop()
                 review = Review(self.labels, self.images, model, self.pictures)

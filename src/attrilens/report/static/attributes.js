@@ -4,6 +4,7 @@ function attributeTable(section) {
   const rows = [...body.rows];
   const details = section.querySelectorAll(".detail");
   const filter = section.querySelector("#filter");
+  const verdict = section.querySelector("#verdict");
   const link = (row) => row.querySelector("a");
   const visible = () => [...body.rows].filter((row) => !row.hidden);
   let chosen = 0;
@@ -26,7 +27,11 @@ function attributeTable(section) {
 
   function applyFilter() {
     const wanted = filter.value.trim().toLowerCase();
-    for (const row of rows) row.hidden = !link(row).textContent.toLowerCase().includes(wanted);
+    for (const row of rows) {
+      row.hidden = !link(row).textContent.toLowerCase().includes(wanted) || !["", row.className].includes(verdict.value);
+    }
+    if (rows[chosen].hidden && visible().length) choose(Number(visible()[0].dataset.attribute));
+    details[chosen].hidden = rows[chosen].hidden;
     section.querySelector("#no-match").hidden = visible().length > 0;
     placeTabStop();
   }
@@ -45,7 +50,7 @@ function attributeTable(section) {
     body.append(...[...rows].sort(column ? byValue : byName));
   }
 
-  filter.addEventListener("input", applyFilter);
+  for (const control of [filter, verdict]) control.addEventListener("input", applyFilter);
   for (const header of section.querySelectorAll("thead th")) {
     header.addEventListener("click", () => sortBy(header));
   }
@@ -55,7 +60,7 @@ function attributeTable(section) {
     event.preventDefault();
     choose(Number(source.dataset.attribute));
     if (!body.contains(source)) {
-      filter.value = "";
+      filter.value = verdict.value = "";
       applyFilter();
       section.scrollIntoView();
     }

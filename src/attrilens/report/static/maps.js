@@ -50,8 +50,9 @@ function latentSpace(section) {
   function colour() {
     const [kind, names, digits] = colourings[select.selectedIndex];
     figure.className = `card by-${kind}`;
-    points.forEach((point, i) => point.setAttribute("class", `k${digits[i]}`));
-    const groups = names.map((_, k) => points.filter((_, i) => digits[i] === String(k)));
+    const places = [...digits].map((digit) => digit.charCodeAt(0) - "0".charCodeAt(0));
+    points.forEach((point, i) => point.setAttribute("class", `k${places[i]}`));
+    const groups = names.map((_, k) => points.filter((_, i) => places[i] === k));
     // The rarest kind of point is drawn last, where the others cannot hide it.
     cloud.append(...[...groups].sort((a, b) => b.length - a.length).flat());
     const entry = (group, k) =>

@@ -20,13 +20,18 @@ function current() {
   return labelling ? "label" : "explain";
 }
 
+const scrolled = new Map();
+let inSight;
+
 function show() {
+  if (inSight !== current()) scrolled.set(inSight, scrollY);
   const usable = known.model && (known.model.trained || current() === "label");
   for (const name of views.keys()) {
     $(`#${name}`).hidden = !usable || name !== current();
     $(`nav [href="#${name}"]`).ariaCurrent = name === current() ? "page" : null;
   }
   $("#untrained").hidden = usable || !known.model;
+  if (inSight !== (inSight = current())) scrollTo(0, scrolled.get(inSight) ?? 0);
   if (usable) views.get(current()).refresh();
 }
 
@@ -69,7 +74,13 @@ $("nav").addEventListener("click", (event) => {
   complain();
   route();
 });
-addEventListener("hashchange", route);
+history.scrollRestoration = "manual";
+addEventListener("popstate", route);
+addEventListener("go", ({ detail: view }) => {
+  if (view === current()) return;
+  history.pushState(null, "", `#${view}`);
+  route();
+});
 // The model may have been changed from the command line while the user was away.
 addEventListener("focus", update);
 addEventListener("saved", update);

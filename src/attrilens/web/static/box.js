@@ -34,7 +34,8 @@ export function onBox(choose) {
   }
 
   frame.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0) return;
+    // A finger scrolls the page, unless the box tools are open.
+    if (event.button !== 0 || (event.pointerType === "touch" && !$("#box-tools details").open)) return;
     start = event;
     frame.setPointerCapture(event.pointerId);
   });

@@ -1,22 +1,29 @@
 // The second view: a class described by ticks, with what it would match.
+import { listAdded } from "/added.js";
 import { call, complain, latest, pictureUrl } from "/api.js";
 import { $, count, fill, filteredList, h, roving } from "/dom.js";
-import { showHits } from "/gallery.js";
+import { keyOf, openPicture, showHits } from "/gallery.js";
 import { guessMark } from "/guesses.js";
+import { keepPlace } from "/place.js";
 import * as teacher from "/teacher.js";
 
-const PAUSE_MS = 400;
+const [PAUSE_MS, PAGE, MOST] = [400, 24, 1000];
 const [name, words, gallery] = [$("#class-name"), $("#class-words"), $("#matches > .gallery")];
-const [said, struck] = [new Map(), new Set()];
+const earlier = keepPlace("describe", () => ({ name: name.value, said: [...said], chosen: [...chosen] }));
+const [said, chosen, struck] = [new Map(earlier.said), new Map(earlier.chosen), new Set()];
+name.value = earlier.name ?? "";
+let top = PAGE;
+let saving = false;
 let model;
 let timer;
 
 function description() {
   const columns = (truth) => [...said.keys()].filter((column) => said.get(column) === truth);
-  return { name: name.value, has: columns(true), lacks: columns(false), words: words.value, without: [...struck] };
+  const examples = { words: words.value, without: [...struck], chosen: [...chosen.values()].map(({ id, box }) => ({ id, box })) };
+  return { name: name.value, has: columns(true), lacks: columns(false), ...examples };
 }
 
-const isBegun = () => said.size > 0 || words.value.trim() !== "";
+const isBegun = () => said.size + chosen.size > 0 || replaces() || words.value.trim() !== "";
 const fold = (text) => text.trim().replace(/\s+/g, " ").toLowerCase();
 const replaces = () => model.added.some((known) => fold(known) === fold(name.value));
 
@@ -31,7 +38,21 @@ function standing({ wins, among, takes_from: sources }) {
 function show(text, hits, notes) {
   $("#standing").textContent = text;
   fill($("#draft-notes"), notes.map((note) => h("p", {}, note))).hidden = !notes.length;
-  showHits(gallery, hits);
+  showHits(gallery, hits, (...picture) => ($("#choosing").checked ? toggleExample : openPicture)(...picture));
+  $("#matches .more").hidden = hits.length < top || top >= MOST;
+}
+
+function toggleExample(id, file, box) {
+  if (!chosen.delete(keyOf({ id, box }))) chosen.set(keyOf({ id, box }), { id, name: file, box, score: null });
+  edited();
+}
+
+/** The draft has changed, so what was said of the last one no longer holds. */
+function edited() {
+  $("#saved").textContent = "";
+  complain();
+  top = PAGE;
+  changed();
 }
 
 function showExamples(examples) {
@@ -40,7 +61,7 @@ function showExamples(examples) {
     function onclick() {
       if (!struck.delete(place)) struck.add(place);
       tile.ariaPressed = struck.has(place);
-      refresh();
+      edited();
     }
     const tile = h("button.tile", { "aria-label": `Strike out ${file}`, "aria-pressed": struck.has(place), "data-place": place, onclick },
       h("img", { src: pictureUrl(id, 256, box), alt: "" }));
@@ -50,7 +71,7 @@ function showExamples(examples) {
 
 export const refresh = latest(
   // A name that is half typed may be a trained class's, which would be refused.
-  async () => isBegun() && call("classes/preview", { ...description(), name: replaces() ? name.value : "" }),
+  async () => isBegun() && call("classes/preview", { ...description(), top, name: replaces() ? name.value : "" }),
   (preview) => {
     const examples = preview ? preview.examples : [];
     const places = [...$("#examples .gallery").children].map((tile) => tile.dataset.place);
@@ -65,6 +86,8 @@ function changed() {
   for (const button of $("#draft .list").querySelectorAll("button")) {
     button.ariaPressed = String(said.get(button.dataset.column)) === button.dataset.truth;
   }
+  $("#chosen").hidden = !chosen.size;
+  showHits($("#chosen .gallery"), [...chosen.values()], toggleExample);
   $("#save").textContent = replaces() ? "Replace in model" : "Save to model";
   $("#save").disabled = $("#clear").disabled = !isBegun();
   if (!$("#describe").hidden) refresh();
@@ -74,8 +97,7 @@ function tick(column, truth, text) {
   function onclick() {
     if (said.get(column) === truth) said.delete(column);
     else said.set(column, truth);
-    $("#saved").textContent = "";
-    changed();
+    edited();
   }
   const label = `${truth ? "has" : "lacks"} ${column}`;
   return h(truth ? "button.pill" : "button.pill.lacks",
@@ -94,11 +116,16 @@ function rows({ name: attribute, kind, values, columns }) {
 
 export function setModel(next) {
   model = next;
+  if (!replaces()) $("#saved").textContent = "";
   const columns = new Set(model.attributes.flatMap((attribute) => attribute.columns));
   for (const column of said.keys()) if (!columns.has(column)) said.delete(column);
   filteredList($("#draft"), model.attributes.flatMap(rows));
   const options = model.classes.map((known) => new Option(known));
   fill($("#template"), new Option("Start from a class…", ""), options).hidden = !options.length;
+  listAdded(model, (known) => {
+    name.value = known;
+    startFrom(known).catch(complain);
+  });
   changed();
 }
 
@@ -109,33 +136,42 @@ async function startFrom(known) {
   if (model.added.includes(known) && !name.value) name.value = known;
   for (const column of has) said.set(column, true);
   for (const column of lacks) if (!values.has(column)) said.set(column, false);
-  changed();
+  edited();
 }
 
 async function save() {
-  const saved = await call("classes", { ...description(), replace: replaces() });
+  // A second press comes while the first is out, or before the draft has changed again.
+  if (saving || $("#saved").textContent) return;
+  saving = true;
+  const saved = await call("classes", { ...description(), replace: replaces() }).finally(() => (saving = false));
   complain();
+  chosen.clear();
   $("#saved").textContent = `Saved ${saved.name} to ${model.name}.`;
   dispatchEvent(new Event("saved"));
 }
 
 roving(gallery);
 roving($("#examples .gallery"));
-name.addEventListener("input", changed);
+name.addEventListener("input", edited);
+$("#matches .more").addEventListener("click", () => {
+  top = Math.min(top + 2 * PAGE, MOST);
+  refresh();
+});
 words.addEventListener("input", () => {
   struck.clear();
   showExamples([]);
   clearTimeout(timer);
-  timer = setTimeout(changed, PAUSE_MS);
+  timer = setTimeout(edited, PAUSE_MS);
 });
 addEventListener("teacher", () => (words.hidden = !teacher.ready));
 $("#template").addEventListener("change", (event) => event.target.value && startFrom(event.target.value).catch(complain));
 $("#clear").addEventListener("click", () => {
   said.clear();
   struck.clear();
-  words.value = $("#template").value = $("#saved").textContent = "";
+  chosen.clear();
+  name.value = words.value = $("#template").value = "";
   name.focus();
-  changed();
+  edited();
 });
 $("#save-form").addEventListener("submit", (event) => {
   event.preventDefault();

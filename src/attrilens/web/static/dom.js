@@ -20,6 +20,11 @@ export function fill(element, ...children) {
   return element;
 }
 
+export const go = (view) => dispatchEvent(new CustomEvent("go", { detail: view }));
+
+/** A listener for clicks that passes over the second of a double click. */
+export const once = (listener) => (event) => event.detail > 1 || listener(event);
+
 /** Set the share, from 0 to 1, that an element's bar shows. */
 export function share(element, value) {
   element.style.setProperty("--share", value);

@@ -1,9 +1,10 @@
 // The first view: one picture, its attributes, its class and why.
 import { call, complain, latest, pictureUrl } from "/api.js";
 import { onBox, showBox } from "/box.js";
-import { $, fill, h, roving } from "/dom.js";
+import { $, fill, go, h, roving } from "/dom.js";
 import { showHits } from "/gallery.js";
 import { mapPicture } from "/heat.js";
+import { keepPlace } from "/place.js";
 import { listTraits, showTraits } from "/traits.js";
 import { showVerdict } from "/verdict.js";
 
@@ -11,15 +12,17 @@ const SAMPLES = 10;
 let model;
 // What is asked about: a name, a box, and the id of a picture or a file that is still to be sent.
 // Its `plain` answer, without corrections, is kept as the thing that they are corrections of.
+// It holds those `corrections` too, and the class to compare with, `against`.
 let subject = null;
 let shown = null;
-let against = null;
 let offset = 0;
-const corrections = new Map();
+let earlier = keepPlace("explain", () => shown && { id: shown.id, name: shown.name, box: shown.box });
 
 const ask = latest(
   async () => {
     const asked = subject;
+    const { corrections, against } = asked;
+    $("#reading").hidden = Boolean(asked.plain);
     if (!asked.plain) {
       const form = new FormData();
       form.set("file", asked.file);
@@ -34,10 +37,13 @@ const ask = latest(
   (error) => {
     const message = subject.id ? error.message : `${subject.name}: ${error.message}`;
     // Go back to the last picture that worked, so that the page never mixes two.
+    const [failed, reloaded] = [subject, subject.reloaded];
     subject = shown;
-    forget();
-    if (shown) show(shown.plain);
-    complain({ message });
+    $("#reading").hidden = true;
+    if (failed === shown) forget();
+    if (shown) show(failed === shown ? shown.plain : shown.answer);
+    if (reloaded) refresh();
+    else complain({ message });
   },
 );
 
@@ -51,34 +57,36 @@ function show(answer) {
     $("#invitation").hidden = true;
     $("#frame").hidden = $("#box-tools").hidden = false;
     listTraits(model.attributes, presentAtFirst(), correct);
+    $("#traits .list").scrollTop = 0;
     markSample();
   }
+  shown.answer = answer;
+  $("#reading").hidden = true;
+  $("#like").hidden = !model.folder;
   complain();
   showBox(subject.box, answer.width, answer.height);
   mapPicture(subject.id, subject.box, answer.width, answer.height);
   $("#unfamiliar").hidden = !answer.unfamiliar;
-  showTraits(answer, corrections.size);
+  showTraits(answer, subject.corrections.size);
   showVerdict(answer, subject.plain.predicted, model.added);
 }
 
 function forget() {
-  corrections.clear();
-  against = null;
+  Object.assign(subject, { corrections: new Map(), against: null });
 }
 
 function correct(exclusive, column, truth) {
-  for (const other of exclusive) corrections.delete(other);
-  if (presentAtFirst().has(column) !== truth) corrections.set(column, truth);
-  against = null;
+  for (const other of exclusive) subject.corrections.delete(other);
+  if (presentAtFirst().has(column) !== truth) subject.corrections.set(column, truth);
   ask();
 }
 
 function open(next) {
-  subject = { box: null, ...next, plain: null };
+  subject = { box: null, ...next, plain: null, reloaded: next === earlier };
   forget();
   if ($("#explain").hidden) {
-    addEventListener("hashchange", () => $("#picture-name").focus(), { once: true });
-    location.hash = "explain";
+    go("explain");
+    $("#picture-name").focus();
   }
   ask();
 }
@@ -99,9 +107,11 @@ export const refresh = latest(
     $("#samples").hidden = !among;
     showHits($("#samples .strip"), hits);
     markSample();
-    $('[data-step="-1"]').ariaDisabled = offset === 0;
-    $('[data-step="1"]').ariaDisabled = offset + SAMPLES >= among;
-    if (!subject && hits.length && !$("#explain").hidden) open(hits[0]);
+    $('#samples [data-step="-1"]').ariaDisabled = offset === 0;
+    $('#samples [data-step="1"]').ariaDisabled = offset + SAMPLES >= among;
+    const first = earlier.id ? earlier : hits[0];
+    if (!subject && first && !$("#explain").hidden) open(first);
+    earlier = {};
   },
 );
 
@@ -126,9 +136,16 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dropping", kind === "dragover");
-    if (kind === "drop") openFile(event.dataTransfer.files[0]);
+    if (kind !== "drop") return;
+    if (event.dataTransfer.items[0]?.webkitGetAsEntry()?.isDirectory) {
+      complain(new Error("That is a folder. Drop one picture, or start the app with --images on the folder."));
+    } else openFile(event.dataTransfer.files[0]);
   });
 }
+$("#like").addEventListener("click", () => {
+  const { id, name, box } = shown;
+  dispatchEvent(new CustomEvent("like", { detail: { id, name, box } }));
+});
 $("#anyway").addEventListener("click", () => open({ ...shown, anyway: true }));
 $("#choose").addEventListener("click", () => $("#file").click());
 $("#file").addEventListener("change", (event) => {
@@ -136,7 +153,7 @@ $("#file").addEventListener("change", (event) => {
   event.target.value = "";
 });
 $("#against").addEventListener("change", (event) => {
-  against = event.target.value;
+  subject.against = event.target.value;
   ask();
 });
 $("#undo").addEventListener("click", () => {
@@ -144,7 +161,7 @@ $("#undo").addEventListener("click", () => {
   forget();
   ask();
 });
-for (const button of document.querySelectorAll("[data-step]")) {
+for (const button of document.querySelectorAll("#samples [data-step]")) {
   button.addEventListener("click", () => {
     if (button.ariaDisabled === "true") return;
     offset = Math.max(0, offset + SAMPLES * button.dataset.step);

@@ -8,19 +8,19 @@ export function openPicture(id, name, box = null) {
 
 export const keyOf = ({ id, box }) => (box ? `${id} ${box}` : id);
 
-function tile({ id, name, box }) {
-  return h("button.tile", { "data-id": keyOf({ id, box }), title: name, onclick: () => openPicture(id, name, box) },
+function tile({ id, name, box }, choose) {
+  return h("button.tile", { "data-id": keyOf({ id, box }), title: name, onclick: () => choose(id, name, box) },
     h("img", { src: pictureUrl(id, 256, box), alt: "", loading: "lazy" }),
     h("b"),
     h("span.small"));
 }
 
 /** Show `hits`. Tiles that stay are kept, so that their pictures do not flicker. */
-export function showHits(gallery, hits) {
+export function showHits(gallery, hits, choose = openPicture) {
   const old = new Map([...gallery.children].map((element) => [element.dataset.id, element]));
   const focused = document.activeElement;
   fill(gallery, hits.map((hit) => {
-    const element = old.get(keyOf(hit)) ?? tile(hit);
+    const element = old.get(keyOf(hit)) ?? tile(hit, choose);
     const scored = hit.score !== null;
     element.classList.toggle("unlikely", scored && hit.score < 0.5);
     $("b", element).textContent = scored ? percent(hit.score) : hit.oddness > 1 ? "unfamiliar" : "";

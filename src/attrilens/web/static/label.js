@@ -1,6 +1,6 @@
 // Labelling: which page shows, and sending its answers. The page itself is in label-page.js.
 import { call, complain, latest } from "/api.js";
-import { $, fill, h } from "/dom.js";
+import { $, fill, go, h } from "/dom.js";
 import * as attributes from "/label-attributes.js";
 import * as grid from "/label-page.js";
 import { zoom } from "/label-zoom.js";
@@ -131,7 +131,7 @@ attributes.connect({
   table: () => model.table,
 });
 addEventListener("stay", ({ detail }) => {
-  location.hash = "label";
+  go("label");
   stay(detail);
 });
 $("#next").addEventListener("click", save);

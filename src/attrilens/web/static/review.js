@@ -1,7 +1,8 @@
 // Labels that the model doubts, to keep or to correct.
 import { call, complain, latest, pictureUrl } from "/api.js";
-import { $, count, fill, h, percent, showTask } from "/dom.js";
+import { $, count, fill, h, once, percent, showTask } from "/dom.js";
 import { openPicture } from "/gallery.js";
+import { keepPlace } from "/place.js";
 
 const PAGE = 24;
 const [list, only, more] = ["#suspects", "#only", "#review .more"].map((s) => $(s));
@@ -10,15 +11,17 @@ let found = { suspects: [], values: {} };
 let timer;
 let tookOver = false;
 const painters = new Map();
+let earlier = keepPlace("review", () => ({ only: only.value, unchecked: $("#unchecked").checked, count: list.children.length }));
+// The suspects that the filters let through when they were last set.
+let wanted = [];
 
 const changes = () => found.suspects.filter((suspect) => ![null, suspect.label].includes(suspect.decision));
-const wanted = () => found.suspects.filter((suspect) => !only.value || suspect.attribute === only.value);
 
 function tally() {
   const { length } = found.suspects;
   const decided = found.suspects.filter((suspect) => suspect.decision !== null).length;
   $("#tally").textContent = length
-    ? `${decided.toLocaleString("en")} of ${length.toLocaleString("en")} checked in ${model.table}, with ${count(changes().length, "correction")}. They are kept beside the table, which is never changed.`
+    ? `${decided.toLocaleString("en")} of ${length.toLocaleString("en")} checked in ${model.table}, with ${count(changes().length, "correction")}. They are kept beside the table until you apply them.`
     : `The model agrees with every label in ${model.table}.`;
   for (const button of $("#exports").querySelectorAll("button")) button.disabled = !changes().length;
 }
@@ -26,8 +29,8 @@ function tally() {
 function card(suspect) {
   const { id, picture, name, box, line, attribute, label, suggestion, probability } = suspect;
   const rest = found.values[attribute].filter((value) => value !== label && value !== suggestion);
-  const keep = h("button.pill", { onclick: () => decide(label) }, `Keep ${label}`);
-  const accept = h("button.pill.lacks", { onclick: () => decide(suggestion) }, `Change to ${suggestion}`);
+  const keep = h("button.pill", { onclick: once(() => decide(label)) }, `Keep ${label}`);
+  const accept = h("button.pill.lacks", { onclick: once(() => decide(suggestion)) }, `Change to ${suggestion}`);
   const other = h("select.pill", { "aria-label": "Another value", onchange: () => decide(other.value) },
     new Option("Other…", ""), rest.map((value) => new Option(value, value)));
   const element = h("article.card.suspect", { "aria-label": `${attribute} of ${name}` },
@@ -55,6 +58,7 @@ function card(suspect) {
     try {
       await call("decisions", { decisions: { [id]: next } });
       suspect.decision = next;
+      complain();
     } catch (error) {
       complain(error);
     }
@@ -67,17 +71,19 @@ function card(suspect) {
   return element;
 }
 
-function showPage() {
+function showPage(size = PAGE) {
   const shown = list.children.length;
-  list.append(...wanted().slice(shown, shown + PAGE).map(card));
-  more.hidden = list.children.length >= wanted().length;
+  list.append(...wanted.slice(shown, shown + size).map(card));
+  more.hidden = list.children.length >= wanted.length;
   return list.children[shown];
 }
 
-function showFromTop() {
+function showFromTop(size) {
+  wanted = found.suspects.filter(({ attribute, decision }) =>
+    ["", attribute].includes(only.value) && !($("#unchecked").checked && decision !== null));
   fill(list);
   painters.clear();
-  showPage();
+  showPage(size);
 }
 
 function show(next) {
@@ -94,8 +100,11 @@ function show(next) {
     for (const paint of painters.values()) paint();
   } else {
     found = next;
+    if (list.children.length) earlier = { only: only.value, unchecked: $("#unchecked").checked, count: list.children.length };
     fill(only, new Option("All attributes", ""), Object.keys(found.values).sort().map((name) => new Option(name, name)));
-    showFromTop();
+    only.value = Object.hasOwn(found.values, earlier.only) ? earlier.only : "";
+    $("#unchecked").checked = Boolean(earlier.unchecked);
+    showFromTop(Math.max(earlier.count ?? 0, PAGE));
   }
   if (next.audit.state === "done") tally();
   else $("#tally").textContent = "Each label is judged by a model that has not seen it.";
@@ -128,9 +137,13 @@ async function download(form) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-only.addEventListener("change", showFromTop);
+for (const filter of [only, $("#unchecked")]) filter.addEventListener("change", () => showFromTop());
+$("#apply").addEventListener("click", () => {
+  const question = `Write ${count(changes().length, "correction")} into ${model.table}? The old file is kept as ${model.table}.bak.`;
+  if (confirm(question)) call("corrections/apply", {}).catch(complain).then(refresh);
+});
 more.addEventListener("click", () => $("button", showPage()).focus());
-for (const button of $("#exports").querySelectorAll("button")) {
+for (const button of $("#exports").querySelectorAll("[data-form]")) {
   button.addEventListener("click", () =>
     download(button.dataset.form).catch((error) => {
       complain(error);

@@ -1,59 +1,73 @@
 // The folder ranked by a query.
 import { call, latest } from "/api.js";
-import { $, count, fill, h, roving } from "/dom.js";
-import { keyOf, showHits } from "/gallery.js";
+import { $, count, fill, go, h, roving } from "/dom.js";
+import { showHits } from "/gallery.js";
 import { guessMark } from "/guesses.js";
+import { keepPlace } from "/place.js";
 
-const [PAGE, PAUSE_MS] = [48, 700];
+const [PAGE, MOST_AT_ONCE, PAUSE_MS] = [48, 1000, 700];
 const OPERATORS = ["and", "or", "not", "(", ")"];
 const [query, error, gallery, more] = ["#query", "#query-error", "#search .gallery", "#search .more"].map((s) => $(s));
 let model;
-let hits = [];
-let asked = "";
 let timer;
+// What is shown: the last query that worked, a picture to be like, the order, and how many hits.
+const place = { q: "", like: null, odd: false, count: PAGE, ...keepPlace("search", () => place) };
+query.value = place.q;
 
-const byOddness = () => $("#oddest").ariaPressed === "true";
-const page = (q, offset) =>
-  call(`${q ? "search" : byOddness() ? "odd" : "pictures"}?${new URLSearchParams({ q, offset, top: PAGE })}`);
+async function load() {
+  const { like, odd } = place;
+  const q = query.value.trim();
+  const [route, wanted] = [q || like ? "search" : odd ? "odd" : "pictures", q === place.q ? place.count : PAGE];
+  const facts = { q, like: like?.id ?? "", box: like?.box ?? "" };
+  const found = { hits: [], among: Infinity };
+  for (let offset = 0; offset < Math.min(wanted, found.among); offset += MOST_AT_ONCE) {
+    const top = Math.min(wanted - offset, MOST_AT_ONCE);
+    const part = await call(`${route}?${new URLSearchParams({ ...facts, offset, top })}`);
+    Object.assign(found, part, { hits: [...found.hits, ...part.hits] });
+  }
+  return { ...found, q, count: wanted };
+}
 
-function show(found) {
-  hits = found.hits;
+function show({ hits, among, fit, q, count: wanted }) {
+  Object.assign(place, { q, count: wanted });
+  mark("");
   showHits(gallery, hits);
-  more.hidden = hits.length >= found.among;
-  $("#label-hits").hidden = !(model.labelling && asked);
-  $("#oddest").hidden = Boolean(asked) || !model.folder;
-  const pictures = count(found.among, "picture");
+  more.hidden = hits.length >= among;
+  $("#label-hits").hidden = !(model.labelling && q);
+  $("#oddest").hidden = Boolean(q || place.like) || !model.folder;
+  $("#oddest").ariaPressed = place.odd;
+  const pictures = count(among, "picture");
   $("#found").textContent = !model.folder
     ? "Start the app with --images DIR to search a folder."
-    : asked ? `${pictures}, best match first` : `${pictures} in ${model.folder}`;
+    : q ? `${fit.toLocaleString("en")} of ${pictures} fit, best match first`
+      : place.like ? `${pictures}, the most alike first` : `${pictures} in ${model.folder}`;
 }
 
 function mark(message) {
   clearTimeout(timer);
   fill(error, message).hidden = !message;
   query.ariaInvalid = Boolean(message);
+  fill($("#unlike"), place.like && `Like ${place.like.name} ✕`).hidden = !place.like;
+  if (!message) return;
+  showHits(gallery, []);
+  more.hidden = $("#label-hits").hidden = true;
+  $("#found").textContent = "Nothing to show";
 }
 
-export const refresh = latest(
-  async () => ({ q: query.value.trim(), ...(await page(query.value.trim(), 0)) }),
-  (found) => {
-    asked = found.q;
-    mark("");
-    show(found);
-  },
-  // A query is usually wrong while it is being typed, so the message waits for a pause.
-  ({ message }) => (timer = setTimeout(mark, PAUSE_MS, message)),
-);
+// A query is usually wrong while it is being typed, so the message waits for a pause.
+export const refresh = latest(load, show, ({ message }) => (timer = setTimeout(mark, PAUSE_MS, message)));
 
-const showMore = latest(
-  async () => ({ before: hits, ...(await page(asked, hits.length)) }),
-  (found) => {
-    if (found.before !== hits) return;
-    const seen = new Set(hits.map(keyOf));
-    show({ ...found, hits: [...hits, ...found.hits.filter((hit) => !seen.has(keyOf(hit)))] });
-    gallery.children[seen.size]?.focus({ preventScroll: true });
-  },
-);
+function reorder(change) {
+  Object.assign(place, change, { count: PAGE });
+  refresh();
+}
+
+async function showMore() {
+  const next = gallery.children.length;
+  place.count = next + PAGE;
+  await refresh();
+  gallery.children[next]?.focus({ preventScroll: true });
+}
 
 const quoted = (name) =>
   /^[\p{L}\p{N}_-]+(=[\p{L}\p{N}_-]+)?$/u.test(name) && !/(^|=)(and|or|not)($|=)/i.test(name)
@@ -76,18 +90,22 @@ export function setModel(next) {
   query.placeholder = example ? `Try: ${example}` : "This model has no attributes to search by";
   fill($("#words"),
     OPERATORS.map((word) => h("button.chip.operator", { onclick: () => add(word) }, word)),
-    columns.map((column) => h("button.chip", { onclick: () => add(quoted(column)) }, column, guessMark([column]))));
+    [...columns, ...model.classes.map((name) => `class=${name}`)].map((column) => h("button.chip", { onclick: () => add(quoted(column)) }, column, guessMark([column]))));
 }
 
 $("#label-hits").addEventListener("submit", (event) => {
   event.preventDefault();
-  dispatchEvent(new CustomEvent("stay", { detail: { attribute: $("#label-hits select").value, query: asked } }));
+  dispatchEvent(new CustomEvent("stay", { detail: { attribute: $("#label-hits select").value, query: place.q } }));
 });
 roving(gallery);
 roving($("#words"));
-$("#oddest").addEventListener("click", (event) => {
-  event.target.ariaPressed = !byOddness();
-  refresh();
+$("#oddest").addEventListener("click", () => reorder({ odd: !place.odd }));
+$("#unlike").addEventListener("click", () => reorder({ like: null }));
+addEventListener("like", ({ detail }) => {
+  query.value = "";
+  reorder({ like: detail });
+  go("search");
+  scrollTo(0, 0);
 });
 more.addEventListener("click", showMore);
 for (const kind of ["input", "submit"]) {

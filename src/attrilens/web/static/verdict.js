@@ -32,7 +32,7 @@ function showReasons(answer) {
 export function showVerdict(answer, before, added) {
   const { predicted, runner_up: rival } = answer;
   $("#verdict").hidden = predicted === null;
-  $("#class-now").textContent = predicted && `Class: ${predicted}`;
+  $("#class-above").textContent = $("#class-now").textContent = predicted && `Class: ${predicted}`;
   if (predicted === null) return;
   // An object puts names that are numbers first, whatever their order was.
   const ranked = Object.entries(answer.classes).sort((a, b) => b[1] - a[1]);

@@ -1,0 +1,115 @@
+"""The app keeps the user's place, and does what was meant."""
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import attrilens
+from attrilens.web import create_app
+from tests.browser import go, overflows, serving
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def app(own, page):
+    table = pd.read_csv(own / "labels.csv")
+    table.loc[:1, "colour"] = table.colour[:2].map({"red": "green", "green": "red"})
+    table.to_csv(own / "labels.csv", index=False)
+    with serving(create_app(own / "model.attrilens", own / "images")) as address:
+        page.goto(address)
+        expect(page.locator("#about")).to_contain_text("120 pictures")
+        expect(page.locator("#picture-name")).to_have_text("000.png")
+        yield page
+        page.close()
+
+
+def test_a_search_is_as_it_was_after_going_back_and_after_a_reload(app):
+    go(app, "Search")
+    app.locator("#query").fill("class=dot")
+    expect(app.locator("#found")).to_contain_text("of 120 pictures fit")
+    app.locator("#search .more").click()
+    (tiles := app.locator("#search .tile")).nth(90).scroll_into_view_if_needed()
+    assert (scrolled := app.evaluate("scrollY")) > 0
+    tiles.nth(90).click()
+    expect(app.locator("#explain")).to_be_visible()
+    app.go_back()
+    expect(tiles.nth(90)).to_be_in_viewport()
+    assert app.evaluate("scrollY") == scrolled
+    app.reload()
+    expect(app.locator("#query")).to_have_value("class=dot")
+    expect(tiles).to_have_count(96)
+    app.set_viewport_size({"width": 375, "height": 700})
+    app.locator("#query").fill("midle")
+    expect(app.locator("#query-error")).to_contain_text("Did you mean")
+    expect(tiles).to_have_count(0)
+    assert app.locator("#query-error").evaluate("e => e.scrollWidth <= e.clientWidth")
+    assert not overflows(app)
+
+
+def test_pictures_like_this_one(app, own):
+    app.get_by_role("button", name="Find pictures like this").click()
+    expect(app.locator("#found")).to_contain_text("most alike")
+    found = attrilens.load(own / "model.attrilens").search(
+        "", own / "images", like=own / "images/000.png", top=5
+    )
+    assert found.index[0] == 0
+    assert app.locator("#search .tile span").all_inner_texts()[:5] == [
+        f"{row:03}.png" for row in found.index
+    ]
+
+
+def test_flips_and_the_comparison_outlast_a_bad_file(app, own):
+    app.locator("#against").select_option(rival := app.locator("#against option").last.inner_text())
+    app.get_by_role("button", name="colour=red").click()
+    app.get_by_role("switch", name="top").click()
+    expect(app.locator(".trait.corrected")).to_have_count(1)
+    app.locator("#file").set_input_files(own / "labels.csv")
+    expect(app.locator("#problem")).to_contain_text("labels.csv")
+    expect(app.locator(".trait.corrected")).to_have_count(1)
+    assert rival in (
+        app.locator("#against").input_value(),
+        app.locator("#predicted b").inner_text(),
+    )
+
+
+def test_an_added_class_is_drafted_saved_once_renamed_and_removed(app, own):
+    go(app, "New class")
+    app.get_by_role("button", name="has top").click()
+    app.locator("#class-name").fill("tpyo")
+    app.reload()
+    expect(app.locator("#class-name")).to_have_value("tpyo")
+    app.locator("#matches > .more").click()
+    expect(tiles := app.locator("#matches > .gallery .tile")).to_have_count(72)
+    app.locator("#choosing").check()
+    tiles.first.click()
+    app.locator("#save").dblclick()
+    expect(app.locator("#added li")).to_contain_text("1 example")
+    expect(app.locator("#problem")).to_be_hidden()
+    app.on("dialog", lambda dialog: dialog.accept("typo"))
+    app.get_by_role("button", name="Rename tpyo").click()
+    expect(app.locator("#added b")).to_have_text("typo")
+    assert {
+        name: own.n_examples for name, own in attrilens.load(own / "model.attrilens").added.items()
+    } == {"typo": 1}
+    app.get_by_role("button", name="Remove typo").click()
+    expect(app.locator("#added")).to_be_hidden()
+    assert not attrilens.load(own / "model.attrilens").added
+
+
+def test_a_double_click_accepts_once_and_corrections_reach_the_table(app, own, album):
+    before = (own / "labels.csv").read_bytes()
+    go(app, "Labels")
+    app.locator("#only").select_option("colour")
+    (card := app.get_by_role("article", name="colour of 000.png")).get_by_role(
+        "button", name="Change"
+    ).dblclick(delay=150)
+    expect(app.locator("#tally")).to_contain_text("1 correction")
+    app.locator("#unchecked").check()
+    expect(card).to_have_count(0)
+    app.on("dialog", lambda dialog: dialog.accept())
+    with app.expect_response("**/apply"):
+        app.locator("#apply").click()
+    now, true = (pd.read_csv(folder / "labels.csv") for folder in (own, album))
+    assert (now != true).sum().sum() == (now.colour[1] != true.colour[1]) == 1
+    assert (own / "labels.csv.bak").read_bytes() == before
