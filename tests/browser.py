@@ -62,7 +62,9 @@ def page(browser):
 @contextmanager
 def serving(application):
     """The address of a real server."""
-    server = uvicorn.Server(uvicorn.Config(application, log_level="error", ws="none"))
+    server = uvicorn.Server(
+        uvicorn.Config(application, log_level="error", ws="none", timeout_graceful_shutdown=5)
+    )
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()

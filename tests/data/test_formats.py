@@ -153,3 +153,9 @@ def test_files_that_datumaro_wrote(data, path, classes):
     labels = read_labels(source)
     assert len(labels.class_names) == classes
     assert any(picture.box for picture in labels.pictures)
+
+
+def test_a_tools_own_flag_gives_way_to_the_users_attribute(tmp_path):
+    rows = [{"image": r.image, "occluded": False, "Occluded": r.furry} for r in TRUTH.itertuples()]
+    labels = read_labels(written(tmp_path, "rows.json", rows), images="images")
+    assert labels.Y.T.tolist() == [TRUTH.furry.tolist()]

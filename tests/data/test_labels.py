@@ -199,7 +199,7 @@ def test_export_details_as_wide_as_the_table(tmp_path):
 
 def test_columns_that_may_have_been_meant_otherwise_get_a_note():
     frame = pd.DataFrame({"image": ["a.jpg", "b.jpg"], "class": [0, 1], "x1": [5, 90]})
-    first, second = read_labels(frame).notes
+    second, first = read_labels(frame).notes
     assert "--class-column" in first
     assert "xmin, ymin" in second
 

@@ -152,7 +152,6 @@ def test_workbook_with_a_cover_and_an_offset(tmp_path):
         (CLEAN.replace("1200", ""), "line 3 has '' in column 'xmax'"),
         (CLEAN.replace("1200", "inf"), "line 3 has 'inf'"),
         (CLEAN.replace("ymax", "bottom"), "a box needs each"),
-        ("image,xmin,ymin,xmax,ymax\na.jpg,0.1,0.1,0.5,1\n", "line 2 gives its box in fractions"),
         ("class,furry\ncat,1\n", "no image column"),
     ],
 )

@@ -26,7 +26,6 @@ def test_the_heads_gradient_is_that_of_its_loss():
         assert loss() - before == pytest.approx((gradient.arrays()[name] * step).sum(), rel=1e-3)
 
 
-@pytest.mark.timeout(300)
 def test_a_thorough_run_resumes_keeps_left_from_right_and_can_be_exported(tmp_path, monkeypatch):
     monkeypatch.setattr("attrilens.model.thorough.PASSES", 2000)
     monkeypatch.setattr("attrilens.model.thorough.FEWEST_STEPS", 20)

@@ -1,3 +1,7 @@
+import re
+
+import numpy as np
+import pandas as pd
 import pytest
 
 import attrilens
@@ -39,7 +43,7 @@ def test_the_maps_answer_to_their_controls(page, noisy, tmp_path):
     assert f"True bat, predicted ape: {count} " in page.inner_text("#confusion output")
 
     page.select_option("#latent select", "horn")
-    has = noisy.rows.Y[:, noisy.model.schema.columns.index("horn")].sum()
+    has = noisy.rows.Y[:, noisy.rows.schema.columns.index("horn")].sum()
     assert page.locator(".cloud .k0, .cloud .k1").count() == has
     page.select_option("#latent select", "Class")
     assert "ape (40)" in page.inner_text(".legend")
@@ -60,5 +64,33 @@ def test_a_notebook_neither_styles_the_report_nor_is_styled_by_it(page, noisy):
     report = page.frame_locator("iframe")
     report.locator("#trust").get_by_text("wings").click()
     assert report.locator(".detail:visible h3").inner_text() == "wings"
-    assert report.locator("td").first.is_visible()
+    assert report.locator("#attributes td").first.is_visible()
     assert page.evaluate("getComputedStyle(document.body).margin") == "8px"
+
+
+def test_the_panel_follows_the_filters_and_a_confused_pair_leads_to_an_attribute(
+    page, noisy, tmp_path
+):
+    show(page, noisy, tmp_path)
+    page.fill("#filter", "wings")
+    assert page.locator(".detail:visible h3").inner_text() == "wings"
+    assert re.search(r"finds \d+ in \d+; of its yeses, \d+ in", page.inner_text(".detail:visible"))
+    assert re.match(r"line \d+", page.locator(".detail:visible .named").first.inner_text())
+    page.fill("#filter", "")
+    page.select_option("#verdict", "scarce")
+    assert page.locator("#attributes tbody tr:visible th").all_inner_texts() == ["spots"]
+    assert "1 lacks them in this table" in page.inner_text("#trust")
+    (link := page.locator(".mixups a").first).click()
+    assert page.locator(".detail:visible h3").inner_text() == link.inner_text()
+
+
+def test_a_wide_map_is_printed_whole(page, tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 64))
+    table = pd.DataFrame(X > 0).add_prefix("a").assign(label=np.tile([*"abcdefghijklmnopqrst"], 10))
+    show(page, attrilens.train(table, features=X).evaluate(table, features=X), tmp_path)
+    page.select_option("#latent select", "Class")
+    assert page.locator(".legend span").count() == 20
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 718, "height": 1000})
+    for cells in page.locator(".cells").all():
+        assert cells.evaluate("e => e.getBoundingClientRect().right") <= 718

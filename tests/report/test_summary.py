@@ -45,11 +45,11 @@ def test_a_model_without_classes_or_without_attributes(method, fresh):
     table = fresh.table.drop(columns="class")
     model = attrilens.train(table, features=fresh.X, method=method)
     found = sections(model.evaluate(table, features=fresh.X))
-    assert found == {"trust", "headline", "attributes", "latent"}
+    assert found == {"trust", "headline", "named", "sure", "attributes", "latent"}
     if method == "auto":
         model = attrilens.train(fresh.table[["class"]], features=fresh.X)
         found = sections(model.evaluate(fresh.table[["class"]], features=fresh.X))
-        assert found == {"headline", "confusion", "latent"}
+        assert found == {"headline", "sure", "confusion", "latent"}
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -92,3 +92,15 @@ def test_a_report_never_replaces_a_picture(album):
     )
     with pytest.raises(InputError, match="would overwrite"):
         evaluation.save_report(album / "images" / "000.png")
+
+
+def test_a_table_of_classes_alone_gets_no_verdicts(model, fresh):
+    assert not summarise(
+        model.evaluate(fresh.table[["class"]], features=fresh.X).results
+    ).attributes
+
+
+def test_a_perfect_ap_is_only_as_sure_as_its_positives_are_many():
+    truth = pd.DataFrame({"rare": np.arange(1000) < 12})
+    (rare,) = summarise(attrilens.score(truth * 0.8, truth).results).attributes
+    assert rare.figures["ap"].low == pytest.approx(0.025 ** (1 / 12))

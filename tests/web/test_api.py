@@ -145,7 +145,7 @@ def test_a_model_of_plain_features_still_takes_classes(start, own, model):
         start()
     client, draft = start(images=None), {"name": "imp", "has": ["horn"]}
     assert "cannot read images" in upload(client, b"x").json()["detail"]
-    assert client.get("/api/search?q=horn").json() == {"hits": [], "among": 0}
+    assert client.get("/api/search?q=horn").json() == {"hits": [], "among": 0, "fit": 0}
     assert client.get("/api/suspects").status_code == 404
     assert client.post("/api/classes/preview", json=draft).json()["hits"] == []
     assert client.post("/api/classes", json=draft).status_code == 201

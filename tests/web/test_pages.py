@@ -109,7 +109,7 @@ def test_every_view_fits_a_phone_and_the_api_page_sends_requests(app):
         go(app, view)
         expect(app.locator(content).first).to_be_visible()
         assert not overflows(app), view
-    route = app.locator(".opblock", has_text="Rank the folder")
+    route = app.locator(".opblock", has_text="Rank the folder by a query")
     route.locator(".opblock-summary-control").click()
     route.get_by_placeholder("q", exact=True).fill("top")
     route.get_by_role("button", name="Execute").click()

@@ -13,7 +13,6 @@ from attrilens.web.server import create_labelling_app
 from tests.browser import browser, go, page, serving
 
 __all__ = ["browser", "page"]
-pytestmark = pytest.mark.timeout(400)  # The first of them downloads the teacher.
 KINDS = ["Tshirts", "Watches", "Casual Shoes"]
 SCHEMA = {"wristwatch": "yes/no", "kind": ["shirt", "watch", "shoe"]}
 

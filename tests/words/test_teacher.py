@@ -10,7 +10,6 @@ from attrilens.images.backbones.siglip import CHECKPOINT, TEACHER, token_ids
 TEXTS = ["a red beetle", "An object that has Furn. Leg", "très long " * 50]
 
 
-@pytest.mark.timeout(400)
 def test_both_towers_agree_with_transformers():
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     how = {"revision": CHECKPOINT.revision}

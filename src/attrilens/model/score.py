@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.progress import Callback
-from attrilens.core.targets import yes_or_no
 from attrilens.data.schema import Attribute, fold
 from attrilens.data.tables.cells import NO, YES, Column, key_of, text_of
 from attrilens.data.tables.declared import SchemaSource
@@ -16,6 +15,7 @@ from attrilens.model.job import start
 from attrilens.report.evaluation import Evaluation
 from attrilens.report.results import Results
 from attrilens.scoring.metrics import ScoredRows, measure
+from attrilens.scoring.trust import FEW_IN_TRAINING
 
 
 def score(
@@ -78,7 +78,7 @@ def score(
     with start(progress) as job:
         job.note(*notes)
     groups = np.arange(len(y)) if labels.groups is None else labels.groups
-    P, everywhere, truth = np.nan_to_num(P), np.ones(P.shape[1], bool), yes_or_no(Y)
+    P, everywhere = np.nan_to_num(P), np.ones(P.shape[1], bool)
     rows = ScoredRows(
         labels.schema, everywhere, Y, P, decided, y, predicted, groups, np.ones(len(y))
     )
@@ -98,7 +98,7 @@ def score(
             None,
             np.array(names, object),
             {name: P[predicted == c].mean(0) for c, name in enumerate(names) if c in predicted},
-            list(zip((truth == 1).sum(0), (truth == 0).sum(0), strict=True)),
+            [(FEW_IN_TRAINING, FEW_IN_TRAINING)] * P.shape[1],  # No verdict can blame training.
             ~everywhere,
             shown.__getitem__,
             None,

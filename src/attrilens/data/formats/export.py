@@ -22,6 +22,8 @@ from attrilens.errors import InputError
 Row = dict[str, Any]
 MAX_BYTES = 2**29
 """A parsed document takes several times its file's size."""
+BUILT_IN = {"occluded", "truncated", "difficult"}
+"""Tools add these unasked. They give way to an attribute of the user's, such as ``Occluded``."""
 IDS = {"id", "image_id", "region_id", "region_count"}
 OWN = {"image", "class", "id", "image_id", "split", *BOX_NAMES}
 
@@ -52,6 +54,8 @@ class Export:
 
     def table(self, name: str) -> Table:
         columns = list(dict.fromkeys(key for row in self.rows for key in row))
+        own_names = {fold(column) for column in columns if column not in BUILT_IN}
+        columns = [column for column in columns if column not in own_names & BUILT_IN]
         refuse_vast(name, len(self.rows), len(columns))
         cells, declares = {}, dict(self.declares)
         declares |= {c: IGNORE for c in columns if fold(c) in IDS and c not in declares}

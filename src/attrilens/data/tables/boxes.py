@@ -185,7 +185,7 @@ def find_boxes(table: Table, columns: Sequence[Column], needed: bool) -> Boxes:
             )
     if needed and (odd := [c.name for name in ("x", "y", "x1", "y1") for c in named.get(name, ())]):
         table.notes.append(
-            f"Whole images are used. If {listing(odd)} belong to a box, name all of "
+            f"Whole images are used. If {listing(odd)} is part of a box, name all of "
             f"{listing(BOX_NAMES)}."
         )
     return Boxes(table, [])
