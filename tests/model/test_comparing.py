@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score
 
@@ -77,3 +78,13 @@ def test_corrections_work_on_a_batch_as_on_each_row(model):
     assert (told["class"] == test.table["class"]).mean() > (
         plain["class"] == test.table["class"]
     ).mean() + 0.1
+
+
+def test_pictures_are_matched_by_their_own_names_unless_those_repeat():
+    truth = pd.DataFrame({"image": [f"{row}.jpg" for row in range(8)], "furry": ["yes", "no"] * 4})
+    assert (
+        attrilens.score(truth.assign(image="photos/" + truth.image)[::-1], truth)["macro_f1"] == 1
+    )
+    twice = pd.concat(truth.assign(image=f"{folder}/" + truth.image) for folder in "ab")
+    with pytest.raises(InputError, match="No row"):
+        attrilens.score(twice, truth)

@@ -111,7 +111,7 @@ def show_comparison(title: str, comparison: dict[str, Any]) -> None:
     def cells(name: str, row: dict[str, Any]) -> list[str]:
         known = row["low"] is not None
         ends = f"{100 * row['low']:+.1f} to {100 * row['high']:+.1f}" if known else ""
-        clear = "clear" * (known and row["low"] * row["high"] > 0)
+        clear = "clear" * (known and max(row["low"], -row["high"]) >= 0.0005)
         gap = f"{100 * row['difference']:+.1f}"
         return [name, per_cent(row["this"]), per_cent(row["other"]), gap, ends, clear]
 

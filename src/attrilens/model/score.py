@@ -13,7 +13,7 @@ from attrilens.errors import InputError, listing
 from attrilens.model.batch import Folder, folder
 from attrilens.model.job import start
 from attrilens.report.evaluation import Evaluation
-from attrilens.report.results import Results
+from attrilens.report.results import Results, last_part
 from attrilens.scoring.metrics import ScoredRows, measure
 from attrilens.scoring.trust import FEW_IN_TRAINING
 
@@ -127,7 +127,13 @@ def _matched(said: Table, labels: Labels) -> np.ndarray:
         return pd.MultiIndex.from_frame(frame.assign(turn=frame.groupby(list(frame)).cumcount()))
 
     theirs = [np.array((own := names[fold(str(name))]).texts, object)[own.codes] for name in shared]
-    places = keys(theirs).get_indexer(keys([labels.carried[name].to_numpy() for name in shared]))
+    ours = [labels.carried[name].to_numpy() for name in shared]
+    places = keys(theirs).get_indexer(keys(ours))
+    if (places < 0).all() and shared[0] == "image":
+        # The names may start from different folders. A file's own name will do, if no other has it.
+        short = [np.array(list(map(last_part, own[0]))) for own in (theirs, ours)]
+        if [len(set(own)) for own in short] == [len(set(own[0])) for own in (theirs, ours)]:
+            places = keys([short[0], *theirs[1:]]).get_indexer(keys([short[1], *ours[1:]]))
     if (places < 0).all():
         raise InputError(
             f"No row of {said.name} has the {listing(shared)} of one in {labels.name}."
