@@ -159,3 +159,45 @@ def test_a_tools_own_flag_gives_way_to_the_users_attribute(tmp_path):
     rows = [{"image": r.image, "occluded": False, "Occluded": r.furry} for r in TRUTH.itertuples()]
     labels = read_labels(written(tmp_path, "rows.json", rows), images="images")
     assert labels.Y.T.tolist() == [TRUTH.furry.tolist()]
+
+
+POTS = ["chipped", "glazed", "has_lid", "painted"]
+
+
+@pytest.mark.parametrize(
+    ("path", "columns"),
+    [
+        ("space-separated-tags/labels.csv", [f"tags={tag}" for tag in POTS]),
+        ("space-separated-table/attributes.txt", POTS),
+        ("label-studio-choices/export.csv", [f"choice={tag}" for tag in POTS]),
+        ("minus-one-in-scale/labels.csv", [f"gloss_scale={grade}" for grade in (1, 2, 3, 5, 6)]),
+        ("via-regions/regions.csv", ["kind=disc", "kind=tile", "worn"]),
+    ],
+)
+def test_layouts_that_people_use(data, path, columns):
+    if not (source := data.parent / "inputs" / path).exists():
+        pytest.skip("the sample layouts are not beside the data sets")
+    assert read_labels(source).schema.columns == columns
+
+
+def test_navy_blue_stays_whole_among_tags_with_spaces_between():
+    tags = ["navy blue", "zip", "fur", "navy blue zip", "fur navy blue", "zip fur"] * 4
+    labels = read_labels(pd.DataFrame({"tags": tags}), need_images=False)
+    assert labels.schema.columns == ["tags=fur", "tags=navy blue", "tags=zip"]
+
+
+def test_a_products_tags_hold_for_all_of_its_rows():
+    table = pd.DataFrame({"Handle": np.repeat([*"abcdef"], 2), "Image Src": TRUTH.image})
+    labels = read_labels(table.assign(Tags=["zip, fur", "", "zip", ""] * 3), images="images")
+    assert labels.Y[:, labels.schema.find("Tags=fur")].tolist() == [1, 1, 0, 0] * 3
+
+
+def test_minus_one_is_unknown_and_yeses_alone_teach_nothing():
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    table = pd.DataFrame({"crack": [1, 0, -1, None] * 10})
+    assert np.isnan(read_labels(table, need_images=False).Y[:, 0]).tolist() == [0, 0, 1, 1] * 10
+    table = pd.DataFrame({"crack": [1, 0, 1, None] * 10, "flawless": [None, 1, None, None] * 10})
+    assert (
+        attrilens.train(table, features=X).predict(features=X).tags.str.contains("flawless").mean()
+        < 0.5
+    )

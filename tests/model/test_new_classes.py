@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import attrilens
@@ -111,3 +112,11 @@ def test_changes_at_the_same_time_are_all_kept(model, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add, "wxyz"))
     assert set(attrilens.load(tmp_path / "m").added) == set("wxyz")
+
+
+def test_signatures_may_be_any_real_vectors(fresh):
+    plain = pd.get_dummies(signatures().set_index("class")).astype(float)
+    mixing = np.random.default_rng(0).normal(size=(plain.shape[1], 30))
+    vectors, known = (plain @ mixing).add_prefix("v").reset_index(), shop().seen()
+    model = attrilens.train(known.table[["class"]], features=known.X, signatures=vectors)
+    assert min(accuracies(model, fresh)) > 0.75

@@ -133,8 +133,8 @@ def advice(model: ModelContents, batch: Batch) -> list[str]:
     sizes = [np.subtract(p.box[2:], p.box[:2]) if p.box else upright_size(p) for p in pictures]
     minutes = math.ceil(2 + record.rows * SECONDS_A_ROW / 60)
     text = (
-        f"--thorough is likely to gain a point or two here, in about {minutes} "
-        f"minutes on two cores."
+        f"--thorough is likely to gain a point or two here, in about {minutes} minutes on two "
+        "cores."
     )
     return [text] if np.median(np.max(sizes, axis=1)) > backbone.size else []
 

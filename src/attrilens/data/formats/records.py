@@ -79,9 +79,8 @@ def read_records(records: Iterable[Row], layout: str, folder: Path) -> Export:
                 part[name] = own
             if len(each) != len(parts) and not export.notes:
                 export.notes.append(
-                    f"Where {name!r} is not given for every region of a picture, "
-                    f"this export does not "
-                    "say whose it is, so it is unknown. The full JSON export does say."
+                    f"Where {name!r} is not given for every region of a picture, this export does "
+                    "not say whose it is, so it is unknown. The full JSON export does say."
                 )
         export.rows += [row | part for part in parts] or [row]
     if any(parts for _, parts in split) or in_regions:

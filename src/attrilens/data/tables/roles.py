@@ -96,9 +96,8 @@ class Subjects:
         links = {picture.source for picture, code in first if is_link(self.image.texts[code])}
         if 2 * sum(os.path.exists(link) for link in links) < len(links) > len(whole[:200]) / 2:  # noqa: PTH110
             raise InputError(
-                f"The images of {self.table.name} are links, and nothing is fetched. "
-                f"Download them, "
-                "and name their folder with --images: they are matched by file name."
+                f"The images of {self.table.name} are links, and nothing is fetched. Download "
+                "them, and name their folder with --images: they are matched by file name."
             )
         boxes = self.box.pixels(whole, declared.boxes, declared.box_unit)
         return [Picture(p.source, box) if box else p for p, box in zip(whole, boxes, strict=True)]

@@ -142,8 +142,7 @@ def read_table(source: Source) -> Table:
         if not (dialect := sheets.dialect_of(path)).encoding.startswith("utf"):
             notes.append(
                 f"{path.name} is not in Unicode, and was read as {dialect.encoding}. If its "
-                f"letters "
-                "come out wrong, save it as CSV UTF-8."
+                "letters come out wrong, save it as CSV UTF-8."
             )
         table = _from_rows(sheets.delimited_rows(path, dialect), path, notes)
         return replace(table, dialect=dialect)
