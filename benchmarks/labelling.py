@@ -63,10 +63,11 @@ def _job(name, pool, test, budget, measure) -> list[dict[str, str]]:
         rows = evaluation.rows
         right = [(rows.decided == rows.truth)[:, span].all(1).mean() for span in rows.schema.spans]
         # a-Pascal's test rows without any attribute look unlabelled.
-        labelled = rows.Y.any(1)
-        ratios = rows.P[labelled].mean(0) / rows.Y[labelled].mean(0)
+        labelled = (rows.Y == 1).any(1)
+        said, true = (np.nansum(own[labelled], 0) for own in (rows.P + 0 * rows.Y, rows.Y))
+        ratios = said[true > 0] / true[true > 0]
         results["figure"].append(measured(evaluation, measure))
-        results["ratio"].append(rows.P[labelled].mean() / rows.Y[labelled].mean())
+        results["ratio"].append(said.sum() / true.sum())
         results["each"].append(np.median(np.abs(ratios - 1)))
         results["held"].append(np.mean((shown.low <= right) & (right <= shown.high)))
 

@@ -17,7 +17,7 @@ def picked_by(strategy: str, X: np.ndarray, truth: pd.DataFrame, budget: int) ->
     from skactiveml.classifier import SklearnClassifier
     from skactiveml.pool import Badge, TypiClust, UncertaintySampling
 
-    Z = PCA(256, random_state=0).fit_transform(scale(X)) / X.shape[1] ** 0.5
+    Z = PCA(256, random_state=0).fit_transform(scale(X.astype(float))) / X.shape[1] ** 0.5
     rows = np.full(len(Z), np.nan)
     for _ in range(budget // BATCH if strategy == "TypiClust" else 1):
         rows[TypiClust(random_state=0).query(Z, rows, batch_size=BATCH)] = 0
@@ -28,7 +28,9 @@ def picked_by(strategy: str, X: np.ndarray, truth: pd.DataFrame, budget: int) ->
     picker = Badge(random_state=0) if strategy == "Badge" else picker
     for mask, name in zip(known.T, truth, strict=True):
         codes, values = pd.factorize(truth[name])
-        model = SklearnClassifier(LogisticRegression(C=30), np.arange(len(values)), random_state=0)
+        model = SklearnClassifier(
+            LogisticRegression(C=30), classes=np.arange(len(values)), random_state=0
+        )
         while mask.sum() < budget:
             mask[picker.query(Z, np.where(mask, codes, np.nan), model, batch_size=BATCH)] = True
     return known

@@ -113,3 +113,18 @@ def test_a_double_click_accepts_once_and_corrections_reach_the_table(app, own, a
     now, true = (pd.read_csv(folder / "labels.csv") for folder in (own, album))
     assert (now != true).sum().sum() == (now.colour[1] != true.colour[1]) == 1
     assert (own / "labels.csv.bak").read_bytes() == before
+
+
+def test_on_a_phone_the_class_is_in_sight_and_a_swipe_draws_no_box(app):
+    app.set_viewport_size({"width": 375, "height": 700})
+    expect(app.locator("#class-above")).to_be_in_viewport()
+    box, touch = app.locator("#frame").bounding_box(), app.context.new_cdp_session(app)
+    for kind, step in ("touchStart", 40), ("touchMove", 90), ("touchMove", 150), ("touchEnd", 0):
+        points = [{"x": box["x"] + step, "y": box["y"] + step}] * bool(step)
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    assert app.locator("#box").is_hidden()
+
+
+def test_two_files_in_one_upload_are_refused(client, own):
+    files = [("file", ("a.png", (own / "images/000.png").read_bytes()))] * 2
+    assert "one file at a time" in client.post("/api/predict", files=files).json()["detail"]
