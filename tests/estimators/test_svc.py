@@ -68,5 +68,5 @@ def test_a_bad_setting_is_named(setting):
 
 
 def test_a_cell_that_is_not_yes_or_no_is_named():
-    with pytest.raises(InputError, match="-1 in row 1, column 0"):
-        MultiLabelSVC().fit(np.eye(2), [[1, 0], [-1, 1]])
+    with pytest.raises(InputError, match="2 in row 1, column 0"):
+        MultiLabelSVC().fit(np.eye(2), [[1, 0], [2, 1]])
