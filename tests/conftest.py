@@ -1,4 +1,5 @@
 import os
+import signal
 from copy import copy
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from tests.shop import shop
 
 __all__ = ["album", "refusals"]
 
+# A background job ignores Ctrl-C, and would pass that on to the commands that some tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
