@@ -42,6 +42,22 @@ with atomic(sys.argv[1]) as file:
     assert list(old.parent.iterdir()) == [old]
 
 
+def test_processes_that_crowd_a_lock_take_turns(tmp_path):
+    script = """
+import pathlib, sys
+from attrilens.files import locked
+path = pathlib.Path(sys.argv[1])
+for _ in range(1500):
+    with locked(path):
+        path.write_text(str(int(path.read_text()) + 1))
+"""
+    (counter := tmp_path / "counter").write_text("0")
+    runs = [subprocess.Popen([sys.executable, "-c", script, counter]) for _ in range(4)]
+    assert [run.wait() for run in runs] == [0] * 4
+    assert counter.read_text() == "6000"
+    assert list(tmp_path.iterdir()) == [counter]
+
+
 def test_links_and_permissions_are_kept(old):
     old.chmod(0o600)
     link = old.with_name("link")

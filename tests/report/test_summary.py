@@ -83,7 +83,7 @@ def test_failed_rows_are_named_and_no_path_leaks(album, tmp_path):
     assert "gone.png: missing" in pages[0]
     assert "among the training rows" in pages[0]
     assert "data:image/jpeg" in pages[0]
-    assert not any(tmp_path.parent.name in page for page in pages)
+    assert not any(tmp_path.name in page or str(album) in page for page in pages)
 
 
 def test_a_report_never_replaces_a_picture(album):
