@@ -75,11 +75,11 @@ def check_writable(path: str | os.PathLike[str]) -> None:
                 _beside(path, "tmp").unlink(missing_ok=True)
 
 
-def stamp_of(path: Path) -> Stamp:
-    """What changes whenever a file does; None if there is none."""
+def stamp_of(path: str | Path) -> Stamp:
+    """What changes whenever a file does: its inode, size and two times. None if there is none."""
     try:
-        facts = path.stat()
-    except OSError:
+        facts = os.stat(path)  # noqa: PTH116 - a Path for each of many files is slow
+    except (OSError, ValueError):
         return None
     return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 

@@ -5,6 +5,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import attrilens
 from attrilens import InputError
+from attrilens.core.blocks.rows import Rows
 from attrilens.data.features import Origin, write_features
 from attrilens.images.backbones.registry import choose_backbone
 from tests.shop import FLAGS, HIDDEN, shop, signatures
@@ -152,8 +153,8 @@ def test_features_keep_their_backbone_and_their_failed_rows(tmp_path):
     known = shop()
     own, other = (choose_backbone(name).recipe for name in ("dinov2-small", "dinov2-small-224"))
     known.X[4] = np.nan
-    write_features(tmp_path / "own.npy", known.X, Origin(own, {}, {4: "missing"}))
-    write_features(tmp_path / "other.npy", known.X, Origin(other, {}, {4: "missing"}))
+    write_features(tmp_path / "own.npy", Rows.of(known.X), Origin(own, {}, {4: "missing"}))
+    write_features(tmp_path / "other.npy", Rows.of(known.X), Origin(other, {}, {4: "missing"}))
     np.testing.assert_array_equal(np.load(tmp_path / "own.npy"), known.X)
     model = attrilens.train(known.table, features=tmp_path / "own.npy")
     found = model.predict(features=tmp_path / "own.npy")

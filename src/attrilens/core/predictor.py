@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from attrilens.core.attribute_model import AttributeModel, probabilities_from
+from attrilens.core.blocks.rows import Block
 from attrilens.core.corrections import CorrectionRule, corrected
 from attrilens.core.familiar import Familiar
 from attrilens.core.new_classes.matching import (
@@ -71,7 +72,7 @@ class Scores:
 @dataclass(frozen=True)
 class TrainedScores:
     """Rows `X` as far as the trained classes. That is nearly all of the work of a prediction, so
-    it is kept where many descriptions are tried on the same rows.
+    it is kept where many descriptions are tried on the same rows. A block spares holding them.
 
     Attributes
     ----------
@@ -80,7 +81,7 @@ class TrainedScores:
         Without trained classes, one blank class stands in as every row's rival.
     """
 
-    X: np.ndarray
+    X: np.ndarray | Block
     latent: np.ndarray
     matcher: Matcher
     probabilities: np.ndarray
@@ -91,7 +92,8 @@ class TrainedScores:
 
     @cached_property
     def compatibility(self) -> Compatibility:
-        return self.matcher.compatibility(self.X, self.classes.argmax(1), self.latent)
+        X = self.X.load() if isinstance(self.X, Block) else self.X
+        return self.matcher.compatibility(X, self.classes.argmax(1), self.latent)
 
 
 @dataclass(frozen=True)

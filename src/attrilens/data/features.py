@@ -58,8 +58,8 @@ class Features:
     origin: Origin
 
 
-def write_features(path: str | os.PathLike[str], X: np.ndarray, origin: Origin) -> None:
-    """Write a ``.npy`` file that also records its `origin`."""
+def write_features(path: str | os.PathLike[str], X: Rows, origin: Origin) -> None:
+    """Write a float32 ``.npy`` file that also records its `origin`."""
     facts: dict[str, Any] = {
         "recipe": origin.recipe,
         "arrays": list(origin.arrays),
@@ -70,7 +70,9 @@ def write_features(path: str | os.PathLike[str], X: np.ndarray, origin: Origin) 
         facts |= {"pictures": origin.pictures.names, "boxes": origin.pictures.boxes}
         arrays.append(origin.pictures.hashes)
     with atomic(path) as file:
-        npy.write_array(file, X, allow_pickle=False)
+        npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": X.shape})
+        for block in X.blocks:
+            file.write(block.load(np.dtype("<f4")).data)
         file.write(_TRAILER + json.dumps(facts).encode() + b"\n")
         for array in arrays:
             npy.write_array(file, array, allow_pickle=False)

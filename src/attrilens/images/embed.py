@@ -1,9 +1,8 @@
 """Pictures to features: through the cache, on every core or on a cluster."""
 
-import hashlib
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -13,19 +12,24 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from attrilens.core.blocks.mapper import Mapper
+from attrilens.core.blocks.row_file import RowFile, empty_rows
 from attrilens.core.blocks.threads import cores, thread_pool
 from attrilens.core.progress import Progress, silent
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone, unusable
-from attrilens.images.cache import Described, FeatureCache
-from attrilens.images.decode import Crop, square_crops, takes_levels
+from attrilens.images.cache import cache_folder
+from attrilens.images.cache_table import NAMES_AT_ONCE, CacheTable, Row, feature_table
+from attrilens.images.decode import Crop, square_crops
 from attrilens.images.picture import Box, Picture
-from attrilens.images.sources import read_source, refuse_mostly_missing
+from attrilens.images.seen_files import Content, SeenFiles, read_content
+from attrilens.images.sources import refuse_mostly_missing
 
 STAGE = "Embedding"
 CHUNK_CROPS = 32
 CHUNK_BYTES = 8 * 2**20
+ROWS_AT_ONCE = 1024
 
+_NONE = b"", b""
 _NOT_FINITE = "the backbone returned NaN or infinity"
 
 Chunk = list[tuple[bytes, list[Box | None], list[np.ndarray | None]]]
@@ -38,8 +42,8 @@ class Embedding:
 
     Attributes
     ----------
-    features : ndarray of shape (n, d), float32
-        NaN in the rows that failed.
+    features : float32 of shape (n, d)
+        NaN in the rows that failed. Many rows are on disk.
     problems : list of str or None
         The cause of each failure, in a few words.
     digests : list of str
@@ -48,20 +52,23 @@ class Embedding:
         The perceptual hash of each picture or box.
     """
 
-    features: np.ndarray
+    features: np.ndarray | RowFile
     problems: list[str | None]
     digests: list[str]
     hashes: np.ndarray
 
     @classmethod
     def empty(cls, n: int, width: int) -> "Embedding":
-        return cls(
-            np.empty((n, width), np.float32), [None] * n, [""] * n, np.zeros((n, 64), np.uint8)
-        )
+        features = empty_rows(n, width, cache_folder())
+        return cls(features, [None] * n, [""] * n, np.zeros((n, 64), np.uint8))
 
     def take(self, rows: np.ndarray) -> "Embedding":
+        features = empty_rows(len(rows), self.features.shape[1], cache_folder())
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            features[part] = self.features[rows[part]]
         problems, digests = [self.problems[i] for i in rows], [self.digests[i] for i in rows]
-        return Embedding(self.features[rows], problems, digests, self.hashes[rows])
+        return Embedding(features, problems, digests, self.hashes[rows])
 
 
 def embed(
@@ -100,10 +107,12 @@ def embed(
     if expect_files:
         refuse_mostly_missing(rows_of)
     with ExitStack() as stack:
-        kept = FeatureCache(backbone.key, backbone.width, progress) if cache else None
-        if kept:
-            stack.callback(kept.close)
-        job = _Job(pictures, backbone, kept, progress)
+        job = _Job(pictures, backbone, progress)
+        if cache:
+            job.cache = stack.enter_context(
+                closing(feature_table(backbone.key, backbone.width, progress))
+            )
+            job.seen = stack.enter_context(closing(SeenFiles()))
         # A short job is cut finer, so that it still fills the cores.
         most = min(CHUNK_CROPS, max(1, len(pictures) // (4 * cores())))
         chunks = job.chunks(rows_of, most)
@@ -120,8 +129,8 @@ def embed(
     return job.result
 
 
-def describe_chunk(backbone: Backbone, chunk: Chunk) -> list[Described | str]:
-    """The description of each box in `chunk`, or the cause of its failure."""
+def describe_chunk(backbone: Backbone, chunk: Chunk) -> list[Row | str]:
+    """The features and the hash of each box in `chunk`, or the cause of its failure."""
     side, levels = backbone.size, backbone.levels
     crops = [crop for data, boxes, _ in chunk for crop in square_crops(data, boxes, side, levels)]
     rows = [x for *_, known in chunk for x in known]
@@ -133,7 +142,11 @@ def describe_chunk(backbone: Backbone, chunk: Chunk) -> list[Described | str]:
         for i, x in zip(wanted, features, strict=True):
             rows[i] = x if np.isfinite(x).all() else None
     return [
-        crop if isinstance(crop, str) else _NOT_FINITE if x is None else Described(x, crop.hash)
+        crop
+        if isinstance(crop, str)
+        else _NOT_FINITE
+        if x is None
+        else (x.astype("<f4").tobytes(), crop.hash)
         for crop, x in zip(crops, rows, strict=True)
     ]
 
@@ -148,25 +161,22 @@ class _Wanted:
 
 
 class _Job:
-    """Fills in the result: from the cache as files are read, and from chunks as they return."""
+    """Fills in the result: from the `cache` as files come up, and from chunks as they return."""
 
-    def __init__(
-        self,
-        pictures: Sequence[Picture],
-        backbone: Backbone,
-        cache: FeatureCache | None,
-        progress: Progress,
-    ) -> None:
+    cache: CacheTable | None = None
+    seen: SeenFiles | None = None
+
+    def __init__(self, pictures: Sequence[Picture], backbone: Backbone, progress: Progress) -> None:
         self.result = Embedding.empty(len(pictures), backbone.width)
-        self._pictures, self._levels = pictures, backbone.levels
-        self._cache, self._progress = cache, progress
+        self._pictures, self._levels, self._progress = pictures, backbone.levels, progress
+        self._failed = np.full(backbone.width, np.nan, np.float32)
         self._sent: deque[_Wanted] = deque()
         self._done = 0
 
     def chunks(self, rows_of: dict[Path | bytes, list[int]], most: int) -> Iterator[Chunk]:
         """Read the files as they are asked for, and gather what the cache lacks."""
         chunk: Chunk = []
-        for source, rows in rows_of.items():
+        for source, rows in self._unknown(rows_of):
             data, wanted = self._look_up(source, rows)
             while part := list(islice(wanted, CHUNK_CROPS)):
                 self._sent.extend(part)
@@ -179,7 +189,7 @@ class _Job:
         if chunk:
             yield chunk
 
-    def receive(self, outcomes: list[Described | str]) -> None:
+    def receive(self, outcomes: list[Row | str]) -> None:
         """Take the result of the oldest chunk that is still out."""
         new = []
         for outcome in outcomes:
@@ -187,37 +197,57 @@ class _Job:
             self._finish(item.row, outcome)
             if not isinstance(outcome, str):
                 new.append((item.name, outcome))
-        if self._cache:
-            self._cache.put(new)
-        self._progress(STAGE, self._done, len(self._pictures))
+        if self.cache:
+            self.cache.put(new)
+        self._report()
+
+    def _unknown(
+        self, rows_of: dict[Path | bytes, list[int]]
+    ) -> Iterator[tuple[Path | bytes, list[int]]]:
+        """Finish the rows of unchanged files whose features are kept, and yield the others."""
+        every = iter(rows_of)
+        while sources := list(islice(every, NAMES_AT_ONCE)):
+            known = zip(sources, self.seen.recall(sources), strict=True) if self.seen else ()
+            contents = {row: own for source, own in known if own for row in rows_of[source]}
+            lacking = {item.row for item in self._from_cache(contents)}
+            for source in sources:
+                if rows := [r for r in rows_of[source] if r in lacking or r not in contents]:
+                    yield source, rows
+            if self.seen:
+                self.seen.save()
 
     def _look_up(self, source: Path | bytes, rows: list[int]) -> tuple[bytes, Iterator[_Wanted]]:
         """Finish the rows that need no work; return the file's content and the other rows."""
-        data, wanted = b"", []
         try:
-            data = read_source(source)
+            data, content = (self.seen.read if self.seen else read_content)(source)
         except InputError as error:
             for row in rows:
                 self._finish(row, str(error))
-        else:
-            digest, levels = hashlib.sha256(data).hexdigest(), self._levels
-            scale = f" {levels}" if levels is not None and takes_levels(data, levels) else ""
-            for row in rows:
-                self.result.digests[row], box = digest, self._pictures[row].box
-                name = digest + (f" {','.join(str(int(e)) for e in box)}" if box else "") + scale
-                kept = self._cache.get(name) if self._cache else None
-                if kept and kept.hash:
-                    self._finish(row, kept)
-                else:
-                    wanted.append(_Wanted(row, name, kept.features if kept else None))
-        if len(wanted) < len(rows) or (not self._done and not self._sent):
-            self._progress(STAGE, self._done, len(self._pictures))
-        return data, iter(wanted)
+            self._report()
+            return b"", iter(())
+        return data, iter(self._from_cache(dict.fromkeys(rows, content)))
 
-    def _finish(self, row: int, outcome: Described | str) -> None:
+    def _from_cache(self, contents: dict[int, Content]) -> list[_Wanted]:
+        """Finish those of some rows that the cache has whole, and return the others."""
+        names = [own.name(self._pictures[row].box, self._levels) for row, own in contents.items()]
+        kept, wanted = self.cache.get(names) if self.cache else {}, []
+        for (row, content), name in zip(contents.items(), names, strict=True):
+            self.result.digests[row], (vector, picture_hash) = content.digest, kept.get(name, _NONE)
+            if picture_hash:  # Caches of version 0.1 have features without it.
+                self._finish(row, (vector, picture_hash))
+            else:
+                wanted.append(_Wanted(row, name, np.frombuffer(vector, "<f4") if vector else None))
+        if len(wanted) < len(names) or (names and not self._done and not self._sent):
+            self._report()
+        return wanted
+
+    def _finish(self, row: int, outcome: Row | str) -> None:
         self._done += 1
         if isinstance(outcome, str):
-            self.result.features[row], self.result.problems[row] = np.nan, outcome
+            self.result.features[row], self.result.problems[row] = self._failed, outcome
         else:
-            self.result.features[row] = outcome.features
-            self.result.hashes[row] = np.frombuffer(outcome.hash or b"", np.uint8)
+            self.result.features[row] = np.frombuffer(outcome[0], "<f4")
+            self.result.hashes[row] = np.frombuffer(outcome[1], np.uint8)
+
+    def _report(self) -> None:
+        self._progress(STAGE, self._done, len(self._pictures))

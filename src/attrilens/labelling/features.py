@@ -141,7 +141,7 @@ class RowFeatures:
 
     def _rows(self, slots: np.ndarray) -> Rows:
         if self.pool:
-            return Rows.of(self.pool.embedding.features[slots])
+            return Rows.of(self.pool.embedding.features).take(slots)
         return self._batch.X.take((np.cumsum(self._batch.ok) - 1)[self._given_rows[slots]])
 
     def _scale(self, done: int) -> None:

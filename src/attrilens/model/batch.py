@@ -109,8 +109,6 @@ def from_pictures(
     pictures: list[Picture], carried: pd.DataFrame, backbone: Backbone, job: Job
 ) -> Batch:
     """Embed pictures, and name those that cannot be read."""
-    if not pictures:
-        raise InputError("Give at least one image, folder or table.")
     found = embed_pictures(pictures, backbone, progress=job.progress, mapper=job.mapper)
     return from_embedding(found, pictures, carried, backbone, job)
 
@@ -118,6 +116,8 @@ def from_pictures(
 def from_embedding(
     found: Embedding, pictures: list[Picture], carried: pd.DataFrame, backbone: Backbone, job: Job
 ) -> Batch:
+    if not pictures:
+        raise InputError("Give at least one image, folder or table.")
     problems = {row: cause for row, cause in enumerate(found.problems) if cause}
     batch = _batch(Rows.of(found.features, job.mapper or map), problems, backbone, carried, job)
     digests = b"".join(bytes.fromhex(digest) or bytes(32) for digest in found.digests)
@@ -158,18 +158,23 @@ def _problems_at(problems: dict[int, str], rows: np.ndarray) -> dict[int, str]:
 def _batch(
     rows: Rows, problems: dict[int, str], backbone: Backbone | None, carried: pd.DataFrame, job: Job
 ) -> Batch:
+    note_problems(problems, carried, job)
     ok = np.ones(len(rows), bool)
     ok[list(problems)] = False
+    return Batch(rows.select(ok), ok, problems, backbone, carried.reset_index(drop=True))
+
+
+def note_problems(problems: dict[int, str], carried: pd.DataFrame, job: Job) -> None:
+    """Name the rows that have no features, and stop if that is all of them."""
     if problems:
         names = carried["image"].to_numpy() if "image" in carried else None
         causes = listing(
             (f"{f'row {i}' if names is None else names[i]} ({why})" for i, why in problems.items()),
             20,
         )
-        if not ok.any():
+        if len(problems) == len(carried):
             raise InputError(f"No picture could be read: {causes}.")
-        job.note(f"{len(problems):,} of {len(ok):,} pictures could not be read: {causes}.")
-    return Batch(rows.select(ok), ok, problems, backbone, carried.reset_index(drop=True))
+        job.note(f"{len(problems):,} of {len(carried):,} pictures could not be read: {causes}.")
 
 
 def _hash_as_float32(X: np.ndarray) -> np.ndarray:

@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from attrilens.core.blocks.rows import Rows
 from attrilens.core.progress import Callback
 from attrilens.data.features import Origin, write_features
 from attrilens.data.inputs import read_inputs
 from attrilens.files import check_writable, refuse_overwrite
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
+from attrilens.images.embed import embed as embed_pictures
 from attrilens.images.picture import picture_files
-from attrilens.model.batch import Folder, folder, from_pictures
+from attrilens.model.batch import Folder, folder, from_embedding
 from attrilens.model.job import start
 
 
@@ -41,7 +43,8 @@ def embed(
 
     Returns
     -------
-    ndarray of shape (n, d), with NaN in the rows of pictures that cannot be read.
+    ndarray of shape (n, d), with NaN in the rows of pictures that cannot be read. Many rows
+    are mapped from the disk, and not held in memory.
     """
     with start(progress, scheduler) as job:
         pictures, carried = read_inputs(inputs, images=folder(images), progress=job.progress)
@@ -50,11 +53,12 @@ def embed(
             check_writable(output)
         if not isinstance(backbone, Backbone):
             backbone = choose_backbone(backbone, pictures, job.progress)
-        batch = from_pictures(pictures, carried, backbone, job)
-    X = batch.spread(batch.X.load())
+        found = embed_pictures(pictures, backbone, progress=job.progress, mapper=job.mapper)
+        batch = from_embedding(found, pictures, carried, backbone, job)
     if output is not None:
         # Pictures in memory have no names that a table could use.
         unnamed = any(isinstance(p.source, bytes) and p.source for p in pictures)
         record = None if unnamed else batch.record
-        write_features(output, X, Origin(backbone.recipe, backbone.arrays, batch.problems, record))
-    return X
+        origin = Origin(backbone.recipe, backbone.arrays, batch.problems, record)
+        write_features(output, Rows.of(found.features), origin)
+    return found.features[:]

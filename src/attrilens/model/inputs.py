@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from attrilens.data.features import Features
 from attrilens.data.formats.opening import Part
@@ -29,21 +30,29 @@ def load_batch(
 ) -> Batch:
     """Embed `inputs`; or take `features`, whose rows `inputs` may name in a table."""
     if features is None:
-        if inputs is None:
-            raise InputError("Give at least one image, folder or table, or features.")
-        if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
-            raise InputError("Pass an array of features as features=, or a picture as an image.")
-        backbone, usual = model.own_backbone(), model.record.columns
-        found = read_inputs(
-            inputs, images=folder(images), usual=usual, group=group, progress=job.progress
-        )
-        return from_pictures(*found, backbone, job)
+        found = load_pictures(model, inputs, images, job, group)
+        return from_pictures(*found, model.own_backbone(), job)
     tables = [] if inputs is None else inputs if isinstance(inputs, list | tuple) else [inputs]
     if len(tables) > 1:
         raise InputError("Features go with one table at most.")
     if tables:
         return load_labelled(model, tables[0], images, features, job, group=group)[1]
     return from_features(_own_features(model, features, job), None, job)
+
+
+def load_pictures(
+    model: ModelContents, inputs: Any, images: Folder, job: Job, group: str | None = None
+) -> tuple[list[Picture], pd.DataFrame]:
+    """`read_inputs` by the model's column names."""
+    if inputs is None:
+        raise InputError("Give at least one image, folder or table, or features.")
+    if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
+        raise InputError("Pass an array of features as features=, or a picture as an image.")
+    model.own_backbone()
+    usual = model.record.columns
+    return read_inputs(
+        inputs, images=folder(images), usual=usual, group=group, progress=job.progress
+    )
 
 
 def one_picture(image: Any, box: Box | None) -> Picture:

@@ -39,7 +39,7 @@ from attrilens.model.predictions import (
     withheld_notes,
 )
 from attrilens.model.query import parse_query
-from attrilens.model.search import Collection, collect, searchable
+from attrilens.model.search import Collection, collect, collect_like, searchable
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
 
@@ -329,8 +329,7 @@ class Model:
     ) -> Collection:
         """Score inputs once, for any number of searches."""
         with start(progress, scheduler) as job:
-            batch = load_batch(self.contents, inputs, images, features, job)
-        return collect(self.contents, batch)[0]
+            return collect(self.contents, inputs, images, features, job)
 
     def search(
         self,
@@ -352,9 +351,11 @@ class Model:
             named = parse_query(query, searchable(model)).columns
         with start(progress, scheduler) as job:
             job.note(*guess_notes(model, [searchable(model).columns[j] for j in named]))
-            if like is not None:
-                like = load_batch(model, [one_picture(like, None)], None, None, job).X.load()
-            found, likeness = collect(model, load_batch(model, inputs, images, features, job), like)
+            if like is None:
+                return collect(model, inputs, images, features, job).search(query, top)
+            x = load_batch(model, [one_picture(like, None)], None, None, job).X.load()
+            batch = load_batch(model, inputs, images, features, job)
+            found, likeness = collect_like(model, batch, x)
         return found.search(query, top, likeness)
 
     def audit(

@@ -1,12 +1,13 @@
 """Pictures' features, kept apart from any model, so that a new model reads no picture."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
-from itertools import pairwise
+from itertools import product
 
 import numpy as np
 
+from attrilens.core.blocks.rows import Block, Rows
 from attrilens.core.progress import Progress
 from attrilens.errors import listing
 from attrilens.images.backbones.base import Backbone
@@ -54,13 +55,11 @@ class FeaturePool:
                 self.done += len(part)
             after_part()
 
-    def runs(self, start: int, stop: int) -> Iterator[slice]:
-        """The readable rows between two places, as slices, so that no features are copied."""
-        failed = np.flatnonzero(~self.ok[start:stop]) + start
-        for first, last in pairwise([start - 1, *failed.tolist(), stop]):
-            yield from (
-                slice(i, min(i + LARGEST_PART, last)) for i in range(first + 1, last, LARGEST_PART)
-            )
+    def blocks(self, start: int, stop: int) -> tuple[Block, ...]:
+        """The readable rows between two places. They are read when they are loaded."""
+        wanted = self.ok.copy()
+        wanted[:start] = wanted[stop:] = False
+        return Rows.of(self.embedding.features).select(wanted).blocks
 
 
 def note_failures(pool: FeaturePool, progress: Progress) -> None:
@@ -72,8 +71,9 @@ def note_failures(pool: FeaturePool, progress: Progress) -> None:
 
 
 def _copy(source: Embedding, count: int, target: Embedding, start: int) -> None:
-    for field in fields(Embedding):
-        getattr(target, field.name)[start : start + count] = getattr(source, field.name)[:count]
+    for first, field in product(range(0, count, LARGEST_PART), fields(Embedding)):
+        part = getattr(source, field.name)[first : min(first + LARGEST_PART, count)]
+        getattr(target, field.name)[start + first : start + first + len(part)] = part
 
 
 class _Part(Progress):

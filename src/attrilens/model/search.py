@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,10 @@ import pandas as pd
 from attrilens.core.metrics import best_rows
 from attrilens.core.predictor import TrainedScores, softmax
 from attrilens.data.schema import Attribute, Schema, fold
-from attrilens.model.batch import Batch
+from attrilens.model.batch import Batch, Folder, from_pictures
+from attrilens.model.inputs import load_batch, load_pictures
+from attrilens.model.job import Job
+from attrilens.model.kept_scores import FEWEST_PICTURES, MOST_COLUMNS, kept_scores
 from attrilens.model.predictions import rounded, with_carried
 from attrilens.model.query import parse_query
 from attrilens.storage.contents import ModelContents
@@ -76,14 +80,29 @@ def likeness(rows: TrainedScores, picture: TrainedScores) -> np.ndarray:
 
 
 def collect(
-    model: ModelContents, batch: Batch, like: np.ndarray | None = None
-) -> tuple[Collection, np.ndarray | None]:
-    """A batch's collection, and each row's `likeness` to the features `like` (1, d)."""
-    P = batch.spread(batch.X.stack(partial(_scored, model, like)))
-    own, last = (P, None) if like is None else (P[:, :-1], P[:, -1])
-    return Collection(searchable(model), batch.carried, own), last
+    model: ModelContents, inputs: Any, images: Folder, features: Any, job: Job
+) -> Collection:
+    """Score inputs. The scores of many pictures are kept for the next time."""
+    schema, score = searchable(model), partial(_scored, model, None)
+    if features is not None:
+        batch = load_batch(model, inputs, images, features, job)
+    else:
+        pictures, carried = load_pictures(model, inputs, images, job)
+        if len(pictures) >= FEWEST_PICTURES and (width := len(schema.columns)) <= MOST_COLUMNS:
+            P = kept_scores(model, score, width, pictures, carried, job)
+            return Collection(schema, carried.reset_index(drop=True), P)
+        batch = from_pictures(pictures, carried, model.own_backbone(), job)
+    return Collection(schema, batch.carried, batch.spread(batch.X.stack(score)))
 
 
-def _scored(model: ModelContents, like: np.ndarray | None, X: np.ndarray) -> np.ndarray:
+def collect_like(
+    model: ModelContents, batch: Batch, x: np.ndarray
+) -> tuple[Collection, np.ndarray]:
+    """A batch's collection, and each row's `likeness` to the features `x` (1, d)."""
+    P = batch.spread(batch.X.stack(partial(_scored, model, model.predictor.score_trained(x))))
+    return Collection(searchable(model), batch.carried, P[:, :-1]), P[:, -1]
+
+
+def _scored(model: ModelContents, like: TrainedScores | None, X: np.ndarray) -> np.ndarray:
     P = searched(model, rows := model.predictor.score_trained(X))
-    return P if like is None else np.c_[P, likeness(rows, model.predictor.score_trained(like))]
+    return P if like is None else np.c_[P, likeness(rows, like)]

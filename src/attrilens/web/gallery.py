@@ -1,12 +1,13 @@
 """The pictures that the app's views range over, and their scores under the current model."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from attrilens.core.blocks.rows import Block
 from attrilens.core.familiar import Familiar
 from attrilens.core.predictor import TrainedScores
 from attrilens.core.progress import Progress
@@ -42,7 +43,7 @@ class Gallery:
         self._rows = pd.DataFrame(columns=COLUMNS)
         self._lock = threading.Lock()
         self._last: tuple[ModelContents, int, Scored] | None = None
-        self._oddest: tuple[Familiar, int, pd.DataFrame] | None = None
+        self._oddness: tuple[Familiar, int, np.ndarray] | None = None
 
     def show(self, pool: FeaturePool, rows: pd.DataFrame) -> None:
         """Take a pool, or more rows of the same one. Rows come before their features do."""
@@ -61,16 +62,13 @@ class Gallery:
     def oddest(self, familiar: Familiar) -> pd.DataFrame:
         """The rows that are ready, with their ``oddness``, the oddest first."""
         with self._lock:
-            pool, stop = self.pool, self.pool.done if self.pool else 0
-            if self._oddest is None or self._oddest[0] is not familiar or self._oddest[1] != stop:
-                rows, parts = self._rows[:0], [np.empty(0)]
-                if pool:
-                    runs = (pool.embedding.features[run] for run in pool.runs(0, stop))
-                    rows = self._rows[:stop][pool.ok[:stop]]
-                    parts += map(familiar.oddness, runs)
-                rows = rows.assign(oddness=np.concatenate(parts))
-                self._oddest = familiar, stop, rows.sort_values("oddness", ascending=False)
-            return self._oddest[2]
+            start, parts = 0, [np.empty(0)]
+            if self._oddness and self._oddness[0] is familiar:
+                _, start, parts[0] = self._oddness
+            stop, rows, blocks = self._since(start)
+            oddness = np.concatenate([*parts, *(familiar.oddness(b.load()) for b in blocks)])
+            self._oddness = familiar, stop, oddness
+        return rows.assign(oddness=oddness).sort_values("oddness", ascending=False)
 
     def count(self) -> int:
         return 0 if self.pool is None else int(self.pool.ok.sum())
@@ -78,23 +76,27 @@ class Gallery:
     def scored(self, model: ModelContents) -> Scored:
         """Score what `model`'s training has not scored yet."""
         with self._lock:
-            pool, start = self.pool, 0
-            parts: tuple[TrainedScores, ...] = ()
-            stop = pool.done if pool else 0
+            start, schema, parts = 0, searchable(model), tuple[TrainedScores, ...]()
+            known, count = np.empty((0, len(schema.columns))), 0
             if self._last and self._last[0].same_training(model):
-                _, start, scored = self._last
-                if start == stop and self._last[0] is model:
-                    return scored
+                before, start, scored = self._last
                 parts = scored.parts
-            rows = self._rows[:0]
-            if pool:
-                runs = (pool.embedding.features[run] for run in pool.runs(start, stop))
-                parts += tuple(map(model.predictor.score_trained, runs))
-                rows = self._rows[:stop][pool.ok[:stop]]
-            nothing = np.empty((0, len(searchable(model).columns)))
-            P = np.vstack([nothing, *(searched(model, part) for part in parts)], dtype=np.float32)
-            self._last = model, stop, Scored(Collection(searchable(model), rows, P), parts)
+                if before is model:
+                    if start == (self.pool.done if self.pool else 0):
+                        return scored
+                    known, count = scored.collection.probabilities, len(parts)
+            stop, rows, blocks = self._since(start)
+            parts += tuple(replace(model.predictor.score_trained(b.load()), X=b) for b in blocks)
+            P = np.vstack([known, *(searched(model, part) for part in parts[count:])], dtype="f4")
+            self._last = model, stop, Scored(Collection(schema, rows, P), parts)
             return self._last[2]
+
+    def _since(self, start: int) -> tuple[int, pd.DataFrame, tuple[Block, ...]]:
+        """How far the pool has come, all its ready rows, and the features of those from `start`."""
+        if (pool := self.pool) is None:
+            return 0, self._rows[:0], ()
+        stop = pool.done
+        return stop, self._rows[:stop][pool.ok[:stop]], pool.blocks(start, stop)
 
 
 def refuse_too_many(count: int) -> None:

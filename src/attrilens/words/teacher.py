@@ -42,9 +42,9 @@ def look_at(
 ) -> Sample:
     """Embed some rows of a pool both ways. Pictures that cannot be read are left out."""
     chosen = [pictures[row] for row in rows]
-    X = embed(chosen, backbone, progress=progress, mapper=mapper).features
+    X = embed(chosen, backbone, progress=progress, mapper=mapper).features[:]
     teacher = TEACHER.with_levels(backbone.levels or {})
-    vectors = embed(chosen, teacher, progress=_Renamed(progress), mapper=mapper).features
+    vectors = embed(chosen, teacher, progress=_Renamed(progress), mapper=mapper).features[:]
     ok = ~np.isnan(X[:, 0] + vectors[:, 0])
     if not ok.any():
         raise InputError("None of the pictures for the teacher of words could be read.")

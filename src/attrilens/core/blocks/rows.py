@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from attrilens.core.blocks.mapper import Mapper
+from attrilens.core.blocks.row_file import RowFile
 from attrilens.errors import InputError
 
 BLOCK_BYTES = 32 * 2**20
@@ -41,7 +42,13 @@ class Block:
     def __len__(self) -> int:
         return self.span.stop - self.span.start if self.keep is None else len(self.keep)
 
-    def load(self, dtype: np.dtype) -> np.ndarray:
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker can open a mapped file, but rows from a temporary one travel to it."""
+        if isinstance(self.source, RowFile):
+            return Block, (self.load(), slice(0, len(self)), self.first_row)
+        return Block, (self.source, self.span, self.first_row, self.keep)
+
+    def load(self, dtype: np.dtype | None = None) -> np.ndarray:
         """Return the rows, dense and in C order. They may be the caller's: never write to them."""
         part = self.source[self.span]
         if self.keep is not None:
@@ -96,7 +103,7 @@ class Rows:
             source = shard.tocsr() if hasattr(shard, "tocsr") else _file_behind(shard)
             for start in range(0, n, step):
                 span = slice(start, min(start + step, n))
-                if isinstance(source, MappedFile):
+                if isinstance(source, MappedFile | RowFile):
                     blocks.append(Block(source, span, first + start))
                 else:
                     part = (shard if source is None else source)[span]
@@ -198,8 +205,10 @@ def hash_rows(X: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("ij,j->i", words, powers))
 
 
-def _file_behind(array: Any) -> MappedFile | None:
-    """The file that `array` maps whole and read-only, if there is one."""
+def _file_behind(array: Any) -> MappedFile | RowFile | None:
+    """The file that `array` is, or maps whole and read-only, if there is one."""
+    if isinstance(array, RowFile):
+        return array
     whole = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)
     if whole and array.mode == "r" and array.flags.c_contiguous and array.filename:
         return MappedFile(Path(array.filename), array.dtype, array.offset, array.shape)

@@ -11,7 +11,8 @@ from attrilens.core.blocks.threads import cores, thread_pool
 from attrilens.core.progress import Progress
 from attrilens.images.backbones.base import Backbone, Network
 from attrilens.images.backbones.weights import Checkpoint, published_file, published_weights
-from attrilens.images.cache import Described, FeatureCache, kept_graph
+from attrilens.images.cache import kept_graph
+from attrilens.images.cache_table import feature_table
 
 CHECKPOINT = Checkpoint(
     "google/siglip-base-patch16-224",
@@ -41,17 +42,18 @@ class Siglip(Backbone, tag="siglip", frozen=True, kw_only=True):
     def text_vectors(self, texts: Sequence[str], progress: Progress) -> np.ndarray:
         """Float32 (n, width), through the cache."""
         names = {text: hashlib.sha256(ascii(text).encode()).hexdigest() for text in texts}
-        with closing(FeatureCache(f"{self.key}-text", self.width, progress)) as cache:
-            found = {text: kept for text, name in names.items() if (kept := cache.get(name))}
-            if new := [text for text in names if text not in found]:
+        with closing(feature_table(f"{self.key}-text", self.width, progress)) as cache:
+            found = cache.get(list(names.values()))
+            if new := [text for text, name in names.items() if name not in found]:
                 tower = self._tower("text", SPIKY_IN_TEXT, progress)
                 with thread_pool(cores()) as mapper:
                     vectors = mapper(tower, token_ids(new, progress)[:, None])
                     for done, (text, (vector,)) in enumerate(zip(new, vectors, strict=True), 1):
-                        found[text] = Described(vector, b"text")
+                        found[names[text]] = vector.astype("<f4").tobytes(), b"text"
                         progress("Reading the words", done, len(new))
-                cache.put((names[text], found[text]) for text in new)
-        return np.array([found[text].features for text in texts]).reshape(len(texts), self.width)
+                cache.put((names[text], found[names[text]]) for text in new)
+        joined = b"".join(found[names[text]][0] for text in texts)
+        return np.frombuffer(joined, "<f4").reshape(len(texts), self.width)
 
     def _tower(self, name: str, spiky: tuple[int, ...], progress: Progress) -> Network:
         from attrilens.images.backbones.runtime import one_at_a_time

@@ -1,0 +1,89 @@
+"""What each picture's file held when it was last read, so that it need not be read again.
+
+As in git's index, a file counts as unchanged while its path, size, inode and both times are.
+"""
+
+import hashlib
+import os
+import time
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from attrilens.core.progress import silent
+from attrilens.files import Stamp, stamp_of
+from attrilens.images.cache_table import CacheTable, Row
+from attrilens.images.decode import takes_levels
+from attrilens.images.depth import Levels
+from attrilens.images.picture import Box
+from attrilens.images.sources import read_source
+
+# A file that was changed this lately could change again within the same tick of its disk's clock,
+# and keep its times. So it is not remembered yet. FAT's tick is the longest, at two seconds.
+SETTLING_SECONDS = 3
+
+
+class Content(NamedTuple):
+    """A file's SHA-256, and whether its pixels depend on a backbone's levels."""
+
+    digest: str
+    deep: bool
+
+    def name(self, box: Box | None, levels: Levels) -> str:
+        """What the cache calls a box of this picture."""
+        corners = f" {','.join(str(int(edge)) for edge in box)}" if box else ""
+        return self.digest + corners + (f" {levels}" if self.deep and levels is not None else "")
+
+
+def read_content(source: Path | bytes) -> tuple[bytes, Content]:
+    """What `read_source` gives, and its `Content`."""
+    data = read_source(source)
+    return data, Content(hashlib.sha256(data).hexdigest(), takes_levels(data, {}))
+
+
+class SeenFiles:
+    """For use from one thread. If its table cannot be used, files are read as if they were new."""
+
+    def __init__(self) -> None:
+        self._table, self._new = CacheTable("files", 33, silent), list[tuple[str, Row]]()
+        self._here = cache(os.getcwd)
+
+    def recall(self, sources: Sequence[Path | bytes]) -> list[Content | None]:
+        """The content of each file that is unchanged since it was read."""
+        paths = [self._absolute(s) if isinstance(s, Path) else "" for s in sources]
+        names = list(map(ascii, paths))
+        kept, found = self._table.get(names), list[Content | None]()
+        for path, name in zip(paths, names, strict=True):
+            if (row := kept.get(name)) and row[1] == _packed(stamp_of(path)):
+                found.append(Content(row[0][:32].hex(), bool(row[0][32])))
+            else:
+                found.append(None)
+        return found
+
+    def read(self, source: Path | bytes) -> tuple[bytes, Content]:
+        """Do `read_content`. The next `save` remembers the file."""
+        if isinstance(source, bytes):
+            return read_content(source)
+        stamp, now = stamp_of(path := self._absolute(source)), time.time()
+        data, content = read_content(source)
+        if stamp and all(abs(now - own / 1e9) > SETTLING_SECONDS for own in stamp[2:]):
+            row = bytes.fromhex(content.digest) + bytes([content.deep]), _packed(stamp)
+            self._new.append((ascii(path), row))
+        return data, content
+
+    def save(self) -> None:
+        if self._new:
+            self._table.put(self._new)
+        self._new = []
+
+    def close(self) -> None:
+        self.save()
+        self._table.close()
+
+    def _absolute(self, path: Path) -> str:
+        return str(path) if path.anchor else f"{self._here()}{os.sep}{path}"
+
+
+def _packed(stamp: Stamp) -> bytes:
+    return b"%d %d %d %d" % stamp if stamp else b""

@@ -1,0 +1,84 @@
+"""What the last few models said of large folders, so that another search scores nothing again."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.progress import silent
+from attrilens.images.cache import cache_folder
+from attrilens.images.cache_table import CacheTable
+from attrilens.images.embed import embed
+from attrilens.images.picture import Picture
+from attrilens.images.seen_files import SeenFiles
+from attrilens.images.sources import refuse_mostly_missing
+from attrilens.model.batch import note_problems
+from attrilens.model.job import Job
+from attrilens.storage import format2
+from attrilens.storage.contents import ModelContents
+from attrilens.version import __version__
+
+# Fewer pictures are scored in a moment, and more columns would take nearly the room of features.
+FEWEST_PICTURES, MOST_COLUMNS = 2000, 1000
+KEPT_MODELS = 4
+
+
+def kept_scores(
+    model: ModelContents,
+    score: Callable[[np.ndarray], np.ndarray],
+    width: int,
+    pictures: list[Picture],
+    carried: pd.DataFrame,
+    job: Job,
+) -> np.ndarray:
+    """`score` (n, `width`) of the pictures' features, with NaN for those that cannot be read."""
+    backbone, P = model.own_backbone(), np.full((len(pictures), width), np.nan, np.float32)
+    with closing(SeenFiles()) as seen, closing(_table(model, width)) as table:
+        contents = zip(pictures, seen.recall([p.source for p in pictures]), strict=True)
+        names = [own.name(p.box, backbone.levels) if own else "" for p, own in contents]
+        kept = table.get(sorted(names))
+        known = np.array([name in kept for name in names])
+        vectors = b"".join(kept[name][0] for name in names if name in kept)
+        P[known] = np.frombuffer(vectors, np.float32).reshape(-1, width)
+
+        rows = np.flatnonzero(~known)
+        others = [pictures[row] for row in rows]
+        if len(others) > FEWEST_PICTURES / 2:
+            refuse_mostly_missing({picture.source for picture in pictures})
+        found = embed(
+            others, backbone, progress=job.progress, mapper=job.mapper, expect_files=False
+        )
+        problems = {int(row): why for row, why in zip(rows, found.problems, strict=True) if why}
+        note_problems(problems, carried, job)
+        if (ok := np.array([not why for why in found.problems])).any():
+            P[rows[ok]] = Rows.of(found.features, job.mapper or map).select(ok).stack(score)
+            read = zip(
+                rows, seen.recall([p.source for p in others]), found.digests, ok, strict=True
+            )
+            table.put(
+                sorted(
+                    (own.name(pictures[row].box, backbone.levels), (P[row].tobytes(), b""))
+                    for row, own, digest, usable in read
+                    if usable and own and own.digest == digest
+                )
+            )
+    return P
+
+
+def _table(model: ModelContents, width: int) -> CacheTable:
+    """The table of all that the model holds, to the last weight. Older models' are deleted."""
+    header, arrays = format2.encode(model)
+    digest = hashlib.sha256(msgspec.json.encode([__version__, header]))
+    for array in arrays.values():
+        digest.update(np.ascontiguousarray(array).data)
+    table = CacheTable(f"scores/{(key := digest.hexdigest()[:32])}", 4 * width, silent)
+    with suppress(OSError):
+        os.utime((folder := cache_folder() / "scores") / f"{key}.sqlite")
+        for old in sorted(folder.glob("*.sqlite"), key=os.path.getmtime)[:-KEPT_MODELS]:
+            old.unlink()
+    return table
