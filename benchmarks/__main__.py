@@ -9,7 +9,17 @@ import click
 from threadpoolctl import threadpool_info
 
 SPEED = ["simpls", "paper_method", "default_method", "embedding", "interfaces", "app"]
-NAMES = [*SPEED, "scale", "accuracy", "learning_curves", "zero_shot", "answers"]
+NAMES = [
+    *SPEED,
+    "scale",
+    "large_folders",
+    "many_classes",
+    "whole_job",
+    "accuracy",
+    "learning_curves",
+    "zero_shot",
+    "answers",
+]
 NAMES += ["labelling", "labelling_wait", "words", "colour", "thorough", "trust", "tables"]
 
 

@@ -4,16 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import f1_score
 
 import attrilens
 from attrilens.core.metrics import calibration_error, class_accuracy, mean_known
-from attrilens.core.progress import silent
-from attrilens.images.backbones.base import Backbone
-from attrilens.images.backbones.registry import backbone_from, choose_backbone
 from benchmarks.datasets import apascal
 from benchmarks.harness import auc_and_ap, data_folder, figures, supplied_features
 from benchmarks.peers import logistic, logistic_attributes
+from benchmarks.whole_job_peers import logistic_on_dinov2, macro_f1
 
 SLOW_PRESET = "dinov2-base"
 
@@ -68,23 +65,6 @@ def _wbcatt() -> Iterator[dict[str, str]]:
     folder = data_folder() / "wbcatt"
     train, val = (pd.read_csv(folder / f"{split}.csv") for split in ("train", "val"))
     ours = attrilens.train(train, folder / "images").evaluate(val, folder / "images")
-    X, X_val = (
-        attrilens.embed(table, images=folder / "images", backbone=_last_layer(), progress=silent)
-        for table in (train, val)
-    )
-    scores = []
-    for name in train.columns[2:]:
-        values, codes = np.unique(train[name], return_inverse=True)
-        predicted = values[logistic(X, codes, X_val, -1).argmax(1)]
-        scores.append(f1_score(val[name], predicted, average="macro"))
+    peer = macro_f1(val, logistic_on_dinov2(train, folder / "images")(val))
     name = "wbcatt from images; the peer on DINOv2's last layer"
-    yield _row(name, "macro F1", figures(ours["macro_f1"]), figures(np.mean(scores)))
-
-
-def _last_layer() -> Backbone:
-    """DINOv2-small as it comes: 224 px, float32, the last class token and mean patch."""
-    recipe = choose_backbone("dinov2-small").recipe
-    pooling = [[12, "class"], [12, "mean"]]
-    return backbone_from(
-        recipe | {"size": 224, "precision": "float32", "pooling": pooling, "width": 768}
-    )
+    yield _row(name, "macro F1", figures(ours["macro_f1"]), figures(peer))

@@ -58,14 +58,28 @@ def _jobs(client: httpx.Client, model: Any, files: list[Path]) -> Iterator[dict[
     def preview(name: str) -> httpx.Response:
         return client.post("/api/classes/preview", json={"has": [name, names[-1]]})
 
+    def where(name: str) -> httpx.Response:
+        return client.get(f"/api/pictures/{picture}/where", params={"attribute": name})
+
+    def like(_: str) -> httpx.Response:
+        return client.get("/api/search", params={"q": "", "like": picture})
+
     picture = upload(files.pop()).json()["picture"]
     yield _row("one new picture", [_timed(upload, files.pop()) for _ in range(REPEATS)])
     for job, call in [
         ("a corrected attribute", correct),
+        ("another attribute's heat map", where),
         (f"a search of {folder}", search),
+        (f"the likest of {folder}", like),
         (f"a described class on {folder}", preview),
     ]:
         yield _row(job, [_timed(call, name) for name in np.resize(names, REPEATS)])
+
+    firsts = []
+    for _ in range(REPEATS):
+        picture = upload(files.pop()).json()["picture"]
+        firsts.append(_timed(where, names[0]))
+    yield _row("a picture's first heat map", firsts)
 
     files = files[: CLIENTS * EACH]
     began = time.perf_counter()
@@ -73,7 +87,9 @@ def _jobs(client: httpx.Client, model: Any, files: list[Path]) -> Iterator[dict[
         timed = list(pool.map(lambda path: _timed(upload, path), files))
     rate = len(files) / (time.perf_counter() - began)
     expected = model.predict(files, progress=silent).to_dict("records")
-    right = sum(_agrees(answer, row) for (_, answer), row in zip(timed, expected, strict=True))
+    right = sum(
+        _agrees(answer.json(), row) for (_, answer), row in zip(timed, expected, strict=True)
+    )
     result = f"{right} of {len(files)} equal Model.predict; {rate:.0f} pictures/s"
     yield _row(f"new pictures from {CLIENTS} clients at once", timed, result)
 
@@ -81,7 +97,7 @@ def _jobs(client: httpx.Client, model: Any, files: list[Path]) -> Iterator[dict[
 def _timed(call: Callable[[Any], httpx.Response], argument: Any) -> tuple[float, Any]:
     began = time.perf_counter()
     response = call(argument).raise_for_status()
-    return time.perf_counter() - began, response.json()
+    return time.perf_counter() - began, response
 
 
 def _agrees(answer: dict[str, Any], row: dict[str, Any]) -> bool:

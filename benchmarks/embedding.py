@@ -1,60 +1,92 @@
-"""JPEG files to features, beside transformers' DINOv2-small as it comes."""
+"""The default backbone beside the same network, size and pools on other runtimes."""
 
 import tempfile
-from collections.abc import Iterator
+import timeit
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
+import pandas as pd
 from PIL import Image
-from transformers import AutoImageProcessor, AutoModel
 
-from attrilens.images.backbones.dinov2 import DEFAULT, PRESETS
-from attrilens.images.backbones.registry import choose_backbone
+import attrilens
+from attrilens.core.progress import silent
+from attrilens.data.inputs import read_inputs
+from attrilens.images.backbones.dinov2 import PRESETS
+from attrilens.images.decode import square_crops
 from attrilens.images.embed import embed
 from attrilens.images.picture import Picture
-from benchmarks.harness import data_folder, measure, versus
+from benchmarks.embedding_peers import OURS, Network, networks, on_cores
+from benchmarks.harness import data_folder, figures
 
-PEER = "facebook/dinov2-small"
-PEER_BATCH = 16
 PHONE_SIZE = (4032, 3024)
+ROWS, TIMED, ROUNDS = 1500, 96, 5
+TESTS = {"apascal": ("test", "mean_ap"), "wbcatt": ("val", "macro_f1")}
 
 
 def run() -> Iterator[dict[str, str]]:
-    """Both sides have their model loaded, and ours has its feature cache off."""
-    processor, model = AutoImageProcessor.from_pretrained(PEER), AutoModel.from_pretrained(PEER)
-
-    @torch.inference_mode()
-    def stock(paths: list[Path]) -> None:
-        for start in range(0, len(paths), PEER_BATCH):
-            images = [Image.open(path).convert("RGB") for path in paths[start : start + PEER_BATCH]]
-            model(**processor(images=images, return_tensors="pt"))
-
-    small = sorted((data_folder() / "apascal" / "images").glob("*.jpg"))[:192]
-    stock(small[:PEER_BATCH])
+    """Every network is loaded, and no feature comes from the cache."""
+    parts = {name: (_part(name, "train"), _part(name, test)) for name, (test, _) in TESTS.items()}
+    crops = parts["apascal"][0][1][:TIMED]
+    small = sorted((data_folder() / "apascal" / "images").glob("*.jpg"))[:TIMED]
     with tempfile.TemporaryDirectory() as folder:
-        jobs = [
-            ("500 px", small, list(PRESETS)),
-            ("12 megapixels", _phone_photos(small[:32], Path(folder)), [DEFAULT]),
-        ]
-        for kind, paths, names in jobs:
-            peer = measure(partial(stock, paths), repeats=2)
-            for name in names:
-                backbone = choose_backbone(name)
-                backbone.start()
-                pictures = [Picture(path) for path in paths]
-                ours = measure(partial(embed, pictures, backbone, cache=False), repeats=2)
-                rates = f"{len(paths) / ours.seconds:.0f}, {len(paths) / peer.seconds:.0f} a second"
-                job = f"Embed {len(paths)} JPEGs of {kind} with {name} ({rates})"
-                yield versus(job, ours, "transformers", peer)
+        ours = on_cores(lambda crop: OURS.features(crop)[:, : OURS.pooled_width])
+        peers = networks(Path(folder), np.vstack([train[1][:48] for train, _ in parts.values()]))
+        every = {"attrilens": ours} | peers
+        alone = _rates({name: partial(network, crops) for name, network in every.items()}, TIMED)
+        files = {}
+        for kind, paths in ("500 px", small), ("12 megapixels", _phone_photos(small[:32], folder)):
+            jobs = {name: partial(_from_files, network, paths) for name, network in peers.items()}
+            for name, backbone in PRESETS.items():
+                own = "attrilens" if backbone is OURS else name
+                jobs[own] = partial(embed, list(map(Picture, paths)), backbone, cache=False)
+            files[kind] = _rates(jobs, len(paths))
+    for name in [*every, *(name for name, own in PRESETS.items() if own is not OURS)]:
+        row = {"pictures a second": name, "network alone": alone.get(name, "")}
+        row |= {f"JPEGs of {kind}": rates[name] for kind, rates in files.items()}
+        for data, (_, key) in TESTS.items():
+            found = figures(_scores(every[name], *parts[data])[key]) if name in every else ""
+            row[f"{data} {key}"] = found
+        yield row
 
 
-def _phone_photos(originals: list[Path], folder: Path) -> list[Path]:
+def _rates(jobs: dict[str, Callable[[], object]], count: int) -> dict[str, str]:
+    """The jobs take turns, so that a change in the machine's speed meets them all."""
+    times = [[timeit.timeit(job, number=1) for job in jobs.values()] for _ in range(ROUNDS)]
+    return {name: f"{count / t:.0f}" for name, t in zip(jobs, np.median(times, 0), strict=True)}
+
+
+def _part(name: str, split: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """The first rows of a table, and their crops."""
+    table = pd.read_csv((folder := data_folder() / name) / f"{split}.csv")[:ROWS]
+    pictures = read_inputs(table, images=folder / "images")[0]
+    crops = [square_crops(p.source.read_bytes(), [p.box], OURS.size, {})[0] for p in pictures]
+    usable = [not isinstance(crop, str) for crop in crops]
+    return table[usable], np.stack([crop.pixels for crop in crops if not isinstance(crop, str)])
+
+
+def _scores(network: Network, train: tuple, test: tuple) -> object:
+    model = attrilens.train(train[0], features=network(train[1]), progress=silent)
+    return model.evaluate(test[0], features=network(test[1]), progress=silent)
+
+
+def _from_files(network: Network, paths: list[Path]) -> np.ndarray:
+    """Decode as an expert would: on all cores, and no larger than twice the size that is needed."""
+
+    def crop(path: np.ndarray) -> np.ndarray:
+        with Image.open(path[0]) as image:
+            image.draft("RGB", (2 * OURS.size,) * 2)
+            return np.asarray(image.convert("RGB").resize((OURS.size,) * 2))[None]
+
+    return network(on_cores(crop)(np.array(paths)))
+
+
+def _phone_photos(originals: list[Path], folder: str) -> list[Path]:
     """Enlarge pictures and add grain, which brings the files to a phone's 3 MB or so."""
     grain = np.random.default_rng(0).integers(0, 256, PHONE_SIZE[::-1], np.uint8)
     noise = Image.fromarray(grain).convert("RGB")
     for path in originals:
         large = Image.open(path).convert("RGB").resize(PHONE_SIZE, Image.Resampling.BILINEAR)
-        Image.blend(large, noise, 0.04).save(folder / path.name, quality=90)
-    return [folder / path.name for path in originals]
+        Image.blend(large, noise, 0.04).save(Path(folder, path.name), quality=90)
+    return [Path(folder, path.name) for path in originals]

@@ -1,13 +1,19 @@
 """What every benchmark shares: the data folder, a stopwatch, and the row that it prints."""
 
 import os
+import subprocess
+import sys
+import tempfile
 import threading
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -29,6 +35,9 @@ class Run:
     seconds: float
     megabytes: float
     result: Any
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s, {self.megabytes:.0f} MB"
 
 
 def measure(call: Callable[[], Any], repeats: int = 1) -> Run:
@@ -61,12 +70,28 @@ def measure(call: Callable[[], Any], repeats: int = 1) -> Run:
     return Run(min(times), (peak - start) / 2**20, result)
 
 
+def command(*words: object, repeats: int = 1) -> Run:
+    """Measure an attrilens command from a cold process."""
+    call = [sys.executable, "-m", "attrilens", *map(str, words)]
+    return measure(partial(subprocess.run, call, check=True, capture_output=True), repeats)
+
+
+@contextmanager
+def empty_cache() -> Iterator[Path]:
+    """Lend a temporary folder, which also holds the cache meanwhile."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, ATTRILENS_CACHE=f"{folder}/cache"),
+    ):
+        yield Path(folder)
+
+
 def versus(job: str, ours: Run, peer_name: str, peer: Run, accuracy: str = "") -> dict[str, str]:
     """One row of the speed table. `accuracy` gives ours, then the peer's."""
     return {
         "job": job,
-        "attrilens": f"{ours.seconds:.3g} s, {ours.megabytes:.0f} MB",
-        "peer": f"{peer_name}: {peer.seconds:.3g} s, {peer.megabytes:.0f} MB",
+        "attrilens": str(ours),
+        "peer": f"{peer_name}: {peer}",
         "ratio": f"{peer.seconds / ours.seconds:.1f}x",
         "accuracy (ours, peer)": accuracy,
     }

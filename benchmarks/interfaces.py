@@ -1,13 +1,11 @@
 """Whole commands from a cold process, beside a transformers script."""
 
-import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
+from operator import attrgetter
 
-from benchmarks.harness import data_folder, measure, versus
+from benchmarks.harness import command, data_folder, empty_cache, measure, versus
 
 PEER = """
 import sys, torch
@@ -24,37 +22,40 @@ with torch.inference_mode():
 
 def run() -> Iterator[dict[str, str]]:
     data = data_folder() / "wbcatt"
-    with tempfile.TemporaryDirectory() as folder:
-        env = os.environ | {"ATTRILENS_CACHE": folder}
-        model, images = Path(folder, "cells.attrilens"), ("--images", data / "images")
-
-        def call(*words: object) -> None:
-            subprocess.run(
-                [sys.executable, *map(str, words)], env=env, check=True, capture_output=True
-            )
-
-        def timed(*words: object, repeats: int = 1):
-            return measure(lambda: call("-m", "attrilens", *words), repeats)
-
+    cell = next((data / "images").iterdir())
+    with empty_cache() as folder:
+        model, images = folder / "cells.attrilens", ("--images", data / "images")
         train = "train", data / "train.csv", *images, "-o", model
         evaluate = "evaluate", model, data / "val.csv", *images
+        predict = "predict", model, data / "val.csv", *images
+        where = "explain", model, cell, "--where", "cell_size=big", "-o", folder / "where.png"
         runs = {
-            "`--help`": timed("--help", repeats=5),
-            "`demo`, with an empty cache": timed("demo", Path(folder, "demo")),
-            "`train` on wbcatt's 1,500 images": timed(*train),
-            "The same again, from the cache": timed(*train),
-            "`evaluate` on its 1,030 others": timed(*evaluate),
-            "The same again, with `--report`": timed(*evaluate, "--report", Path(folder, "r.html")),
-            "`add-class`": timed("add-class", model, "new", "--has", "cell_size=small"),
-            "`audit`": timed("audit", model, data / "train.csv", *images),
-            "`search` of 2,530 cached images": timed(
-                "search", model, "cell_size=big", data / "images"
+            "`--help`": command("--help", repeats=5),
+            "`demo`, with an empty cache": command("demo", folder / "demo"),
+            "`train` on wbcatt's 1,500 images": command(*train),
+            "The same again, from the cache": command(*train),
+            "`evaluate` on its 1,030 others": command(*evaluate),
+            "The same again, with `--report`": command(
+                *evaluate, "--report", folder / "r.html", repeats=2
             ),
+            "`predict --sure` on those": command(*predict, "--sure", 0.95, "-o", folder / "p.csv"),
+            "`predict --format coco`": command(
+                *predict, "--format", "coco", "-o", folder / "p.json"
+            ),
+            "`odd`": command("odd", model, data / "val.csv", *images),
+            "`search`": command("search", model, "cell_size=big", data / "val.csv", *images),
+            "`explain --where`": command(*where, repeats=2),
+            "`add-class`": command("add-class", model, "new", "--has", "cell_size=small"),
+            "`audit`": command("audit", model, data / "train.csv", *images),
+            "`export`": command("export", model, "-o", folder / "model.onnx"),
         }
         # Each repeat takes another picture, so that none comes from the cache.
-        pictures = iter(sorted((data_folder() / "apascal/images").glob("*.jpg")))
-        ours = measure(lambda: call("-m", "attrilens", "predict", model, next(pictures)), 5)
-        peer = measure(lambda: call("-c", PEER, next(pictures)), 3)
+        pictures = sorted((data_folder() / "apascal/images").glob("*.jpg"))[:5]
+        ours = min(
+            (command("predict", model, path) for path in pictures), key=attrgetter("seconds")
+        )
+        script = [sys.executable, "-c", PEER, pictures[0]]
+        peer = measure(lambda: subprocess.run(script, check=True, capture_output=True), 3)
     yield versus("`predict` on one image, from a cold process", ours, "transformers", peer)
     for name, run in runs.items():
-        yield {"command": name, "time": f"{run.seconds:.2g} s", "memory": f"{run.megabytes:.0f} MB"}
+        yield {"command": name, "time and memory": str(run)}

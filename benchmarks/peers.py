@@ -1,6 +1,7 @@
 """The classifiers that a user would put on the same features, each tuned by cross-validation."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -13,19 +14,23 @@ from sklearn.preprocessing import StandardScaler
 CS = np.logspace(-4, 0, 5)
 
 
-def logistic(X, y, X_test, jobs=None, Cs=CS) -> np.ndarray:
-    """The probabilities (n, values) of ``LogisticRegressionCV``, for labels y from 0 up."""
+def fit_logistic(X, y, jobs=None, Cs=CS) -> Callable[[np.ndarray], np.ndarray]:
+    """``LogisticRegressionCV`` for labels y from 0 up, as a function to probabilities (n,
+    values).
+    """
     counts = np.bincount(y)
-    P = np.tile(counts / len(y), (len(X_test), 1))
     rows = counts[y] >= 2  # a label with one row cannot be cross-validated
-    if (counts >= 2).sum() > 1:
-        folds = min(5, counts[counts >= 2].min())
-        model = LogisticRegressionCV(Cs=Cs, cv=folds, scoring="neg_log_loss", n_jobs=jobs)
-        with warnings.catch_warnings(action="ignore"):
-            fitted = make_pipeline(StandardScaler(), model).fit(X[rows], y[rows])
-        P[:] = 0
-        P[:, fitted.classes_] = fitted.predict_proba(X_test)
-    return P
+    if (counts >= 2).sum() < 2:
+        return lambda X_test: np.tile(counts / len(y), (len(X_test), 1))
+    folds = min(5, counts[counts >= 2].min())
+    model = LogisticRegressionCV(Cs=Cs, cv=folds, scoring="neg_log_loss", n_jobs=jobs)
+    with warnings.catch_warnings(action="ignore"):
+        fitted = make_pipeline(StandardScaler(), model).fit(X[rows], y[rows])
+    return lambda X_test: fitted.predict_proba(X_test) @ np.eye(len(counts))[fitted.classes_]
+
+
+def logistic(X, y, X_test, jobs=None, Cs=CS) -> np.ndarray:
+    return fit_logistic(X, y, jobs, Cs)(X_test)
 
 
 def logistic_attributes(X, Y, X_test, Cs=CS) -> np.ndarray:

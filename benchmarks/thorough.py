@@ -1,16 +1,13 @@
 """Thorough training beside the default, each from an empty cache."""
 
-import os
-import tempfile
 from collections.abc import Iterator
 from functools import partial
-from unittest import mock
 
 import pandas as pd
 
 import attrilens
 from attrilens.core.progress import silent
-from benchmarks.harness import data_folder, figures, measure
+from benchmarks.harness import data_folder, empty_cache, figures, measure
 
 JOBS = [
     ("wbcatt", "train_full", 100, "val", ["macro_f1"]),
@@ -26,10 +23,7 @@ def run() -> Iterator[dict[str, str]]:
         row = {"data": f"{name}, {len(table):,} rows", "measure": " / ".join(measures)}
         for title, thorough in ("default", False), ("thorough", True):
             train = partial(attrilens.train, table, images, thorough=thorough, progress=silent)
-            with (
-                tempfile.TemporaryDirectory() as cache,
-                mock.patch.dict(os.environ, ATTRILENS_CACHE=cache),
-            ):
+            with empty_cache():
                 took = measure(train)
                 scores = took.result.evaluate(folder / f"{test}.csv", images, progress=silent)
             found = figures(*(scores[key] for key in measures))

@@ -1,5 +1,6 @@
-"""Chromium for the tests of the report and the app, and small pictures for them to show."""
+"""A browser for the tests of the report and the app, and small pictures for them to show."""
 
+import os
 import shutil
 import socket
 import threading
@@ -14,6 +15,8 @@ from PIL import Image
 
 import attrilens
 
+BROWSER = os.environ.get("ATTRILENS_BROWSER", "chromium")
+chromium_only = pytest.mark.skipif("firefox" in BROWSER, reason="only Chromium can be made to")
 FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -25,10 +28,13 @@ MARKS = ["top", "middle", f"low {MARKUP}"]
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (path := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
+    if not (path := shutil.which(BROWSER)):
+        pytest.skip(f"{BROWSER} is not on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+        if "firefox" in BROWSER:  # An ordinary Firefox is driven by WebDriver BiDi.
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture

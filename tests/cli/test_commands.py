@@ -122,6 +122,8 @@ def test_the_life_of_an_added_class():
     assert figures["per_class_accuracy"] > 0.85
     assert re.search(f"{HIDDEN} +added +furry, horn, wings", run("classes m.attrilens").stdout)
     run("adapt m.attrilens --features new.npy")
+    run(f"rename-class m.attrilens {HIDDEN} beast -o renamed")
+    assert list(attrilens.load("renamed").added) == ["beast"]
     run(f"remove-class m.attrilens {HIDDEN} -o less")
     signatures().to_csv("s.csv", index=False)
     run("add-class less --signatures s.csv -o more")

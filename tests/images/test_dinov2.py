@@ -65,6 +65,7 @@ def test_the_graph_agrees_with_transformers(images, exact):
         "class": lambda t: t[:, 0],
         "mean": lambda t: t[:, 1:].mean(axis=1),
         "centre": lambda t: np.average(t[:, 1:], axis=1, weights=bell),
+        "core": lambda t: np.average(t[:, 1:], axis=1, weights=bell * (from_centre < 0.3)),
         "vertical": lambda t: (t[:, 1:] * depth[:, None]).mean(axis=1) + shift,
     }
     expected = np.hstack([pools[name](tokens[layer]) for layer, name in DEFAULT.recipe["pooling"]])

@@ -1,12 +1,13 @@
 """The app keeps the user's place, and does what was meant."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 import attrilens
 from attrilens.web import create_app
-from tests.browser import go, overflows, serving
+from tests.browser import chromium_only, go, overflows, serving
 
 expect.set_options(timeout=20_000)
 
@@ -115,6 +116,7 @@ def test_a_double_click_accepts_once_and_corrections_reach_the_table(app, own, a
     assert (own / "labels.csv.bak").read_bytes() == before
 
 
+@chromium_only
 def test_on_a_phone_the_class_is_in_sight_and_a_swipe_draws_no_box(app):
     app.set_viewport_size({"width": 375, "height": 700})
     expect(app.locator("#class-above")).to_be_in_viewport()
@@ -123,6 +125,86 @@ def test_on_a_phone_the_class_is_in_sight_and_a_swipe_draws_no_box(app):
         points = [{"x": box["x"] + step, "y": box["y"] + step}] * bool(step)
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
     assert app.locator("#box").is_hidden()
+
+
+@chromium_only
+def test_a_dropped_folder_is_called_one(app, own):
+    mouse = app.context.new_cdp_session(app)
+    data = {"items": [], "files": [str(own / "images")], "dragOperationsMask": 1}
+    for kind in "dragEnter", "dragOver", "drop":
+        mouse.send("Input.dispatchDragEvent", {"type": kind, "x": 300, "y": 300, "data": data})
+    expect(app.locator("#problem")).to_contain_text("That is a folder")
+    go(app, "Search")
+    expect(app.locator("#problem")).to_be_hidden()
+
+
+def test_an_upload_is_marked_while_it_is_read_and_its_attributes_start_at_the_top(app, own):
+    (traits := app.locator("#traits .list")).evaluate(
+        "list => { list.style.maxHeight = '60px'; list.scrollTop = 40 }"
+    )
+    assert traits.evaluate("list => list.scrollTop") == 40
+    app.evaluate(
+        """() => {
+            const [plain, gate] = [fetch, new Promise((open) => (window.letThrough = open))];
+            window.fetch = (...request) => gate.then(() => plain(...request));
+        }"""
+    )
+    expect(app.locator("#reading")).to_be_hidden()
+    app.locator("#file").set_input_files(own / "images/001.png")
+    expect(app.locator("#reading")).to_be_visible()
+    app.evaluate("letThrough()")
+    expect(app.locator("#picture-name")).to_have_text("001.png")
+    expect(app.locator("#reading")).to_be_hidden()
+    assert traits.evaluate("list => list.scrollTop") == 0
+
+
+def test_the_labels_keep_their_place_and_offer_a_new_class(own, page):
+    table = pd.read_csv(own / "labels.csv")
+    table.loc[:39, "class"] = np.roll(table["class"][:40], 1)
+    table.to_csv(own / "labels.csv", index=False)
+    with serving(create_app(own / "model.attrilens", own / "images")) as address:
+        page.goto(f"{address}#review")
+        page.locator("#only").select_option("class")
+        page.locator("#review .more").click()
+        expect((cards := page.locator("#suspects article")).nth(30)).to_be_visible()
+        count = cards.count()
+        cards.nth(30).locator(".tile").click()
+        expect(page.locator("#explain")).to_be_visible()
+        page.go_back()
+        expect(cards.nth(30)).to_be_in_viewport()
+        page.reload()
+        expect(cards).to_have_count(count)
+        expect(page.locator("#only")).to_have_value("class")
+
+        go(page, "New class")
+        page.get_by_role("button", name="has top").click()
+        page.locator("#class-name").fill("fresh")
+        page.locator("#save").click()
+        expect(page.locator("#saved")).to_contain_text("Saved fresh")
+        page.get_by_role("button", name="has middle").click()
+        expect(page.locator("#saved")).to_be_empty()
+        go(page, "Labels")
+        cards.first.get_by_label("Another value").select_option("fresh")
+        expect(page.locator("#tally")).to_contain_text("1 correction")
+        page.close()
+
+
+def test_the_chips_stay_put_when_a_query_is_wrong(app):
+    go(app, "Search")
+    before = (chips := app.locator("#search .chips").first).bounding_box()
+    app.locator("#query").fill("midle")
+    expect(app.locator("#query-error")).to_contain_text("Did you mean")
+    assert chips.bounding_box() == before
+
+
+def test_the_class_is_a_few_tabs_from_the_picture(app):
+    app.locator("#picture-name").focus()
+    for _ in range(12):
+        app.keyboard.press("Tab")
+        assert not app.evaluate("!!document.activeElement.closest('#traits')")
+        if app.evaluate("!!document.activeElement.closest('#verdict')"):
+            return
+    pytest.fail("The class was not reached.")
 
 
 def test_two_files_in_one_upload_are_refused(client, own):

@@ -94,6 +94,17 @@ def remove_class(model_file: Path, name: str, output: Path | None) -> None:
 
 @click.command()
 @options.model
+@click.argument("name")
+@click.argument("new_name")
+@options.new_model
+def rename_class(model_file: Path, name: str, new_name: str, output: Path | None) -> None:
+    """Give an added class another name."""
+    with _changing(model_file, output) as model:
+        model.rename_class(name, new_name)
+
+
+@click.command()
+@options.model
 @options.inputs
 @options.images
 @options.features

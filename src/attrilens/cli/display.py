@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from attrilens.data.schema import marked
 from attrilens.errors import listing
 from attrilens.model.terminal import printable
 
@@ -153,9 +154,7 @@ def show_explanation(why: "Explanation", most: int = 5) -> None:
         say(repr(why))
         return
     table = why.attributes
-    table = table.assign(
-        attribute=[f"{n} (guess)" if n in why.guessed else n for n in table.attribute]
-    )
+    table = table.assign(attribute=[marked(n, n in why.guessed) for n in table.attribute])
     if why.predicted is None or why.runner_up is None:
         say(f"{why.predicted or 'No class'}: there is no other class to compare with.", "bold")
         grid(

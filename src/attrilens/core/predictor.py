@@ -178,18 +178,16 @@ class Predictor:
             classes = np.where(candidates, classes, -np.inf)
         return Scores(trained.probabilities, classes, np.hstack(parts)[real] if explain else None)
 
-    def unfamiliar(
-        self, X: np.ndarray, new: Sequence[NewClass], winners: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's oddness, and whether that is over 1 while it fits no new class that it won."""
+    def unfamiliar(self, X: np.ndarray, new: Sequence[NewClass], winners: np.ndarray) -> np.ndarray:
+        """Whether each row's oddness is over 1, while it fits no new class that it won."""
         if self.familiar is None:
-            return np.full(len(X), np.nan), np.zeros(len(X), bool)
+            return np.zeros(len(X), bool)
         oddness = self.familiar.oddness(X)
         found = oddness > 1
         for place, item in enumerate(new, len(self.signatures)):
             if (won := found & (winners == place)).any():
                 found[won] = ~self.familiar.fits(X[won], oddness[won], item)
-        return oddness, found
+        return np.asarray(found)
 
     def signature_of(self, item: NewClass) -> np.ndarray:
         """A new class's signature, with the gaps filled by the attributes of its mean example."""

@@ -48,9 +48,14 @@ class TrackRecord:
 
 
 def fit_record(
-    P: np.ndarray, decided: np.ndarray, choices: np.ndarray, classes: np.ndarray, known: Targets
+    P: np.ndarray,
+    decided: np.ndarray,
+    choices: np.ndarray,
+    classes: np.ndarray,
+    chance: np.ndarray,
+    known: Targets,
 ) -> TrackRecord:
-    """From held-out probabilities and decisions (n, m), and class probabilities (n, c)."""
+    """From held-out probabilities and decisions (n, m), and `classes` (n,) with their `chance`."""
     truth, m = yes_or_no(known.Y), P.shape[1]
     confidence = np.where(np.isnan(np.c_[truth, truth]), np.nan, confidences(P, decided))
     right, owners = np.c_[truth == 1, truth == 0], np.arange(2 * m + 1)
@@ -59,9 +64,8 @@ def fit_record(
         own = confidence[chosen], right[chosen]
         confidence[:, start:stop] = confidence[:, m + start : m + stop] = np.nan
         (confidence[:, start], right[:, start]), owners[start:stop] = own, start
-    classes = np.c_[classes, np.zeros(len(P))]
-    confidence = np.c_[confidence, np.where(known.y >= 0, classes.max(1), np.nan)]
-    right = np.c_[right, classes.argmax(1) == known.y]
+    confidence = np.c_[confidence, np.where(known.y >= 0, chance, np.nan)]
+    right = np.c_[right, classes == known.y]
     return TrackRecord(
         *(a[owners] for a in _counted(confidence, right, known.groups, known.weight))
     )

@@ -7,6 +7,8 @@ import numpy as np
 
 # A column is soft if this share of its labels are fractions; fewer are a hedge here and there.
 SOFT_SHARE = 0.25
+# Settings that all classes share are chosen on this many at most.
+MANY_CLASSES = 250
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,30 @@ class Targets:
 
     def matrix(self) -> np.ndarray:
         """The attributes beside a 0/1 column for each class, as (n, m + c) with NaN for unknown."""
-        classes = np.where(self.y[:, None] < 0, np.nan, self.y[:, None] == range(self.n_classes))
-        return np.hstack([self.Y, classes], dtype=np.float32)
+        T, m = np.zeros((len(self), self.width), np.float32), self.Y.shape[1]
+        T[:, :m], T[self.y < 0, m:] = self.Y, np.nan
+        T[self.y >= 0, m + self.y[self.y >= 0]] = 1
+        return T
+
+    def means(self) -> np.ndarray:
+        """The weighted mean (m + c,) of each column of `matrix`."""
+        classes = np.bincount(self.y + 1, self.weight, self.n_classes + 1)[1:]
+        return np.asarray(np.r_[known_mean(self.Y, self.weight), classes / (classes.sum() or 1)])
+
+    def largest_classes(self) -> np.ndarray:
+        """The numbers of the `MANY_CLASSES` largest classes, rising. Ties go by a seeded lot."""
+        sizes = np.bincount(self.y + 1, minlength=self.n_classes + 1)[1:]
+        lots = np.random.default_rng(0).random(self.n_classes)
+        return np.sort(np.argsort(-sizes - lots)[:MANY_CLASSES])
+
+    def of_few_classes(self) -> tuple[np.ndarray | slice, Self]:
+        """The rows that are of no other class than the largest, and their labels among those."""
+        if self.n_classes <= MANY_CLASSES:
+            return slice(None), self
+        kept = self.largest_classes()
+        part = self[rows := np.isin(self.y, [-1, *kept])]
+        y = np.where(part.y < 0, -1, np.searchsorted(kept, part.y))
+        return rows, replace(part, y=y, n_classes=len(kept))
 
     def patterns(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each set of columns of `matrix` that is known on the same rows, as (row mask, columns).
@@ -131,8 +155,17 @@ def known_mean(T: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 def class_means(T: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray) -> np.ndarray:
     """`known_mean` of each class's rows, as (c, m)."""
-    means = [known_mean(T[y == c], weight[y == c]) for c in range(n_classes)]
-    return np.array(means, np.float32).reshape(n_classes, T.shape[1])
+    from scipy.sparse import csr_array
+
+    total, mass = np.zeros((2, n_classes + 1, T.shape[1]))
+    for start in range(0, len(T), 8192):
+        part, own, w = (array[start : start + 8192] for array in (T, y, weight))
+        members = csr_array(
+            (w.astype(float), (own + 1, np.arange(len(own)))), (len(total), len(own))
+        )
+        total += members @ np.nan_to_num(part)
+        mass += members @ ~np.isnan(part)
+    return np.divide(total, mass, out=np.full_like(mass, np.nan), where=mass > 0)[1:].astype("f4")
 
 
 def row_weights(sample_weight: np.ndarray | None, n: int) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.sparse import eye_array
 
 from attrilens.core.attribute_model import AttributeModel, probabilities_from
 from attrilens.core.blocks.rows import Rows
@@ -149,10 +150,11 @@ def fit_attributes(
             prior, trust, alpha = trusted_prior(pupil, X, targets, kernel.alpha)
             kernel = replace(kernel, alpha=alpha)
         projection, scores = fit_latent(X, targets, scored, kernel, prior, progress)
-        scores += trust.change[scored] if teacher else 0
+        if teacher:
+            scores += trust.change[scored]
         if settings.colour:
             projection, scores = with_colour(projection, scores, X.select(scored), sample, choices)
-        to_scores, offset = np.eye(targets.width), np.zeros(targets.width)
+        to_scores, offset = eye_array(targets.width, format="csc"), np.zeros(targets.width)
         n_components = n_shared = min(settings.size or SHARED_COMPONENTS, targets.width)
     else:
         projection, to_scores, offset, scores = _fit_svms(
@@ -165,11 +167,11 @@ def fit_attributes(
     # An attribute that never varied keeps its one value, as surely as its count of labels allows.
     count = (~np.isnan(sample.Y)).sum(0)
     rate = (np.nan_to_num(known_mean(Y[scored], sample.weight)) * count + 0.5) / (count + 1)
-    coef, intercept = np.zeros((len(to_scores), m)), np.log(rate / (1 - rate))
+    coef, intercept = np.zeros((to_scores.shape[0], m)), np.log(rate / (1 - rate))
     logits = np.tile(intercept.astype(np.float32), (len(sample), 1))
     if varies.any():
         progress("Calibrating", 0, 1)
-        inputs = np.r_[np.flatnonzero(varies), m : scores.shape[1]]
+        inputs = np.r_[np.flatnonzero(varies), m + sample.largest_classes()[: scores.shape[1] - m]]
         folds = assign_folds(sample.groups, 5, sample.y)
         known, fair = Y[scored][:, varies], sample.fair
         fair = None if fair is None else fair[:, :m][:, varies]
@@ -202,7 +204,7 @@ def fit_classes(fit: AttributeFit) -> ClassHeadFit:
     if fit.settings.method != "auto":
         return fit_paper_head(fit.logits[known], labelled)
     folds = assign_folds(labelled.groups, 4, labelled.y)
-    direct = fit.latent[known, -labelled.n_classes :]
+    direct = fit.latent[slice(None) if known.all() else known, -labelled.n_classes :]
     return fit_class_head(fit.probabilities[known], direct, labelled, folds)
 
 
@@ -211,6 +213,8 @@ def classify(fit: AttributeFit) -> tuple[ClassHead | None, np.ndarray]:
     head, scores = None, np.zeros((len(fit.rows), fit.targets.n_classes), np.float32)
     if (fit.targets.y >= 0).any():
         found = fit_classes(fit)
+        if len(found.held_out) == len(scores):
+            return found.head, found.held_out
         head, scores[fit.targets.y >= 0] = found.head, found.held_out
     return head, scores
 
@@ -266,10 +270,11 @@ def _fit_matcher(
     sample, P, predicted = fit.targets[chosen], fit.probabilities[chosen], classes[chosen]
     sample = replace(sample, weight=sample.weight * standing_for, fair=None)
     features = _rows_at(X, fit.rows[chosen]).load() if len(sample) else np.empty((0, X.width), "f4")
-    latent, m = fit.latent[chosen], P.shape[1]
+    m = P.shape[1]
+    latent = fit.latent[chosen, :m]
     if teacher and len(features) < len(teacher.X) / 2:
         features, P = np.vstack([features, teacher.X]), np.vstack([P, fit.model(teacher.X)])
-        latent = np.vstack([latent, fit.model.projection(teacher.X)])
+        latent = np.vstack([latent, fit.model.projection(teacher.X)[:, :m]])
         sample = sample.with_unlabelled(len(teacher.X))
         predicted = np.r_[predicted, np.full(len(teacher.X), -1)]
     if teacher:
@@ -277,7 +282,7 @@ def _fit_matcher(
         P[:, guessed], sample.Y[:, guessed] = fit.model(features)[:, guessed], np.nan
     Y = np.where(np.isnan(sample.Y), P, sample.Y).astype(np.float32)
     sample = replace(sample, Y=np.where(fit.model.varies, Y, Y[0]))
-    return fit_matcher(features, sample, predicted, fit.settings.kernel, latent[:, :m])
+    return fit_matcher(features, sample, predicted, fit.settings.kernel, latent)
 
 
 def _from_words_alone(

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from attrilens.errors import InputError
@@ -62,6 +62,11 @@ def images_in(folder: Path) -> list[Path]:
 def with_slashes(name: str) -> str:
     """A path from any system, with forward slashes and without padding or quotes."""
     return name.strip(' \t\r\n\0"\xa0').replace("\\", "/").removeprefix("./")
+
+
+def last_part(path: object) -> str:
+    """A file's own name, whichever slashes its path has."""
+    return PureWindowsPath(str(path)).name
 
 
 def is_link(name: str) -> bool:

@@ -14,6 +14,11 @@ Names = str | Iterable[str] | None
 Blank = Literal["unknown", "no", "no in labelled rows"]
 
 
+def marked(name: str, guessed: bool) -> str:
+    """A column's name, with a mark if it rests on its words alone."""
+    return f"{name} (guess)" if guessed else name
+
+
 def fold(text: str) -> str:
     """The form in which names are compared: without case, stray spaces or composed accents."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -1,11 +1,13 @@
 """One graph from a picture's pixels, at any size, to its probabilities and decisions."""
 
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
 
 from attrilens.core.progress import Progress
+from attrilens.data.schema import marked
 from attrilens.errors import InputError
 from attrilens.export.scores import decisions, scores, unfamiliar
 from attrilens.images.backbones.graph import Graph
@@ -33,7 +35,7 @@ def onnx_model(model: ModelContents, progress: Progress) -> bytes:
         present = g.add("And", decisions(g, P, predictor.attributes), g.add("Not", odd))
         likely = g.add("GreaterOrEqual", P, np.array(predictor.attributes.least_tag, float))
         guessed = zip(columns, predictor.attributes.guessed, strict=True)
-        tags = _texts(g, [f"{name} (guess)" if own else name for name, own in guessed])
+        tags = _texts(g, list(starmap(marked, guessed)))
         tags = g.add("Compress", tags, g.reshape(g.add("And", present, likely), -1))
         g.output(tags, "tags", STRING, [None])
         g.output(_texts(g, list(columns)), "attributes", STRING, [len(columns)])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.predictor import softmax
-from attrilens.data.schema import Names
+from attrilens.data.schema import Names, marked
 from attrilens.model.descriptions import class_signatures
 from attrilens.storage.contents import ModelContents
 
@@ -65,7 +65,7 @@ class Explanation:
         lines = [f"{self.predicted} rather than {self.runner_up}, by {self.margin:.2f}"]
         for name, present, part in strongest[["attribute", "present", "contribution"]].to_numpy():
             lines.append(
-                f"{part:+7.2f}  {'not ' * (not present)}{name}{' (guess)' * (name in self.guessed)}"
+                f"{part:+7.2f}  {'not ' * (not present)}{marked(name, name in self.guessed)}"
             )
         rest = self.attributes.contribution.sum() - strongest.contribution.sum()
         lines += [f"{rest:+7.2f}  other attributes", f"{self.other:+7.2f}  not through attributes"]
@@ -94,7 +94,7 @@ def explain(
     )
     present = predictor.attributes.decide(P[None])[0]
     ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
-    odd = predictor.unfamiliar(x[None], known.new, np.r_[ranked, -1][:1])[1][0]
+    odd = predictor.unfamiliar(x[None], known.new, np.r_[ranked, -1][:1])[0]
     if unfamiliar := bool(odd and classes is None and not anyway):
         ranked, present = ranked[:0], present & False
     names = known.at(ranked).tolist()

@@ -91,9 +91,16 @@ def fit_model(
             f"better than they say. Put an x under {CHECKED!r} in each row that you have checked."
         )
     P, classes, counts = measured.probabilities, held_out_classes(measured, scores), None
-    chances, known = softmax(scores) if scores.size else scores, measured.targets.fair_only()
+    runs = np.array_split(scores, 1 + scores.size // 2**22)
+    chance = np.concatenate([softmax(p).max(1) for p in runs]) if scores.size else 0 * classes
+    known = measured.targets.fair_only()
     answers = fit_record(
-        np.where(held.model.guessed, np.nan, P), held.model.decide(P), choices, chances, known
+        np.where(held.model.guessed, np.nan, P),
+        held.model.decide(P),
+        choices,
+        classes,
+        chance,
+        known,
     )
     predictor = replace(fit.predictor, familiar=familiar, record=answers)
     if targets.fair is not None or closer:

@@ -41,7 +41,7 @@ def predict_groups(
     P = probabilities_from(means[:, :m], model.predictor.attributes.choices)
     winners, chance = np.full(count, -1), np.full(count, np.nan)
     if candidates.any():
-        shares = softmax(means[:, m:-2])
+        shares = softmax(means[:, m:-1])
         winners = np.where(sizes > 0, np.flatnonzero(candidates)[shares.argmax(1)], -1)
         chance = shares.max(1)
     decided, first = model.predictor.attributes.decide(P), np.unique(codes, return_index=True)[1]
@@ -49,7 +49,7 @@ def predict_groups(
     carried = batch.carried[named].iloc[first].reset_index(drop=True).assign(pictures=sizes)
     problems = {int(code): batch.problems[first[code]] for code in np.flatnonzero(sizes == 0)}
     whole = replace(batch, ok=sizes > 0, problems=problems, carried=carried)
-    return whole, Predictions(P, decided, winners, chance, means[:, -2], means[:, -1] == 1)
+    return whole, Predictions(P, decided, winners, chance, means[:, -1] == 1)
 
 
 def _log_odds(
@@ -59,4 +59,4 @@ def _log_odds(
     winners = scores.classes.argmax(1) if candidates.any() else np.full(len(X), -1)
     P = scores.probabilities.clip(1e-12, 1 - 1e-12)
     odd = predictor.unfamiliar(X, new, winners)
-    return np.column_stack([np.log(P / (1 - P)), scores.classes[:, candidates], *odd])
+    return np.column_stack([np.log(P / (1 - P)), scores.classes[:, candidates], odd])

@@ -13,7 +13,7 @@ from attrilens.core.familiar import Familiar
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
 from attrilens.core.sure import confidences
-from attrilens.data.schema import Names, fold
+from attrilens.data.schema import Names, fold, marked
 from attrilens.data.tables.editing import EditedTable
 from attrilens.data.tables.fill import fill_blanks
 from attrilens.data.tables.labels import Labels
@@ -31,15 +31,13 @@ class Predictions:
     """A batch's attribute `probabilities` (n, m) and those `decided` present; and each row's class
     (n,), as a column of the scores, with its probability.
 
-    A row that failed has NaN, and a row without a class has -1. A row is `unfamiliar` if its
-    `oddness` is over 1, unless it fits an added class.
+    A row that failed has NaN, and a row without a class has -1.
     """
 
     probabilities: np.ndarray
     decided: np.ndarray
     classes: np.ndarray
     class_probability: np.ndarray
-    oddness: np.ndarray
     unfamiliar: np.ndarray
 
 
@@ -58,12 +56,10 @@ def predict(
     candidates = model.classes.candidates(classes)
     known = () if corrections is None else (corrections[batch.ok],)
     rows = batch.X.stack(partial(_predict, model.predictor, model.classes.new, candidates), *known)
-    P, winners = batch.spread(rows[:, :-4]), batch.spread(rows[:, -4].astype(int), -1)
-    chance, oddness, unfamiliar = map(batch.spread, rows[:, -3:].T)
+    P, winners = batch.spread(rows[:, :-3]), batch.spread(rows[:, -3].astype(int), -1)
+    chance, unfamiliar = map(batch.spread, rows[:, -2:].T)
     unfamiliar = (unfamiliar == 1) & (classes is None and not anyway)
-    return Predictions(
-        P, model.predictor.attributes.decide(P), winners, chance, oddness, unfamiliar
-    )
+    return Predictions(P, model.predictor.attributes.decide(P), winners, chance, unfamiliar)
 
 
 def _predict(
@@ -79,7 +75,7 @@ def _predict(
         P = softmax(scores.classes)
         winners, confidence = P.argmax(1), P.max(1)
     odd = predictor.unfamiliar(X, new, winners)
-    return np.column_stack([scores.probabilities, winners, confidence, *odd]).astype(np.float32)
+    return np.column_stack([scores.probabilities, winners, confidence, odd]).astype(np.float32)
 
 
 def gathered(parts: list[Predictions], rows: np.ndarray, count: int) -> Predictions:
@@ -154,8 +150,7 @@ def prediction_table(
     decided, attributes = found.decided & given[:, :-1], model.predictor.attributes
     status = np.where(found.unfamiliar, "unfamiliar", "ok").astype(object)
     status[list(batch.problems)] = list(batch.problems.values())
-    guessed = zip(schema.columns, attributes.guessed, strict=True)
-    names = [f"{name} (guess)" if own else name for name, own in guessed]
+    names = list(map(marked, schema.columns, attributes.guessed))
     classes = model.classes.at(np.where(given[:, -1], found.classes, -1))
     tags = _joined(names, decided & (attributes.least_tag <= P))
     own = dict(

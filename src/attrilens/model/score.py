@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.progress import Callback
+from attrilens.data.paths import last_part
 from attrilens.data.schema import Attribute, fold
 from attrilens.data.tables.cells import NO, YES, Column, key_of, text_of
 from attrilens.data.tables.declared import SchemaSource
@@ -13,7 +14,7 @@ from attrilens.errors import InputError, listing
 from attrilens.model.batch import Folder, folder
 from attrilens.model.job import start
 from attrilens.report.evaluation import Evaluation
-from attrilens.report.results import Results, last_part
+from attrilens.report.results import Results
 from attrilens.scoring.metrics import ScoredRows, measure
 from attrilens.scoring.trust import FEW_IN_TRAINING
 

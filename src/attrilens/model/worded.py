@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from attrilens.core.kernel.prior import TeacherScores
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
 from attrilens.core.progress import silent
 from attrilens.data.inputs import read_inputs
-from attrilens.data.paths import images_in
+from attrilens.data.paths import images_in, last_part
 from attrilens.data.schema import Attribute, Names, Schema, fold, names_in
 from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
@@ -128,7 +128,7 @@ def with_found_examples(
     """`item` with the examples that `words` find in `pool`, less the pictures in `without`."""
     found, X = find_examples(model, words, pool, images, job, name)
     names, kept = [str(image) for image in found["image"]], np.ones(len(found), bool)
-    files = [PureWindowsPath(image).name for image in names]
+    files = list(map(last_part, names))
     for wrong in names_in(without, [*names, *files]):
         if not any(struck := [wrong in own for own in zip(names, files, strict=True)]):
             raise InputError(f"{wrong!r} is not among the examples: {listing(files, 20)}.")

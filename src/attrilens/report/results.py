@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from attrilens.data.paths import last_part
 from attrilens.images.depth import Levels
 from attrilens.images.picture import Picture
 from attrilens.scoring.intervals import Intervals, resample
@@ -60,8 +60,3 @@ class Results:
         if "image" in self.carried:
             return last_part(self.carried["image"].iat[row])
         return f"line {self.lines[row]}"
-
-
-def last_part(path: object) -> str:
-    """A file's own name, whichever slashes its path has. A report is passed on to others."""
-    return PureWindowsPath(str(path)).name

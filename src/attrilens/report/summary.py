@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from attrilens.data.paths import last_part
 from attrilens.report import maps
 from attrilens.report.examples import KINDS, Example, examples, heat_maps, thumbnails
-from attrilens.report.results import Results, last_part
+from attrilens.report.results import Results
 from attrilens.scoring import trust
 from attrilens.scoring.bootstrap import Figure, Resampled
 from attrilens.scoring.intervals import by_column

@@ -14,6 +14,7 @@ _RULES = {
     "signature_spread_floor": 0.02,
     "signature_whitening_floor": 0.1,
     "likeness_ridge": 0.3,
+    "most_mixed": 1,
     "few_named": 6,
     "example_steps": [0, 1, 7],
     "pool_examples": 4,

@@ -92,6 +92,7 @@ class _Rules(_Keys, kw_only=True):
     signature_spread_floor: float
     signature_whitening_floor: float
     likeness_ridge: float
+    most_mixed: Annotated[int, msgspec.Meta(ge=1)]
     few_named: int
     example_steps: tuple[int, int, int]
     pool_examples: int
@@ -180,6 +181,7 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
             signature_spread_floor=matcher.rule.spread_floor,
             signature_whitening_floor=matcher.rule.whitening_floor,
             likeness_ridge=matcher.rule.likeness_ridge,
+            most_mixed=matcher.rule.most_mixed,
             few_named=matcher.rule.few_named,
             example_steps=matcher.rule.example_steps,
             pool_examples=matcher.rule.pool_examples,
@@ -221,6 +223,7 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
             spread_floor=rules.signature_spread_floor,
             whitening_floor=rules.signature_whitening_floor,
             likeness_ridge=rules.likeness_ridge,
+            most_mixed=rules.most_mixed,
             few_named=rules.few_named,
             example_steps=rules.example_steps,
             pool_examples=rules.pool_examples,

@@ -1,5 +1,6 @@
 """The classifier of the training classes, which reads the attributes first and the image second."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ from scipy.optimize import minimize
 from attrilens.core.blocks.threads import threaded
 from attrilens.core.paper.class_svm import fit_class_svm
 from attrilens.core.predictor import ClassHead, softmax
-from attrilens.core.targets import Targets
+from attrilens.core.targets import MANY_CLASSES, Targets
 
 # The share of their fitted weight that attributes keep once they are predicted rather than known.
 # Left free, it falls to zero, since the direct class scores hold the same evidence; explanations
@@ -17,6 +18,7 @@ from attrilens.core.targets import Targets
 ATTRIBUTE_SHARE = 0.6
 # Discounting the classes' sizes trades a little overall accuracy for more on the small ones.
 PRIOR_DISCOUNT = 0.3
+RIVALS = 32
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,29 @@ def fit_class_head(
     # A class with one group has no left-out score of its own to learn from.
     pairs = np.unique(np.c_[y, targets.groups], axis=0)
     repeated = np.bincount(pairs[:, 0], minlength=c)[y] > 1
+    if c > MANY_CLASSES:
+        listed, standing_for = _shortlists(direct, y)
+        own = np.take_along_axis(direct, listed, 1)
 
     def fit(rows: np.ndarray) -> ClassHead:
         coef = ATTRIBUTE_SHARE * _attribute_weights(truth[rows], y[rows], weight[rows], c)
         rows = rows & repeated
-        offset = P[rows] @ coef.T + log_prior / 2
-        slope, bias = _direct_weights(direct[rows], offset, y[rows], weight[rows])
-        return ClassHead(center, coef, slope, bias + log_prior / 2)
+        if c > MANY_CLASSES:
+            said = (np.einsum("ik,ik->i", P[rows], coef[j]) for j in listed[rows].T)
+            offset = np.column_stack(list(said)) + log_prior[listed[rows]] / 2 + standing_for
+            found = _direct_weights(own[rows], offset, 0 * y[rows], weight[rows], c, listed[rows])
+        else:
+            offset = P[rows] @ coef.T + log_prior / 2
+            found = _direct_weights(direct[rows], offset, y[rows], weight[rows], c)
+        return ClassHead(center, coef, found[0], found[1] + log_prior / 2)
 
     with threaded(P.size > 10**4) as mapper:
         head, *others = mapper(fit, (folds != fold for fold in (-1, *np.unique(folds))))
-    held_out = np.empty_like(direct)
+    held_out, shift = np.empty_like(direct), -PRIOR_DISCOUNT * log_prior
     for fold, other in zip(np.unique(folds), others, strict=True):
-        rows = folds == fold
-        held_out[rows] = P[rows] @ other.coef.T + direct[rows] * other.slope + other.intercept
-    shift = -PRIOR_DISCOUNT * log_prior
-    return ClassHeadFit(replace(head, intercept=head.intercept + shift), held_out + shift)
+        for rows in _parts(np.flatnonzero(folds == fold)):
+            held_out[rows] = other(P[rows], direct[rows]) + shift
+    return ClassHeadFit(replace(head, intercept=head.intercept + shift), held_out)
 
 
 def fit_paper_head(logits: np.ndarray, targets: Targets) -> ClassHeadFit:
@@ -78,6 +87,16 @@ def fit_paper_head(logits: np.ndarray, targets: Targets) -> ClassHeadFit:
 
 
 def _attribute_weights(A: np.ndarray, y: np.ndarray, weight: np.ndarray, c: int) -> np.ndarray:
+    """The weights (c, m). Very many classes are dealt into sets, each with a softmax of its own:
+    a class's odds against another do not depend on the rest.
+    """
+    if c > MANY_CLASSES:
+        coef, count = np.empty((c, A.shape[1])), math.ceil(c / MANY_CLASSES)
+        for own in np.array_split(np.random.default_rng(0).permutation(c), count):
+            rows, own = np.isin(y, own), np.sort(own)
+            places = np.searchsorted(own, y[rows])
+            coef[own] = _attribute_weights(A[rows], places, weight[rows], len(own))
+        return coef
     A = np.c_[A, np.ones(len(A))].astype(np.float32)
     penalty = np.tile(np.r_[np.ones(A.shape[1] - 1), 0.1], c)
     flat = fit_softmax(
@@ -91,22 +110,51 @@ def _attribute_weights(A: np.ndarray, y: np.ndarray, weight: np.ndarray, c: int)
     return flat.reshape(c, -1)[:, :-1]
 
 
+def _shortlists(direct: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A sampled softmax's classes (n, k): each row's own, its closest rivals, and a sample of the
+    others. Also the log (k,) of how many classes each place stands for.
+    """
+    c, rng, found = direct.shape[1], np.random.default_rng(0), []
+    for rows in _parts(np.arange(len(y))):
+        behind = -direct[rows]
+        behind[np.arange(len(rows)), y[rows]] = np.inf
+        order = np.argpartition(behind, (RIVALS, c - 1), axis=1)
+        others = np.take_along_axis(order, rng.integers(RIVALS, c - 1, (len(rows), RIVALS)), 1)
+        found.append(np.c_[y[rows], order[:, :RIVALS], others])
+    return np.vstack(found), np.log(np.repeat([1, (c - 1 - RIVALS) / RIVALS], [1 + RIVALS, RIVALS]))
+
+
+def _parts(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, 1 + len(rows) // 512)
+
+
 def _direct_weights(
-    direct: np.ndarray, offset: np.ndarray, y: np.ndarray, weight: np.ndarray
+    direct: np.ndarray,
+    offset: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    c: int,
+    listed: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's slope, as a common one plus three times its own part, and its bias."""
-    c, offset = direct.shape[1], offset.astype(np.float32)
+    """Each class's slope, as a common one plus three times its own part, and its bias.
+
+    The columns of `direct` and `offset` are the classes, or else those `listed` for each row.
+    """
+    offset, columns = offset.astype(np.float32), slice(None) if listed is None else listed
+
+    def by_class(G: np.ndarray) -> np.ndarray:
+        return np.asarray(G.sum(0) if listed is None else np.bincount(listed.ravel(), G.ravel(), c))
 
     def unpack(b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return b[0] + 3 * b[1 : c + 1], b[c + 1 :]
 
     def scores(b: np.ndarray) -> np.ndarray:
         slope, bias = unpack(b)
-        return np.asarray(offset + direct * slope + bias)
+        return np.asarray(offset + direct * slope[columns] + bias[columns])
 
     def pull_back(G: np.ndarray) -> np.ndarray:
-        slopes = np.einsum("ij,ij->j", G, direct)
-        return np.r_[slopes.sum(), 3 * slopes, G.sum(0)]
+        slopes = by_class(G * direct)
+        return np.r_[slopes.sum(), 3 * slopes, by_class(G)]
 
     prior, penalty = np.r_[8, np.zeros(2 * c)], np.r_[0.05, np.full(c, 3), np.full(c, 0.5)]
     return unpack(fit_softmax(scores, pull_back, y, weight, prior, penalty))

@@ -7,12 +7,12 @@ import numpy as np
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.kernel.fit import ALPHA, GAMMA, KernelSettings, fit_latent
 from attrilens.core.projection import KernelProjection, Scaler
-from attrilens.core.targets import Targets, known_mean
+from attrilens.core.targets import Targets
 
 # It is exact up to so many rows, and then has so many landmarks. That keeps it a small part of the
 # time, and a histogram has little more to teach.
 LIMITS = 1600, 400
-SCALING_ROWS = 2000
+SCALING_ROWS, ROWS_AT_ONCE = 2000, 512
 # The deviation of the prior on both weights, about 1 for the network and 0 for the colours.
 SPREAD = 0.5
 # Colours count once their weight is this many standard errors, squared, from 0.
@@ -29,35 +29,42 @@ def colour_scaler(X: np.ndarray, start: int) -> Scaler:
 def with_colour(
     network: KernelProjection, scores: np.ndarray, X: Rows, targets: Targets, choices: np.ndarray
 ) -> tuple[KernelProjection, np.ndarray]:
-    """Add the colours' kernel to the `network`'s, whose held-out `scores` are of these rows."""
+    """Add the colours' kernel to the `network`'s, and to its held-out `scores` of these rows."""
     sample = X.select(targets.sample(SCALING_ROWS)[0]).load()
     kernel = KernelSettings(colour_scaler(sample, network.width), ALPHA)
     colour, own = fit_latent(X, targets, np.ones(len(X), bool), kernel, limits=LIMITS)
     owners = np.minimum(np.arange(targets.width), targets.Y.shape[1])
     for start, stop in choices:
         owners[start:stop] = start
-    a, b = _weights(np.stack([scores, own]), targets, owners)
+    a, b = _weights(scores, own, targets, owners)
     colour = replace(colour, dual=colour.dual * b)
     if not b.any():
         colour = replace(colour, landmarks=colour.landmarks[:0], dual=colour.dual[:0])
-    return replace(network, dual=network.dual * a, colour=colour), a * scores + b * own
+    scores *= a
+    own *= b
+    scores += own
+    return replace(network, dual=network.dual * a, colour=colour), scores
 
 
-def _weights(scores: np.ndarray, targets: Targets, owners: np.ndarray) -> np.ndarray:
-    """Weights (2, t) for two sets of held-out scores (2, n, t). Columns of one owner share
-    theirs.
-    """
-    T = targets.matrix()
-    known = ~np.isnan(T)
-    rest = np.where(known, T - known_mean(T, targets.weight) - scores[0], 0)
-    scores, joined = scores * known, (owners[:, None] == owners).astype(float)
-    noise = joined @ (rest**2).sum(0) / np.maximum(joined @ known.sum(0), 1) + 1e-9
-    # A rare column's errors lie where its scores are large, so each cell's own error counts.
-    pulls = scores * rest
-    gram = np.einsum("jk,abk->jab", joined, np.einsum("aik,bik->abk", scores, scores))
-    scatter = np.einsum("jk,abk->jab", joined, np.einsum("aik,bik->abk", pulls, pulls))
+def _weights(
+    first: np.ndarray, second: np.ndarray, targets: Targets, owners: np.ndarray
+) -> np.ndarray:
+    """Weights (2, t) for two sets of held-out scores (n, t). Columns of one owner share theirs."""
+    sums, mean = np.zeros((targets.width, 12)), targets.means().astype(np.float32)
+    for start in range(0, len(targets), ROWS_AT_ONCE):
+        T = targets[rows := slice(start, start + ROWS_AT_ONCE)].matrix()
+        known = ~np.isnan(T)
+        rest = np.where(known, T - mean - first[rows], 0)
+        scores = np.stack([first[rows], second[rows]]) * known
+        # A rare column's errors lie where its scores are large, so each cell's own error counts.
+        pulls = scores * rest
+        squares = (np.einsum("aik,bik->kab", A, A).reshape(-1, 4) for A in (scores, pulls))
+        sums += np.column_stack([*squares, pulls.sum(1).T, (rest**2).sum(0), known.sum(0)])
+    sums = np.column_stack([np.bincount(owners, own)[owners] for own in sums.T])
+    gram, scatter = sums[:, :4].reshape(-1, 2, 2), sums[:, 4:8].reshape(-1, 2, 2)
+    noise = sums[:, 10] / np.maximum(sums[:, 11], 1) + 1e-9
     inverse = np.linalg.inv(gram + (noise / SPREAD**2)[:, None, None] * np.eye(2))
-    change = (inverse @ (joined @ pulls.sum(1).T)[..., None])[..., 0].T
+    change = (inverse @ sums[:, 8:10, None])[..., 0].T
     variance = (inverse @ scatter @ inverse)[:, 1, 1]
     kept = np.maximum(1 - EVIDENCE * variance / (change[1] ** 2 + 1e-30), 0) ** 0.5 * (
         change[1] > 0

@@ -55,10 +55,11 @@ def choose_kernel(
     progress("Choosing the kernel", 0, 1)
     chosen = targets.sample(EXACT_ROWS)[0]
     sample = X.select(chosen).load()[:, :width]
-    few = targets[chosen].sample(TUNING_ROWS)[0]
+    rows, tuned = targets[chosen].of_few_classes()
+    few = tuned.sample(TUNING_ROWS)[0]
     pool = sample[:0] if pool is None else pool[:, :width]
     standard = standard_scaler(max(sample, pool, key=len))
-    scaler, alpha = tune_kernel(sample[few], targets[chosen][few], standard)
+    scaler, alpha = tune_kernel(sample[rows][few], tuned[few], standard)
     if len(X) > EXACT_ROWS or (len(X) + len(pool)) * (2 * width + 4 * targets.width) > KERNEL_BYTES:
         scaler = reduced(scaler, sample, min(REDUCED_WIDTH, int(BASIS_BYTES / 2 / width)))
     progress("Choosing the kernel", 1, 1)
@@ -108,4 +109,4 @@ def fit_latent(
     for fold in np.unique(folds[scored]):
         without = KernelProjection(scaler, landmarks, left_out[fold]).plus(prior)
         held_out[folds[scored] == fold] = X.select(scored & (folds == fold)).stack(without)
-    return KernelProjection(scaler, landmarks, dual).plus(prior), held_out
+    return KernelProjection(scaler, landmarks, dual.copy()).plus(prior), held_out

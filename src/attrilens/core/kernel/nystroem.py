@@ -1,5 +1,6 @@
 """Kernel ridge regression on a fixed number of landmarks: time linear in the rows, memory flat."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -9,9 +10,10 @@ from attrilens.core.blocks.rows import Rows
 from attrilens.core.kernel.ridge import inverse_factor, times_factor
 from attrilens.core.progress import Progress
 from attrilens.core.projection import KernelProjection, Scaler, rbf, rbf_gram
-from attrilens.core.targets import Targets, known_mean
+from attrilens.core.targets import Targets
 
 ROWS_AT_ONCE = 4096
+TUNING_COLUMNS = 512
 
 
 def fit_nystroem(
@@ -31,16 +33,14 @@ def fit_nystroem(
     K = rbf_gram(landmarks)
     K[np.diag_indices_from(K)] += 1e-6 * len(K)
     R = inverse_factor(K)
-    classes = np.bincount(targets.y + 1, targets.weight, targets.n_classes + 1)[1:]
-    mean = np.r_[known_mean(targets.Y, targets.weight), classes / (classes.sum() or 1)]
-    n_folds = folds.max() + 1
+    mean, n_folds = targets.means(), folds.max() + 1
     duals = np.zeros((n_folds + 1, len(landmarks), targets.width), np.float32)
     passes = _passes(targets)
     done, total = 0, sum(int(known.sum()) for known, _ in passes)
     for known, columns in passes:
         moments = partial(_moments, prior, scaler, landmarks, R, mean, columns, targets.n_classes)
         grams = np.zeros((n_folds, *R.shape), np.float32)
-        crosses = np.zeros((n_folds, len(R), len(columns)))
+        crosses = np.zeros((n_folds, len(R), len(columns)), np.float32)
         for fold in np.unique(folds[known]):
             progress("Fitting the latent space", done, total)
             rows = known & (folds == fold)
@@ -82,8 +82,10 @@ def _moments(
 ) -> tuple[np.ndarray, np.ndarray]:
     """``F'F`` (its lower triangle) and ``F'T`` of a block's whitened kernel features F."""
     root = np.sqrt(weight, dtype=np.float32)[:, None]
-    T = Targets(Y, y, n_classes, weight, y).matrix() - mean - (prior(X) if prior else 0)
-    T = np.nan_to_num(T[:, columns]) * root
+    T = Targets(Y, y, n_classes, weight, y).matrix()
+    T -= mean + prior(X) if prior else mean
+    T = np.nan_to_num(T[:, columns], copy=False)
+    T *= root
     gram = np.zeros(R.shape, np.float32, order="F")
     cross = np.zeros((len(R), len(columns)), np.float32)
     for start in range(0, len(X), ROWS_AT_ONCE):
@@ -91,22 +93,23 @@ def _moments(
         F = times_factor(rbf(scaler(X[rows]), landmarks), R)
         F *= root[rows]
         gram = blas.ssyrk(1, F.T, 1, gram, overwrite_c=True)
-        cross += F.T @ T[rows].astype(np.float32)
+        cross += F.T @ T[rows]
     return gram.T, cross
 
 
-def _solutions(grams: np.ndarray, crosses: np.ndarray, alpha: float) -> list[np.ndarray]:
+def _solutions(grams: np.ndarray, crosses: np.ndarray, alpha: float) -> Iterator[np.ndarray]:
     """The weights without each fold, then with all, at the penalty that suits the first fold."""
-    gram, cross = grams.sum(0, dtype=float), crosses.sum(0)
+    gram, cross = grams.sum(0, dtype=float), crosses.sum(0, dtype=float)
 
     def solve(G: np.ndarray, B: np.ndarray, penalty: float) -> np.ndarray:
         G[np.diag_indices_from(G)] += max(penalty, 1e-7 * np.trace(G))
         return np.asarray(cho_solve(cho_factor(G.T, overwrite_a=True, check_finite=False), B))
 
     def error(penalty: float) -> float:
-        W = solve(gram - grams[0], cross - crosses[0], penalty)
-        return float((W * (blas.ssymm(1, grams[0].T, W) - 2 * crosses[0])).sum())
+        some = np.s_[:, :: 1 + cross.shape[1] // TUNING_COLUMNS]
+        W = solve(gram - grams[0], cross[some] - crosses[0][some], penalty)
+        return float((W * (blas.ssymm(1, grams[0].T, W) - 2 * crosses[0][some])).sum())
 
     best = min((alpha / 4, alpha, alpha * 4), key=error)
-    left_out = [solve(gram - G, cross - B, best) for G, B in zip(grams, crosses, strict=True)]
-    return [*left_out, solve(gram, cross, best)]
+    yield from (solve(gram - G, cross - B, best) for G, B in zip(grams, crosses, strict=True))
+    yield solve(gram, cross, best)

@@ -46,7 +46,10 @@ def fit_matcher(
     standard = latent_scaler(latent, weight) if kernel and latent.shape[1] else None
 
     with threaded(len(Z) > 200) as mapper:
-        weights, shrinkage = rehearse(Z, even, (size, kernel.alpha) if kernel else None, mapper)
+        rows, few = even.of_few_classes()
+        weights, shrinkage = rehearse(
+            Z[rows], few, (size, kernel.alpha) if kernel else None, mapper
+        )
 
         def hold_out(aside: np.ndarray) -> HeldOutFold:
             (space,) = fit_whitened_ridge(Z[~aside], even[~aside], (shrinkage,))

@@ -48,6 +48,7 @@ class MatchingRule:
     whitening_floor : added to the variances along which signatures are half whitened, as a share
         of the largest.
     likeness_ridge : the penalty in mixing the trained classes by the likeness of their signatures.
+    most_mixed : how many of them are mixed, the likest first.
     few_named : a description of fewer attributes takes the weights for short ones.
     example_steps : the most examples that take each set of weights but the last.
     pool_examples : how many examples an adopted pool is worth beside real ones.
@@ -59,6 +60,7 @@ class MatchingRule:
     spread_floor: float = 0.02
     whitening_floor: float = 0.1
     likeness_ridge: float = 0.3
+    most_mixed: int = 500
     few_named: int = 6
     example_steps: tuple[int, int, int] = (0, 1, 7)
     pool_examples: int = 4
@@ -90,6 +92,13 @@ def nearest_signature(P: np.ndarray, signatures: np.ndarray) -> np.ndarray:
 def unit(A: np.ndarray) -> np.ndarray:
     """Rows scaled to length 1; rows of zeros stay."""
     return np.asarray(A / np.maximum(np.linalg.norm(A, axis=-1, keepdims=True), 1e-6))
+
+
+def _ridge_mixing(Q: np.ndarray, penalty: float) -> np.ndarray:
+    """``inv(Q Q' + penalty I) Q``, by way of the shorter side of `Q`."""
+    if len(Q) > Q.shape[1]:
+        return _ridge_mixing(Q.T, penalty).T
+    return np.linalg.solve(Q @ Q.T + penalty * np.eye(len(Q)), Q).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -170,9 +179,8 @@ class Compatibility:
         by_cosine = predicted / space.spread[named] * lead(unit(D))
         # 2. The fit to a class mean that is regressed from the signature.
         Q = unit(D / np.sqrt(D[:-1].std(0) + rule.spread_floor))
-        ridge = rule.signature_ridge * np.eye(len(Q) - 1)
-        mixing = np.linalg.solve(Q[:-1] @ Q[:-1].T + ridge, Q[:-1]).astype(np.float32)
-        lengths = np.linalg.norm(Q @ mixing.T @ space.whitened_means, axis=1, keepdims=True)
+        mixing = _ridge_mixing(Q[:-1], rule.signature_ridge)
+        lengths = np.linalg.norm(Q @ (mixing.T @ space.whitened_means), axis=1, keepdims=True)
         by_mean = self.classes @ mixing * lead(Q / np.maximum(lengths, 1e-6))
         # 3. How far the row has moved from its rival toward the new class, and 4. how far there is
         # to go. These are the two terms of the paper's squared distance. They need weights of their
@@ -191,11 +199,12 @@ class Compatibility:
 
         by_kernel = self.latent[:, named] * lead(whitened(unit(whitened(D))))
         # 6. The trained classes' scores, mixed by how like the new one's their signatures are.
-        K = np.exp(Q[:-1] @ Q.T - 1)
-        mixes = np.linalg.solve(K[:, :-1] + rule.likeness_ridge * np.eye(len(K)), K).T
+        near = np.sort(np.argsort(-Q[:-1] @ Q[-1], kind="stable")[: rule.most_mixed])
+        K = np.exp(Q[near] @ Q.T - 1)
+        mixes = np.linalg.solve(K[:, near] + rule.likeness_ridge * np.eye(len(K)), K).T
         mixes = unit(mixes - mixes.mean(1, keepdims=True)).astype(np.float32)
         size = np.sqrt((space.whitened_means**2).sum(1).mean()) + 1e-6
-        by_likeness = (self.classes * lead(mixes)).sum(1) / size * bool(len(named))
+        by_likeness = (self.classes[:, near] * lead(mixes)).sum(1) / size * bool(len(named))
         cues = by_cosine, by_mean, moved, apart[self.rival] * toward, by_kernel
         return named, np.stack(cues), by_likeness
 

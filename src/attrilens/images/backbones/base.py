@@ -4,7 +4,7 @@ import hashlib
 import json
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
@@ -117,6 +117,12 @@ class Backbone(
         """Float32 (n, width) of uint8 crops (n, size, size, 3)."""
         return self.start()(crops)
 
+    def features_again(self, crop: np.ndarray) -> np.ndarray:
+        """The features (width,) of one crop, of which the last few are kept. Never write to
+        them.
+        """
+        return _features_of(self, crop.tobytes())
+
     def patch_tokens(self, crops: np.ndarray) -> np.ndarray:
         """Float32 (n, rows, columns, channels): a vector for each patch of each crop."""
         raise InputError(f"The backbone {self.name} describes whole pictures, and has no patches.")
@@ -137,6 +143,12 @@ class Backbone(
     def add_to(self, graph: Any, pixels: str, progress: Progress) -> str:
         """Add to an ONNX graph the way from uint8 `pixels` (1, size, size, 3) to `features`."""
         raise InputError(f"Only the DINOv2 presets give an ONNX graph, and {self.name} is not one.")
+
+
+@lru_cache(maxsize=4)
+def _features_of(backbone: Backbone, pixels: bytes) -> np.ndarray:
+    crops = np.frombuffer(pixels, np.uint8).reshape(1, backbone.size, backbone.size, 3)
+    return np.asarray(backbone.features(crops)[0])
 
 
 def unusable(cause: object) -> InputError:

@@ -34,7 +34,9 @@ BASE = Checkpoint(
 )
 CHECKPOINTS = {checkpoint.sha256: checkpoint for checkpoint in (SMALL, BASE)}
 
-Pool = tuple[Annotated[int, Meta(ge=1, le=12)], Literal["class", "mean", "centre", "vertical"]]
+Pool = tuple[
+    Annotated[int, Meta(ge=1, le=12)], Literal["class", "mean", "centre", "core", "vertical"]
+]
 
 
 class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
@@ -88,13 +90,15 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
         weights = published_weights(self.checkpoint, progress)
         return str(graph.add("Concat", *self._describe(graph, weights, pixels)[0], axis=1))
 
-    def _describe(self, graph: "Graph", weights: Any, pixels: str) -> tuple[list[str], list[str]]:
+    def _describe(
+        self, graph: "Graph", weights: Any, pixels: str, every_token: bool = False
+    ) -> tuple[list[str], list[str]]:
         """The blocks of features, and each layer's tokens."""
         from attrilens.images.backbones.colour_graph import colour_histogram
         from attrilens.images.backbones.dinov2_graph import describe
 
         grid, spiky = self.size // PATCH, self.checkpoint.spiky
-        pools, tokens = describe(graph, weights, pixels, grid, self.pooling, spiky)
+        pools, tokens = describe(graph, weights, pixels, grid, self.pooling, spiky, every_token)
         return [
             pools,
             *([colour_histogram(graph, pixels, self.size)] if self.colour else []),
@@ -146,8 +150,10 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
         facts = {name: getattr(self, name) for name in ("name", "sha256", "precision")} | {
             "size": grid * PATCH
         }
-        tokens = Dinov2(version=1, pooling=pooling, width=width, **facts).features(crops)  # type: ignore[arg-type]
-        tokens = tokens.reshape(len(crops), len(layers), grid, grid, -1)
+        own = Dinov2(version=1, pooling=pooling, width=width, **facts)  # type: ignore[arg-type]
+        tokens = np.stack(list(map(own.features_again, crops))).reshape(
+            len(crops), len(layers), grid, grid, -1
+        )
         return np.moveaxis(tokens, 1, 3).reshape(len(crops), grid, grid, width)
 
 
@@ -166,7 +172,7 @@ def _preset(name: str, checkpoint: Checkpoint, size: int, *pooling: Pool) -> Din
 
 # Chosen by cross-validation on the training tables of a-Pascal and WBCAtt.
 _POOLS: tuple[Pool, ...] = (
-    (4, "centre"), (6, "centre"), (9, "centre"), (10, "vertical"), (11, "mean"), (12, "centre"),
+    (4, "centre"), (6, "centre"), (9, "centre"), (10, "vertical"), (11, "mean"), (12, "core"),
     (12, "class"),
 )  # fmt: skip
 DEFAULT = "dinov2-small"

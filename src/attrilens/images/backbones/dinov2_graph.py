@@ -40,17 +40,25 @@ def describe(
     grid: int,
     pooling: Sequence[tuple[int, str]],
     spiky: Sequence[int],
+    every_token: bool,
 ) -> tuple[str, list[str]]:
-    """Add the network. Return its pools (1, d), and each layer's normalised, rotated tokens."""
-    turn = rotation(len(weights["layernorm.weight"]))
-    layers = encoder(
-        graph, weights, _LAYOUT, _tokens(graph, weights, pixels, grid, turn), turn, spiky
+    """Add the network. Return its pools (1, d), and each layer's normalised, rotated tokens.
+
+    Without `every_token`, a last layer that is pooled over its core gives no other patches.
+    """
+    turn, last = rotation(len(weights["layernorm.weight"])), max(layer for layer, _ in pooling)
+    used, wanted = np.any([region(name, grid) != 0 for n, name in pooling if n == last], 0), None
+    if (last, "core") in pooling and not every_token:
+        wanted = last, np.flatnonzero(used)
+    first = _tokens(graph, weights, pixels, grid, turn)
+    tokens, pools = (
+        list(islice(encoder(graph, weights, _LAYOUT, first, turn, spiky, wanted), last)),
+        [],
     )
-    tokens = list(islice(layers, max(layer for layer, _ in pooling)))
-    pools = [
-        graph.add("MatMul", np.vstack([region(name, grid) for _, name in own]), tokens[layer - 1])
-        for layer, own in groupby(pooling, itemgetter(0))
-    ]
+    for layer, own in groupby(pooling, itemgetter(0)):
+        shares = np.vstack([region(name, grid) for _, name in own])
+        shares = shares[:, used] if wanted and layer == last else shares
+        pools.append(graph.add("MatMul", shares, tokens[layer - 1]))
     # The final LayerNorm's scale and shift come after pooling, on a few rows in place of all.
     back, pooled = turn.T * weights["layernorm.weight"], graph.add("Concat", *pools, axis=1)
     return graph.add("Flatten", graph.exact_linear(pooled, back, weights["layernorm.bias"])), tokens

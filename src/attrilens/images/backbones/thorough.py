@@ -60,7 +60,7 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
     def add_to(self, graph: "Graph", pixels: str, progress: Progress) -> str:
         weights, each = published_weights(self.checkpoint, progress), []
         for view in self.views:
-            blocks, layers = self._describe(graph, weights, _seen(graph, pixels, view))
+            blocks, layers = self._describe(graph, weights, _seen(graph, pixels, view), True)
             if self.layers:
                 tokens = graph.add("Concat", *(layers[layer - 1] for layer in self.layers), axis=2)
                 tokens = graph.part(tokens, 1, 1)
@@ -79,7 +79,7 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
         ]
         own, of_heads = np.split(gradient, [self.width - self.outputs])
         for view in self.views:
-            patches = tokens.features(seen(crop[None], view))[:, len(own) :].reshape(
+            patches = tokens.features_again(seen(crop[None], view)[0])[len(own) :].reshape(
                 1, *self.token_shape
             )
             attended = np.mean([head.evidence(patches)[0] @ of_heads for head in heads], axis=0)

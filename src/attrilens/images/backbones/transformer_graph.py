@@ -73,14 +73,26 @@ def patch_tokens(
 
 
 def encoder(
-    graph: Graph, weights: Weights, layout: Layout, x: str, turn: np.ndarray, spiky: Sequence[int]
+    graph: Graph,
+    weights: Weights,
+    layout: Layout,
+    x: str,
+    turn: np.ndarray,
+    spiky: Sequence[int],
+    wanted: tuple[int, np.ndarray] | None = None,
 ) -> Iterator[str]:
-    """Add layer after layer to the rotated tokens `x`, and yield each one's normalised output."""
+    """Add layer after layer to the rotated tokens `x`, and yield each one's normalised output.
+
+    `wanted` names the last layer, and the only tokens that it need give. They still attend to all.
+    """
     width, normal, number = len(turn), graph.normalise(x, len(turn)), 0
     while own := part_of(weights, layout.layers.format(number)):
         number += 1
-        names = layout.query_key_value
-        qkv = [graph.linear(normal, *reading(own, layout.norms[0], name, turn)) for name in names]
+        asking = normal
+        if wanted and number == wanted[0]:
+            x, asking = (graph.add("Gather", tokens, wanted[1], axis=1) for tokens in (x, normal))
+        inputs = zip((asking, normal, normal), layout.query_key_value, strict=True)
+        qkv = [graph.linear(a, *reading(own, layout.norms[0], name, turn)) for a, name in inputs]
         mixed = graph.add("MultiHeadAttention", *qkv, num_heads=width // HEAD_WIDTH, domain=CONTRIB)
         x = graph.add("Add", x, graph.linear(mixed, *_writing(own, layout, 0, turn)))
         inward = reading(own, layout.norms[1], layout.hidden, turn)

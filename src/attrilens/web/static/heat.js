@@ -12,7 +12,13 @@ export function mapPicture(id, box, width, height) {
   const [left, top, right, bottom] = (box ?? [0, 0, width, height])
     .map((edge, i) => Math.min(Math.max((100 * edge) / [width, height][i % 2], 0), 100));
   Object.assign(layer.style, { left: `${left}%`, top: `${top}%`, width: `${right - left}%`, height: `${bottom - top}%` });
+  // A picture's first map takes the longest, so ask for one before any is pointed at.
+  const first = $("[data-column]", list)?.dataset.column;
+  if (first) new Image().src = address(first);
 }
+
+const address = (attribute) =>
+  `/api/pictures/${subject.id}/where?${new URLSearchParams({ attribute, box: subject.box ?? "" })}`;
 
 function hide() {
   layer.hidden = true;
@@ -22,7 +28,7 @@ function hide() {
 function point(event) {
   const attribute = event.target.closest("[data-column]")?.dataset.column;
   if (!attribute || !subject) return hide();
-  const src = `/api/pictures/${subject.id}/where?${new URLSearchParams({ attribute, box: subject.box ?? "" })}`;
+  const src = address(attribute);
   if (layer.getAttribute("src") !== src) Object.assign(layer, { src, alt: `Where it finds ${attribute}` });
 }
 

@@ -1,0 +1,106 @@
+"""What large folders get, tried on a small one: features on disk, and scores that are kept."""
+
+import pickle
+import shutil
+from copy import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import attrilens
+from attrilens import InputError
+from attrilens.core.blocks import row_file
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.predictor import Predictor
+from attrilens.core.progress import Notes
+from attrilens.images import seen_files
+from attrilens.images.picture import Picture
+from attrilens.model import kept_scores, pool, search
+
+
+@pytest.fixture
+def images(album, tmp_path, monkeypatch):
+    monkeypatch.setenv("ATTRILENS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(seen_files, "SETTLING_SECONDS", -1)
+    return shutil.copytree(album / "images", tmp_path / "images")
+
+
+@pytest.fixture
+def small(album):
+    return attrilens.load(album / "model.attrilens")
+
+
+def test_features_on_disk_give_the_same_model_and_files(
+    album, small, images, tmp_path, monkeypatch
+):
+    (images / "007.png").write_text("damaged")
+
+    def results():
+        model = attrilens.train(album / "labels.csv", images, backbone=small.backbone)
+        X = attrilens.embed(images, backbone=small.backbone, output=tmp_path / "X.npy")
+        X += 1  # The caller owns it.
+        np.testing.assert_array_equal(X, np.load(tmp_path / "X.npy") + 1)
+        return model.predict(images), (tmp_path / "X.npy").read_bytes()
+
+    expected = results()
+    monkeypatch.setattr(row_file, "MOST_IN_MEMORY", 0)
+    found = results()
+    pd.testing.assert_frame_equal(found[0], expected[0])
+    assert found[1] == expected[1]
+    assert all(path.is_dir() for path in (tmp_path / "cache").glob("tmp*"))
+
+
+def test_a_pool_on_disk_grows_and_passes_over_failures(small, images, monkeypatch):
+    (images / "003.png").write_text("damaged")
+    expected = attrilens.embed(images, backbone=small.backbone)
+    monkeypatch.setattr(row_file, "MOST_IN_MEMORY", 0)
+    monkeypatch.setattr(pool, "LARGEST_PART", 16)
+    pictures = list(map(Picture, sorted(images.iterdir())))
+    (own := pool.FeaturePool(pictures[:50], small.backbone)).fill(Notes())
+    own.extend(pictures[50:])
+    own.fill(Notes())
+    assert isinstance(own.embedding.features, row_file.RowFile)
+    found = np.vstack([block.load() for block in own.blocks(2, 100)])
+    np.testing.assert_array_equal(found, expected[[2, *range(4, 100)]])
+    np.testing.assert_array_equal(own.embedding.take(np.r_[99, 1]).features[:], expected[[99, 1]])
+
+
+def test_rows_on_disk_travel_to_a_worker(tmp_path):
+    X, file = np.arange(40.0).reshape(10, 4), row_file.RowFile((10, 4), tmp_path)
+    file[:] = X
+    (block,) = Rows.of(file).select(X[:, 0] > 20).blocks
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(block)).load(), X[6:])
+
+
+def test_no_room_for_the_features_is_said(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=r"need 4\.0 GB.*ATTRILENS_CACHE"):
+        row_file.RowFile((10**6, 1000), tmp_path / "file")
+
+
+def test_kept_scores_follow_the_folder_and_the_model(small, images, tmp_path, monkeypatch):
+    scored, score = [], Predictor.score_trained
+
+    def count(model):
+        """How many rows a search scores. Its result must be that of one which keeps nothing."""
+        monkeypatch.setattr(search, "FEWEST_PICTURES", 10**9)
+        expected = model.search("top and not class=dot", images, progress=(notes := Notes()))
+        monkeypatch.setattr(search, "FEWEST_PICTURES", 10)
+        scored.clear()
+        found = model.search("top and not class=dot", images, progress=(same := Notes()))
+        pd.testing.assert_frame_equal(found.sort_index(), expected.sort_index(), atol=1e-4)
+        assert same.texts == notes.texts
+        return sum(scored)
+
+    monkeypatch.setattr(
+        Predictor, "score_trained", lambda own, X: scored.append(len(X)) or score(own, X)
+    )
+    assert [count(small), count(small)] == [120, 0]
+    with (images / "005.png").open("wb") as file:
+        file.write((images / "006.png").read_bytes() + b"other")
+    (images / "007.png").write_text("damaged")
+    assert [count(small), count(small)] == [1, 0]
+    for name in "abcde":
+        assert count(copy(small).add_class(name, has="top")) == 119
+    assert len(list((tmp_path / "cache/scores").iterdir())) == kept_scores.KEPT_MODELS
