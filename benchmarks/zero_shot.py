@@ -10,9 +10,10 @@ import pandas as pd
 import attrilens
 from attrilens.core.folds import assign_folds
 from attrilens.core.metrics import class_accuracy
-from attrilens.core.new_classes.matching import nearest_signature, unit
+from attrilens.core.new_classes.matching import nearest_signature
 from attrilens.core.new_classes.rehearsal import typed_description
 from attrilens.core.progress import silent
+from attrilens.core.projection import unit
 from benchmarks.datasets import HELD_OUT_CLASSES, apascal, awa
 from benchmarks.harness import figures, supplied_features
 from benchmarks.zero_shot_peers import dap, eszsl

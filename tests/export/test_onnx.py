@@ -20,9 +20,12 @@ from tests.shop import HIDDEN, shop
 MANUAL = Path(__file__).parents[2] / "docs/other-tools.md"
 
 
-@pytest.mark.parametrize("method", ["auto", "paper", "direct"])
+@pytest.mark.parametrize("method", ["auto", "paper", "direct", "prototypes"])
 @pytest.mark.parametrize("dropped", [[], ["class"]])
-def test_the_graph_scores_as_the_predictor_does(fresh, method, dropped):
+def test_the_graph_scores_as_the_predictor_does(fresh, method, dropped, monkeypatch):
+    if method == "prototypes":
+        monkeypatch.setattr("attrilens.core.training.MOST_KERNEL_CLASSES", 3)
+        method = "auto"
     known = shop().seen()
     model = attrilens.train(known.table.drop(columns=dropped), features=known.X, method=method)
     model.add_class(HIDDEN, has="furry,horn", features=fresh.X[fresh.table["class"] == HIDDEN][:3])

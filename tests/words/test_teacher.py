@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from attrilens.core.kernel.prior import USUAL_TRUST, fit_trust
-from attrilens.core.new_classes.matching import unit
 from attrilens.core.progress import silent
+from attrilens.core.projection import unit
 from attrilens.demo.beetle import draw_beetle
 from attrilens.images.backbones.siglip import CHECKPOINT, TEACHER, token_ids
 

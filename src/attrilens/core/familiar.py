@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from attrilens.core.blocks.rows import Rows
-from attrilens.core.new_classes.matching import NewClass, unit
+from attrilens.core.new_classes.matching import NewClass
+from attrilens.core.projection import unit
 from attrilens.core.targets import Targets
 
 PROTOTYPES, MEASURED_ROWS, FEWEST_GROUPS = 512, 2000, 10

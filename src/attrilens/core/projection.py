@@ -84,17 +84,39 @@ def rbf_gram(A: np.ndarray) -> np.ndarray:
     return K
 
 
+def unit(A: np.ndarray) -> np.ndarray:
+    """Rows scaled to length 1; rows of zeros stay."""
+    return np.asarray(A / np.maximum(np.linalg.norm(A, axis=-1, keepdims=True), 1e-6))
+
+
+@dataclass(frozen=True)
+class Prototypes:
+    """A score for each class: the direction of ``scaler(X)`` times its whitened `means` (c, r)."""
+
+    scaler: Scaler
+    means: np.ndarray
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        return self.means.astype(np.float32)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return np.asarray(unit(self.scaler(X)) @ self._means.T)
+
+
 @dataclass(frozen=True)
 class KernelProjection:
     """``rbf(scaler(X), landmarks) @ dual``: a score for each attribute, then for each class.
 
-    The scores of `colour`, which reads the features' histogram, are added to them.
+    The scores of `colour`, which reads the features' histogram, are added to them. With
+    `prototypes`, the kernel scores the attributes alone, and the classes' scores are theirs.
     """
 
     scaler: Scaler
     landmarks: np.ndarray
     dual: np.ndarray
     colour: "KernelProjection | None" = None
+    prototypes: Prototypes | None = None
 
     @property
     def width(self) -> int:
@@ -118,11 +140,12 @@ class KernelProjection:
         scores = np.vstack(
             [rbf(self.scaler(part, X.dtype), self._landmarks) @ self.dual for part in parts]
         )
-        return scores + self.colour(X) if self.colour else scores
+        scores = scores + self.colour(X) if self.colour else scores
+        return np.hstack([scores, self.prototypes(X)]) if self.prototypes else scores
 
     def gradient(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The gradient (width,) of ``scores @ weights`` at one row."""
-        scaler, z = self.scaler, self.scaler(x[None])
+        """The gradient (width,) of ``scores @ weights`` at one row, less any prototypes' part."""
+        scaler, z, weights = self.scaler, self.scaler(x[None]), weights[: self.dual.shape[1]]
         pulls = rbf(z, self._landmarks)[0] * (self.dual @ weights)
         along = 2 * (pulls @ self._landmarks - pulls.sum() * z[0])
         along = along if scaler.basis is None else scaler.basis @ along.astype(np.float32)

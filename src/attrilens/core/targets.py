@@ -50,6 +50,9 @@ class Targets:
         y, weight = np.r_[self.y, np.full(count, -1)], np.r_[self.weight, np.ones(count)]
         return type(self)(Y, y, self.n_classes, weight, groups)
 
+    def without_classes(self) -> Self:
+        return replace(self, y=np.full(len(self), -1), n_classes=0)
+
     def fair_only(self) -> Self:
         """The same, with each label outside the fair sample made unknown."""
         if self.fair is None:

@@ -19,6 +19,7 @@ from attrilens.core.heads.recalibration import head_weights, recalibrated
 from attrilens.core.kernel.colour import with_colour
 from attrilens.core.kernel.fit import KernelSettings, choose_kernel, fit_latent, usual_kernel
 from attrilens.core.kernel.prior import TeacherScores, fit_pupil, trusted_prior
+from attrilens.core.kernel.prototypes import MOST_KERNEL_CLASSES, fit_prototypes
 from attrilens.core.new_classes.fit import fit_matcher
 from attrilens.core.new_classes.matching import Matcher
 from attrilens.core.paper.fit import Selection, fit_direct, fit_paper
@@ -139,6 +140,7 @@ def fit_attributes(
     sample = replace(sample, weight=sample.weight / sample.weight.mean())
 
     projection: KernelProjection | LinearProjection
+    by_means = False
     if settings.method == "auto":
         pool = teacher.X if teacher else None
         kernel = settings.kernel or choose_kernel(
@@ -149,11 +151,17 @@ def fit_attributes(
             pupil = fit_pupil(teacher, kernel.scaler)
             prior, trust, alpha = trusted_prior(pupil, X, targets, kernel.alpha)
             kernel = replace(kernel, alpha=alpha)
-        projection, scores = fit_latent(X, targets, scored, kernel, prior, progress)
+        by_means = targets.n_classes > MOST_KERNEL_CLASSES and not teacher
+        fitted, few = (own.without_classes() if by_means else own for own in (targets, sample))
+        projection, scores = fit_latent(X, fitted, scored, kernel, prior, progress)
         if teacher:
             scores += trust.change[scored]
         if settings.colour:
-            projection, scores = with_colour(projection, scores, X.select(scored), sample, choices)
+            projection, scores = with_colour(projection, scores, X.select(scored), few, choices)
+        if by_means:
+            scores = np.pad(scores, [(0, 0), (0, targets.n_classes)])
+            means = fit_prototypes(X, targets, scored, kernel.scaler, scores[:, m:])
+            projection = replace(projection, prototypes=means)
         to_scores, offset = eye_array(targets.width, format="csc"), np.zeros(targets.width)
         n_components = n_shared = min(settings.size or SHARED_COMPONENTS, targets.width)
     else:
@@ -171,7 +179,8 @@ def fit_attributes(
     logits = np.tile(intercept.astype(np.float32), (len(sample), 1))
     if varies.any():
         progress("Calibrating", 0, 1)
-        inputs = np.r_[np.flatnonzero(varies), m + sample.largest_classes()[: scores.shape[1] - m]]
+        classes = sample.largest_classes()[: 0 if by_means else scores.shape[1] - m]
+        inputs = np.r_[np.flatnonzero(varies), m + classes]
         folds = assign_folds(sample.groups, 5, sample.y)
         known, fair = Y[scored][:, varies], sample.fair
         fair = None if fair is None else fair[:, :m][:, varies]

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from attrilens.core.attribute_model import LARGEST_LOGIT, AttributeModel
-from attrilens.core.new_classes.matching import NewClass, paper_signatures, unit
+from attrilens.core.new_classes.matching import NewClass, paper_signatures
 from attrilens.core.predictor import Predictor
-from attrilens.core.projection import KernelProjection, LinearProjection, Scaler
+from attrilens.core.projection import KernelProjection, LinearProjection, Scaler, unit
 from attrilens.images.backbones.graph import Graph
 
 # What `Compatibility` holds of a row. Given the row's rival, a lead is affine in these.
@@ -81,6 +82,12 @@ def _scaled(g: Graph, x: str, scaler: Scaler) -> str:
 def _projected(g: Graph, x: str, projection: KernelProjection | LinearProjection) -> str:
     if isinstance(projection, LinearProjection):
         return str(g.add("MatMul", g.add("Sub", x, projection.center), projection.weights))
+    if own := projection.prototypes:
+        classes = g.add("MatMul", _unit(g, _scaled(g, x, own.scaler)), own.means.T)
+        rest = np.zeros((1, projection.dual.shape[1]))
+        kernel = replace(projection, prototypes=None)
+        first = _projected(g, x, kernel) if len(kernel.landmarks) else rest
+        return str(g.add("Concat", first, classes, axis=1))
     z, landmarks = _scaled(g, x, projection.scaler), projection.landmarks.astype(np.float32)
     near = g.exact_linear(z, 2 * landmarks.T, -(landmarks**2).sum(1))
     kernel = g.add("Exp", g.add("Sub", near, g.total(z, 1, "ReduceSumSquare", keep=True)))

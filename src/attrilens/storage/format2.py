@@ -22,7 +22,7 @@ from attrilens.core.new_classes.matching import (
     WhitenedRidge,
 )
 from attrilens.core.predictor import ClassHead, Predictor
-from attrilens.core.projection import KernelProjection, LinearProjection, Scaler
+from attrilens.core.projection import KernelProjection, LinearProjection, Prototypes, Scaler
 from attrilens.core.sure import TrackRecord
 from attrilens.data.classes import Classes
 from attrilens.data.schema import Attribute, Schema
@@ -41,6 +41,7 @@ def _keys(*same: str, **renamed: str) -> Keys:
 
 _SCALER = _keys("center", "spread", "gain", "basis")
 _KERNEL = _keys("landmarks", "dual")
+_PROTOTYPES = _keys("means")
 _LINEAR = _keys("center", "weights")
 _ATTRIBUTES = _keys("coef", "intercept", "thresholds", "rates", "varies", "from_words", "attention")
 _CLASSES = _keys("center", "coef", "slope", "intercept")
@@ -135,6 +136,8 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     put("latent/scaler", _SCALER, kernel and kernel.scaler)
     put("latent/colour", _KERNEL, kernel and kernel.colour)
     put("latent/colour/scaler", _SCALER, kernel and kernel.colour and kernel.colour.scaler)
+    put("latent/prototypes", _PROTOTYPES, prototypes := kernel and kernel.prototypes)
+    put("latent/prototypes/scaler", _SCALER, prototypes and prototypes.scaler)
     put("familiar", _FAMILIAR, predictor.familiar)
     put("sure", _SURE, predictor.record)
     put("attributes", _ATTRIBUTES, predictor.attributes)
@@ -213,7 +216,11 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
         scaler = part(Scaler, "latent/scaler", _SCALER, compress=rules.latent_arcsinh)
         of_colour = part(Scaler, "latent/colour/scaler", _SCALER, start=scaler.stop)
         colour = part(KernelProjection, "latent/colour", _KERNEL, scaler=of_colour)
-        latent = part(KernelProjection, "latent", _KERNEL, scaler=scaler, colour=colour)
+        of_means = part(Scaler, "latent/prototypes/scaler", _SCALER, compress=scaler.compress)
+        means = part(Prototypes, "latent/prototypes", _PROTOTYPES, scaler=of_means)
+        latent = part(
+            KernelProjection, "latent", _KERNEL, scaler=scaler, colour=colour, prototypes=means
+        )
     matcher = Matcher(
         part(Scaler, "matching/scaler", _SCALER, compress=rules.matching_arcsinh),
         part(WhitenedRidge, "matching/space", _SPACE),

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from attrilens.core.blocks.mapper import Mapper
-from attrilens.core.new_classes.matching import unit
 from attrilens.core.progress import Progress
+from attrilens.core.projection import unit
 from attrilens.data.schema import Attribute
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone

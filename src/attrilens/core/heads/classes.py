@@ -142,6 +142,9 @@ def _direct_weights(
     """
     offset, columns = offset.astype(np.float32), slice(None) if listed is None else listed
 
+    # Among very many classes, each has too few rows to say much of its own slope and bias.
+    stiffness = 1 if listed is None else 30
+
     def by_class(G: np.ndarray) -> np.ndarray:
         return np.asarray(G.sum(0) if listed is None else np.bincount(listed.ravel(), G.ravel(), c))
 
@@ -156,7 +159,7 @@ def _direct_weights(
         slopes = by_class(G * direct)
         return np.r_[slopes.sum(), 3 * slopes, by_class(G)]
 
-    prior, penalty = np.r_[8, np.zeros(2 * c)], np.r_[0.05, np.full(c, 3), np.full(c, 0.5)]
+    prior, penalty = np.r_[8, np.zeros(2 * c)], np.r_[0.05, stiffness * np.repeat([3, 0.5], c)]
     return unpack(fit_softmax(scores, pull_back, y, weight, prior, penalty))
 
 

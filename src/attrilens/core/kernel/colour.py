@@ -60,7 +60,7 @@ def _weights(
         pulls = scores * rest
         squares = (np.einsum("aik,bik->kab", A, A).reshape(-1, 4) for A in (scores, pulls))
         sums += np.column_stack([*squares, pulls.sum(1).T, (rest**2).sum(0), known.sum(0)])
-    sums = np.column_stack([np.bincount(owners, own)[owners] for own in sums.T])
+    sums = np.column_stack([np.bincount(owners, own, 1)[owners] for own in sums.T])
     gram, scatter = sums[:, :4].reshape(-1, 2, 2), sums[:, 4:8].reshape(-1, 2, 2)
     noise = sums[:, 10] / np.maximum(sums[:, 11], 1) + 1e-9
     inverse = np.linalg.inv(gram + (noise / SPREAD**2)[:, None, None] * np.eye(2))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from attrilens.core.projection import Scaler, squared_distances
+from attrilens.core.projection import Scaler, squared_distances, unit
 
 N_DESCRIBED, N_CUES = 5, 10
 MAX_COST = 0.03
@@ -87,11 +87,6 @@ def balanced(P: np.ndarray, rates: np.ndarray) -> np.ndarray:
 def nearest_signature(P: np.ndarray, signatures: np.ndarray) -> np.ndarray:
     """Minus the squared distance (n, c) to each signature (section 3.3). Unknown counts as 0.5."""
     return -squared_distances(P, np.nan_to_num(signatures, nan=0.5).astype(P.dtype))
-
-
-def unit(A: np.ndarray) -> np.ndarray:
-    """Rows scaled to length 1; rows of zeros stay."""
-    return np.asarray(A / np.maximum(np.linalg.norm(A, axis=-1, keepdims=True), 1e-6))
 
 
 def _ridge_mixing(Q: np.ndarray, penalty: float) -> np.ndarray:
