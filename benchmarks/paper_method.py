@@ -59,7 +59,7 @@ def compare(job: str, train: tuple, test: tuple, groups: np.ndarray) -> Iterator
 
     fit = partial(fit_paper, Rows.of(X), Y, groups=groups)
     ours = measure(partial(fit, n_components=N_COMPONENTS), 3)
-    peer = measure(partial(fit_peer, X, Y, assign_folds(groups, 5)))
+    peer = measure(partial(fit_peer, X, Y, assign_folds(groups, 5)), 2)
     weights, intercept = peer.result
     both = f"AUC {auc(ours.result.margins(Rows.of(X_test)))}, {auc(X_test @ weights + intercept)}"
     yield versus(f"C by 5 values x 5 folds, {job}", ours, "ikpls + LinearSVC", peer, both)
@@ -78,7 +78,7 @@ def run() -> Iterator[dict[str, str]]:
     Parallel(-1)(delayed(tune_peer)(rows[:, None], rows % 2, rows % 5) for _ in range(8))
     train, test = ((supplied_features(split), apascal(split)[1]) for split in ("train", "test"))
     yield from compare("a-Pascal's DINOv2 features", train, test, apascal("train")[3])
-    X, Y = synthetic(8340, 9751, 64)
-    Y = np.where(np.random.default_rng(0).random(Y.shape) < 0.1, Y[::-1], Y)
-    train, test = (X[:6340], Y[:6340]), (X[6340:], Y[6340:])
-    yield from compare("synthetic, 6,340 x 9,751", train, test, np.arange(6340))
+    for n, d in (5000, 9000), (6340, 9751):
+        X, Y = synthetic(n + 2000, d, 64)
+        Y = np.where(np.random.default_rng(0).random(Y.shape) < 0.1, Y[::-1], Y)
+        yield from compare(f"synthetic, {n:,} x {d:,}", (X[:n], Y[:n]), (X[n:], Y[n:]), np.arange(n))

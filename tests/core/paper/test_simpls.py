@@ -96,12 +96,13 @@ def test_folds_equal_separate_fits(route):
     folds, weight = np.arange(83) % 4, np.linspace(0.5, 2, 83)
     Y[:, 0], X[:, 0] = folds == 2, (folds == 1) * 0.1
     left_out = [0, 1, 2, 3, None]
-    fits = fit_simpls_folds(Rows.of(X), Y, 6, folds, left_out, sample_weight=weight)
+    fits = fit_simpls_folds(Rows.of(X), Y, 6, folds, left_out, sample_weight=weight, scores=True)
     for out, fit in zip(left_out, fits, strict=True):
         keep = folds != out
         alone = fit_simpls(Rows.of(X[keep]), Y[keep], 6, sample_weight=weight[keep])
         np.testing.assert_allclose(fit.weights, alone.weights, atol=1e-10)
         np.testing.assert_allclose(fitted(fit, X), fitted(alone, X), atol=1e-10)
+        np.testing.assert_allclose(fit.scores, (X - alone.x_mean) @ alone.weights, atol=1e-10)
 
 
 def test_weights_count_as_copies(route):

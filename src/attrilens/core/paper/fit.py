@@ -175,17 +175,13 @@ def _latent_spaces(
     if (unknown := np.isnan(Y)).any():
         known = weight @ ~unknown
         Y = np.where(unknown, weight @ np.nan_to_num(Y) / np.where(known, known, 1), Y)
-    fits = fit_simpls_folds(X, Y, size, folds, left_out, sample_weight=weight, whiten=whiten)
-    fits = [
-        replace(fit, weights=fit.weights * weight[folds != out].sum() ** 0.5)
-        for fit, out in zip(fits, left_out, strict=True)
-    ]
-    center = fits[-1].x_mean
-    together = project(X, center, np.hstack([fit.weights for fit in fits]))
-    scores = np.split(together, np.cumsum([fit.weights.shape[1] for fit in fits])[:-1], axis=1)
+    fits = fit_simpls_folds(
+        X, Y, size, folds, left_out, sample_weight=weight, whiten=whiten, scores=True
+    )
+    scales = (weight[folds != out].sum() ** 0.5 for out in left_out)
     return [
-        (fit, (T + (center - fit.x_mean) @ fit.weights).astype(np.float32))
-        for fit, T in zip(fits, scores, strict=True)
+        (replace(fit, weights=fit.weights * scale), (fit.scores * scale).astype(np.float32))
+        for fit, scale in zip(fits, scales, strict=True)
     ]
 
 

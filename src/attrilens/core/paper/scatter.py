@@ -100,15 +100,21 @@ class Scatter:
             drift = self._offsets[i] * (100 * self.eps * total) ** 0.5
             self.moments.append(Moments(x_mean, y_mean, cross, y_scatter, noise, drift))
 
-    def times(self, R: np.ndarray) -> np.ndarray:
-        """Multiply each row of `R`, of shape (n_sets, d), by its training set's centred ``X'X``."""
+    def times(self, R: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Multiply each row of `R`, of shape (n_sets, d), by its training set's centred ``X'X``.
+
+        A pass over X also gives all rows' centred scores along each, of shape (n, n_sets).
+        """
+        along = np.vecdot(R, self._offsets)
+        P = -self._sums * along[:, None]
         if self._weights is None:
-            P = (R[:, None] @ self._gram)[:, 0]
-        else:
-            X = self._X
-            product = partial(_block_product, len(X) * X.width >= FEWEST_COMPILED_CELLS)
-            (P,) = X.sum(partial(product, self._shift, R.astype(X.dtype)), self._weights)
-        return P - self._sums * np.vecdot(R, self._offsets)[:, None]
+            return P + (R[:, None] @ self._gram)[:, 0], None
+        X, scores = self._X, []
+        product = partial(_block_product, len(X) * X.width >= FEWEST_COMPILED_CELLS)
+        for part, T in X.map(partial(product, self._shift, R.astype(X.dtype)), self._weights):
+            P += part
+            scores.append(T)
+        return P, np.vstack(scores) - along.astype(X.dtype)
 
 
 def plan(X: Rows, n_components: int, n_sets: int) -> tuple[Rows, bool]:
@@ -176,12 +182,12 @@ def _block_sums(
 
 def _block_product(
     large: bool, shift: np.ndarray, R: np.ndarray, X: np.ndarray, W: np.ndarray
-) -> tuple[np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray]:
     if not large:
-        Z = X - shift
-        return (((R @ Z.T) * W.T) @ Z,)
+        T = (Z := X - shift) @ R.T
+        return (T * W).T @ Z, T
     from attrilens.core.paper.scatter_kernel import scatter_times
 
     X = X.view()
     X.flags.writeable = False  # Numba would compile again for a read-only array.
-    return (scatter_times(X, shift.astype(X.dtype, copy=False), R, W),)
+    return scatter_times(X, shift.astype(X.dtype, copy=False), R, W)

@@ -8,15 +8,17 @@ Four = tuple[float, float, float, float]
 
 
 @compiled
-def scatter_times(X: np.ndarray, shift: np.ndarray, R: np.ndarray, W: np.ndarray) -> np.ndarray:
-    """``((R @ Z.T) * W.T) @ Z`` for ``Z = X - shift``, reading X from memory once.
+def scatter_times(
+    X: np.ndarray, shift: np.ndarray, R: np.ndarray, W: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """``(T * W).T @ Z``, and ``T = Z @ R.T``, for ``Z = X - shift``, reading X from memory once.
 
     Four rows at a time give their scores, and are added in while they are still in cache. They come
     one from each quarter of X, since four streams from memory are faster than one. Three rows of R
     at a time share each value that is loaded.
     """
     n, d = X.shape
-    P = np.zeros(R.shape, X.dtype)
+    P, T = np.zeros(R.shape, X.dtype), np.empty(W.shape, X.dtype)
     zero, quarter = X.dtype.type(0), (n + 3) // 4
     for i in range(quarter):
         at = i, i + quarter, i + 2 * quarter, i + 3 * quarter
@@ -27,7 +29,7 @@ def scatter_times(X: np.ndarray, shift: np.ndarray, R: np.ndarray, W: np.ndarray
             for j in range(d):
                 z = a[j] - shift[j], b[j] - shift[j], c[j] - shift[j], e[j] - shift[j]
                 s, t, u = _add(s, z, R[f, j]), _add(t, z, R[f + 1, j]), _add(u, z, R[f + 2, j])
-            s, t, u = _weigh(s, W, at, f), _weigh(t, W, at, f + 1), _weigh(u, W, at, f + 2)
+            s, t, u = _weigh(s, W, at, f, T), _weigh(t, W, at, f + 1, T), _weigh(u, W, at, f + 2, T)
             p, q, r = P[f], P[f + 1], P[f + 2]
             for j in range(d):
                 z = a[j] - shift[j], b[j] - shift[j], c[j] - shift[j], e[j] - shift[j]
@@ -39,11 +41,11 @@ def scatter_times(X: np.ndarray, shift: np.ndarray, R: np.ndarray, W: np.ndarray
             for j in range(d):
                 z = a[j] - shift[j], b[j] - shift[j], c[j] - shift[j], e[j] - shift[j]
                 s = _add(s, z, R[f, j])
-            s = _weigh(s, W, at, f)
+            s = _weigh(s, W, at, f, T)
             for j in range(d):
                 z = a[j] - shift[j], b[j] - shift[j], c[j] - shift[j], e[j] - shift[j]
                 P[f, j] += _dot(s, z)
-    return P
+    return P, T
 
 
 @compiled
@@ -57,9 +59,12 @@ def _dot(s: Four, z: Four) -> float:
 
 
 @compiled
-def _weigh(s: Four, W: np.ndarray, at: tuple[int, int, int, int], f: int) -> Four:
-    """Multiply scores by their rows' weights. A row past the end has none."""
+def _weigh(s: Four, W: np.ndarray, at: tuple[int, int, int, int], f: int, T: np.ndarray) -> Four:
+    """Keep scores in `T`, and multiply them by their rows' weights. A row past the end has none."""
     n, zero = len(W), W.dtype.type(0)
+    for k in range(4):
+        if at[k] < n:
+            T[at[k], f] = s[k]
     return (
         s[0] * W[at[0], f],
         s[1] * W[at[1], f] if at[1] < n else zero,

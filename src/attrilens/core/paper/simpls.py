@@ -1,8 +1,9 @@
 """The latent space that features and attributes share (section 2.1), by de Jong's SIMPLS."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from numbers import Integral
 
 import numpy as np
@@ -30,12 +31,15 @@ class Latent:
         no more directions that vary with Y.
     y_loadings : ndarray of shape (m, k)
         ``T @ y_loadings.T + y_mean`` predicts Y in its own units, also after whitening.
+    scores : ndarray of shape (n, k) or None
+        T of every row, left out or not, if it was asked for.
     """
 
     x_mean: np.ndarray
     y_mean: np.ndarray
     weights: np.ndarray
     y_loadings: np.ndarray
+    scores: np.ndarray | None = None
 
 
 def fit_simpls(
@@ -79,6 +83,7 @@ def fit_simpls_folds(
     *,
     sample_weight: np.ndarray | None = None,
     whiten: bool = True,
+    scores: bool = False,
 ) -> list[Latent]:
     """Do `fit_simpls` without each fold of `left_out` in turn, the fits sharing every pass over X.
 
@@ -92,15 +97,31 @@ def fit_simpls_folds(
     X, gram = plan(X, n_components, len(member))
     with threaded_rows(X) as rows:
         scatter = Scatter(rows, Y, weight, folds, member, gram)
-        fits = [_Deflation(part, n_components, whiten, scatter.eps) for part in scatter.moments]
-        R = np.zeros((len(fits), X.width))
+        each = rows.mapper if X.mapper is map and len(member) > 1 and not gram else map
+        start = partial(_Deflation, n_components=n_components, whiten=whiten, eps=scatter.eps)
+        fits = list(each(start, scatter.moments))
+        R = np.array([fit.direction() for fit in fits]) if n_components else np.empty(0)
+
+        def step(i: int) -> bool:
+            if goes_on := fits[i].add(R[i], P[i], None if T is None or not scores else T[:, i]):
+                R[i] = fits[i].direction()
+            return goes_on
+
         running = list(range(len(fits))) if n_components else []
         while running:
-            for i in running:
-                R[i] = fits[i].direction()
-            P = scatter.times(R)
-            running = [i for i in running if fits[i].add(R[i], P[i])]
-        return [fit.result() for fit in fits]
+            P, T = scatter.times(R)
+            running = list(compress(running, list(each(step, running))))
+        found = list(each(_Deflation.result, fits))
+    if scores and any(fit.scores is None for fit in found):
+        center = found[-1].x_mean
+        together = project(X, center, np.hstack([fit.weights for fit in found]))
+        parts = np.split(together, np.cumsum([fit.weights.shape[1] for fit in found])[:-1], axis=1)
+        shifts = ((center - fit.x_mean) @ fit.weights for fit in found)
+        return [
+            replace(fit, scores=T + shift)
+            for fit, T, shift in zip(found, parts, shifts, strict=True)
+        ]
+    return found
 
 
 def project(X: Rows, center: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -130,7 +151,7 @@ class _Deflation:
     """
 
     def __init__(self, moments: Moments, n_components: int, whiten: bool, eps: float) -> None:
-        self.moments, self.count = moments, 0
+        self.moments, self.count, self.scores = moments, 0, list[np.ndarray]()
         S, y_squares = moments.cross, moments.y_scatter.trace()
         if whiten and y_squares:
             S = whitening_matrix(moments.y_scatter).T @ S
@@ -162,14 +183,17 @@ class _Deflation:
         r = self._deflated(vectors[:, 0].astype(float).dot(self.S))
         return r / (r.dot(r) ** 0.5 or 1)
 
-    def add(self, r: np.ndarray, p: np.ndarray) -> bool:
-        """Take the component with weights `r` and ``p = X'Xr``, and say whether more may follow."""
+    def add(self, r: np.ndarray, p: np.ndarray, t: np.ndarray | None) -> bool:
+        """Take the component with weights `r`, ``p = X'Xr`` and perhaps the scores ``t = Xr``.
+        Say whether more may follow.
+        """
         squares = r.dot(p)
         if squares <= self.moments.rounding(r):
             return False
         if self.covariance <= self.least_covariance * squares**0.5:
             return False
         self.weights[self.count] = r / squares**0.5
+        self.scores += [] if t is None else [t / t.dtype.type(squares**0.5)]
         v = self._deflated(self._deflated(p))
         self.basis[self.count] = v = v / v.dot(v) ** 0.5
         self.count += 1
@@ -180,5 +204,6 @@ class _Deflation:
 
     def result(self) -> Latent:
         W = self.weights[: self.count]
-        W = (W * np.sign(W[np.arange(len(W)), np.abs(W).argmax(axis=1), None])).T
-        return Latent(self.moments.x_mean, self.moments.y_mean, W, self.moments.cross @ W)
+        signs = np.sign(W[np.arange(len(W)), np.abs(W).argmax(axis=1)]).astype(np.float32)
+        W, T = W.T * signs, np.column_stack(self.scores) * signs if self.scores else None
+        return Latent(self.moments.x_mean, self.moments.y_mean, W, self.moments.cross @ W, T)
