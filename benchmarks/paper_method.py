@@ -81,4 +81,6 @@ def run() -> Iterator[dict[str, str]]:
     for n, d in (5000, 9000), (6340, 9751):
         X, Y = synthetic(n + 2000, d, 64)
         Y = np.where(np.random.default_rng(0).random(Y.shape) < 0.1, Y[::-1], Y)
-        yield from compare(f"synthetic, {n:,} x {d:,}", (X[:n], Y[:n]), (X[n:], Y[n:]), np.arange(n))
+        yield from compare(
+            f"synthetic, {n:,} x {d:,}", (X[:n], Y[:n]), (X[n:], Y[n:]), np.arange(n)
+        )

@@ -11,6 +11,8 @@ from benchmarks.harness import data_folder, empty_cache, figures, measure
 
 JOBS = [
     ("wbcatt", "train_full", 100, "val", ["macro_f1"]),
+    ("wbcatt", "train_full", 400, "val", ["macro_f1"]),
+    ("fashion", "train", 100, "val", ["macro_f1", "class_accuracy"]),
     ("wbcatt", "train_full", None, "val", ["macro_f1"]),
     ("apascal", "train", None, "test", ["mean_auc", "mean_ap"]),
 ]
