@@ -16,7 +16,9 @@ from PIL import Image
 import attrilens
 
 BROWSER = os.environ.get("ATTRILENS_BROWSER", "chromium")
-chromium_only = pytest.mark.skipif("firefox" in BROWSER, reason="only Chromium can be made to")
+chromium_only = pytest.mark.skipif(
+    "firefox" in BROWSER, reason="Firefox's driver has no touch, drag, download or print"
+)
 FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -55,7 +57,7 @@ def page(browser):
     with browser.new_context(viewport={"width": 1440, "height": 960}, has_touch=True) as context:
         page = context.new_page()
         page.set_default_timeout(20_000)
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", log)
         page.on("request", fetch)
         yield page

@@ -1,11 +1,13 @@
+import io
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from pypdf import PdfReader
 
 import attrilens
-from tests.browser import MARKS, MARKUP, overflows
+from tests.browser import MARKS, MARKUP, chromium_only, overflows
 from tests.shop import shop
 
 
@@ -84,6 +86,7 @@ def test_the_panel_follows_the_filters_and_a_confused_pair_leads_to_an_attribute
     assert page.locator(".detail:visible h3").inner_text() == link.inner_text()
 
 
+@chromium_only
 def test_a_wide_map_is_printed_whole(page, tmp_path):
     X = np.random.default_rng(0).normal(size=(200, 64))
     table = pd.DataFrame(X > 0).add_prefix("a").assign(label=np.tile([*"abcdefghijklmnopqrst"], 10))
@@ -94,3 +97,6 @@ def test_a_wide_map_is_printed_whole(page, tmp_path):
     page.set_viewport_size({"width": 718, "height": 1000})
     for cells in page.locator(".cells").all():
         assert cells.evaluate("e => e.getBoundingClientRect().right") <= 718
+    sheets = [sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf(format="A4"))).pages]
+    assert sum("Support" in sheet for sheet in sheets) > 1  # The table's headings are repeated.
+    assert "a63" in sheets[0]  # On screen, it is folded away among the verdicts.

@@ -3,7 +3,7 @@ import pytest
 from playwright.sync_api import expect
 
 from attrilens.web import create_labelling_app
-from tests.browser import MARKUP, go, overflows, serving
+from tests.browser import MARKUP, chromium_only, go, overflows, serving
 
 expect.set_options(timeout=20_000)
 TILES = "#tiles button"
@@ -117,6 +117,7 @@ def test_undo_and_a_reload_keep_the_answers_of_both_pages(app, table):
     assert table()["top"][next(iter(second))] == "?"
 
 
+@chromium_only
 def test_classes_are_given_by_touch_on_a_phone(app, table):
     app.set_viewport_size({"width": 360, "height": 700})
     add(app, None, "class", f"dot, {MARKUP}")

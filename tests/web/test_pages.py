@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import attrilens
 from attrilens.web import create_app
-from tests.browser import MARKS, MARKUP, go, overflows, serving
+from tests.browser import MARKS, MARKUP, chromium_only, go, overflows, serving
 
 expect.set_options(timeout=20_000)
 
@@ -46,13 +46,14 @@ def test_a_dropped_picture_is_explained_corrected_and_boxed(app, own):
     expect(app.locator("#why tbody")).to_contain_text(f"not {MARKS[2]}")
 
     x, y, side, _ = app.locator("#frame").bounding_box().values()
-    with app.expect_request("**/api/explain") as sent:
+    with app.expect_response("**/api/explain"):
         app.mouse.move(x + side / 2, y + side / 4)
         app.mouse.down()
         app.mouse.move(x + side + 30, y + side * 0.75)
         app.mouse.up()
-    assert sent.value.post_data_json["box"] == [32, 16, 64, 48]
     expect(app.locator("#box")).to_be_visible()
+    corners = app.locator("#box-form input").evaluate_all("all => all.map((e) => +e.value)")
+    assert corners == [32, 16, 64, 48]
 
     app.set_input_files("#file", own / "labels.csv")
     expect(app.get_by_role("alert")).to_contain_text("not an image")
@@ -90,11 +91,13 @@ def test_a_search_leads_to_an_explanation(app, own):
     expect(app.locator("#picture-name")).to_be_focused()
 
 
+@chromium_only
 def test_a_correction_survives_a_reload_and_is_exported(app, own):
     clean = pd.read_csv(own / "labels.csv")
     clean.assign(top=["N", *clean["top"][1:]]).to_csv(own / "labels.csv", index=False)
     go(app, "Labels")
     app.get_by_role("article", name="top of 000.png").get_by_text("Change to yes").press("Enter")
+    expect(app.locator("#tally")).to_contain_text("1 correction")
     app.reload()
     with app.expect_download() as download:
         app.get_by_text("Export corrected table").click()
@@ -111,6 +114,10 @@ def test_every_view_fits_a_phone_and_the_api_page_sends_requests(app):
         assert not overflows(app), view
     route = app.locator(".opblock", has_text="Rank the folder by a query")
     route.locator(".opblock-summary-control").click()
-    route.get_by_placeholder("q", exact=True).fill("top")
-    route.get_by_role("button", name="Execute").click()
+    for spaces in range(1, 20):  # Swagger UI drops what is typed while it is still drawing.
+        route.get_by_placeholder("q", exact=True).fill("top" + " " * spaces)
+        app.wait_for_timeout(700)
+        route.get_by_role("button", name="Execute").press("Enter")
+        if not route.locator(".validation-errors").count():
+            break
     expect(route.locator(".live-responses-table")).to_contain_text('"among": 120')

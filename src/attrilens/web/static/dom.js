@@ -22,8 +22,17 @@ export function fill(element, ...children) {
 
 export const go = (view) => dispatchEvent(new CustomEvent("go", { detail: view }));
 
-/** A listener for clicks that passes over the second of a double click. */
-export const once = (listener) => (event) => event.detail > 1 || listener(event);
+const DOUBLE_CLICK_MS = 400;
+
+/** A listener for clicks that passes over the second of a double click, or of a double tap. */
+export function once(listener) {
+  let last = -Infinity;
+  return (event) => {
+    const soon = event.timeStamp - last < DOUBLE_CLICK_MS;
+    last = event.timeStamp;
+    if (event.detail === 0 || (event.detail === 1 && !soon)) listener(event);
+  };
+}
 
 /** Set the share, from 0 to 1, that an element's bar shows. */
 export function share(element, value) {
