@@ -114,8 +114,8 @@ def test_every_view_fits_a_phone_and_the_api_page_sends_requests(app):
         assert not overflows(app), view
     route = app.locator(".opblock", has_text="Rank the folder by a query")
     route.locator(".opblock-summary-control").click()
-    for spaces in range(1, 20):  # Swagger UI drops what is typed while it is still drawing.
-        route.get_by_placeholder("q", exact=True).fill("top" + " " * spaces)
+    route.get_by_placeholder("q", exact=True).press_sequentially("top")
+    for _ in range(20):  # Swagger UI takes a field's text only after a pause.
         app.wait_for_timeout(700)
         route.get_by_role("button", name="Execute").press("Enter")
         if not route.locator(".validation-errors").count():
