@@ -11,9 +11,9 @@ PEER = """
 import sys, torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
-name = "facebook/dinov2-small"
-processor = AutoImageProcessor.from_pretrained(name, local_files_only=True)
-model = AutoModel.from_pretrained(name, local_files_only=True)
+name, local = "facebook/dinov2-small", "download" not in sys.argv
+processor = AutoImageProcessor.from_pretrained(name, local_files_only=local)
+model = AutoModel.from_pretrained(name, local_files_only=local)
 with torch.inference_mode():
     pixels = processor(images=Image.open(sys.argv[1]).convert("RGB"), return_tensors="pt")
     print(model(**pixels).pooler_output.shape)
@@ -55,6 +55,7 @@ def run() -> Iterator[dict[str, str]]:
             (command("predict", model, path) for path in pictures), key=attrgetter("seconds")
         )
         script = [sys.executable, "-c", PEER, pictures[0]]
+        subprocess.run([*script, "download"], check=True, capture_output=True)
         peer = measure(lambda: subprocess.run(script, check=True, capture_output=True), 3)
     yield versus("`predict` on one image, from a cold process", ours, "transformers", peer)
     for name, run in runs.items():

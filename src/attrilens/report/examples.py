@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from attrilens.core.blocks.threads import cores, thread_pool
+from attrilens.core.blocks.threads import cores, thread_pool, threaded
 from attrilens.core.metrics import best_rows
 from attrilens.errors import InputError
 from attrilens.images.decode import thumbnail
@@ -72,18 +72,21 @@ def heat_maps(results: Results, mistakes: list[list[Example]]) -> dict[tuple[int
     if not ((pictures := results.pictures) and (evidence := results.evidence)):
         return {}
 
-    def draw(example: Example) -> str:
-        try:
-            (patches,) = evidence(example.row, [example.column])
-            jpeg = thumbnail(pictures[example.row], SIDE, results.levels)
-        except InputError:  # The picture is gone, or the backbone has no patches.
-            return ""
-        return _uri(overlaid(jpeg, patches, "JPEG"))
-
     worst = [own[rank] for rank in range(PER_KIND) for own in mistakes if rank < len(own)]
-    with thread_pool(cores()) as mapper:
-        drawn = zip(worst, mapper(draw, worst[:MOST_MAPPED]), strict=False)
-        return {(example.row, example.column): uri for example, uri in drawn if uri}
+    columns: dict[int, list[int]] = {}
+    for example in worst[:MOST_MAPPED]:
+        columns.setdefault(example.row, []).append(example.column)
+
+    def draw(row: int) -> dict[tuple[int, int], str]:
+        try:
+            maps = zip(columns[row], evidence(row, columns[row]), strict=True)
+            jpeg = thumbnail(pictures[row], SIDE, results.levels)
+        except InputError:  # The picture is gone, or the backbone has no patches.
+            return {}
+        return {(row, column): _uri(overlaid(jpeg, patches, "JPEG")) for column, patches in maps}
+
+    with threaded() as mapper:
+        return {cell: uri for drawn in mapper(draw, columns) for cell, uri in drawn.items()}
 
 
 def _uri(jpeg: bytes) -> str:

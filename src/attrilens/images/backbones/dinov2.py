@@ -1,5 +1,6 @@
 """The presets: DINOv2's published weights on ONNX Runtime, with tokens of several layers pooled."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
@@ -126,20 +127,11 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
         return max(self.size, EVIDENCE_SIZE)
 
     def _colour_evidence(self, crop: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        def build() -> bytes:
-            from attrilens.images.backbones.colour_graph import colour_histogram
-            from attrilens.images.backbones.graph import Graph, pixels_input
-
-            colours = colour_histogram(graph := Graph(False), "pixels", PATCH)
-            return graph.serialised("colours", [pixels_input(PATCH)], {colours: [1, COLOURS]})
-
-        from attrilens.images.backbones.runtime import one_at_a_time
-
         grid = len(crop) // PATCH
         patches = (
             crop.reshape(grid, PATCH, grid, PATCH, 3).swapaxes(1, 2).reshape(-1, PATCH, PATCH, 3)
         )
-        shares = one_at_a_time(kept_graph("patch-colours-1", build, silent))(patches) ** 2
+        shares = _patch_colours()(patches) ** 2
         return np.asarray(shares @ (gradient / (2 * np.sqrt(shares.mean(0)) + 0.02)[:, None]))
 
     def patch_tokens(self, crops: np.ndarray) -> np.ndarray:
@@ -155,6 +147,21 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
             len(crops), len(layers), grid, grid, -1
         )
         return np.moveaxis(tokens, 1, 3).reshape(len(crops), grid, grid, width)
+
+
+@cache
+def _patch_colours() -> Network:
+    """The histogram of one patch."""
+    from attrilens.images.backbones.runtime import one_at_a_time
+
+    def build() -> bytes:
+        from attrilens.images.backbones.colour_graph import colour_histogram
+        from attrilens.images.backbones.graph import Graph, pixels_input
+
+        colours = colour_histogram(graph := Graph(False), "pixels", PATCH)
+        return graph.serialised("colours", [pixels_input(PATCH)], {colours: [1, COLOURS]})
+
+    return one_at_a_time(kept_graph("patch-colours-1", build, silent))
 
 
 def _preset(name: str, checkpoint: Checkpoint, size: int, *pooling: Pool) -> Dinov2:
