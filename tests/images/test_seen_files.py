@@ -73,3 +73,11 @@ def test_a_name_that_is_not_unicode_is_remembered(tmp_path, pixels, reads):
     picture = grey(tmp_path / os.fsdecode(b"caf\xe9.bmp"), 7)
     assert [embed([picture], pixels).features[0, 0] for _ in range(2)] == [7, 7]
     assert len(reads) == 1
+
+
+def test_sizes_are_remembered_too(tmp_path, reads):
+    (tmp_path / "text.bmp").write_text("text")
+    files = [grey(tmp_path / "a.bmp", 1).source, tmp_path / "text.bmp", tmp_path / "gone.bmp"]
+    for _ in range(2):
+        assert seen_files.upright_sizes(files * 2) == [(12, 9), (0, 0), (0, 0)] * 2
+    assert reads == ["a.bmp", "text.bmp", "gone.bmp", "gone.bmp"]

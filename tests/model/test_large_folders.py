@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import attrilens
-from attrilens import InputError
 from attrilens.core.blocks import row_file
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.predictor import Predictor
@@ -73,10 +72,11 @@ def test_rows_on_disk_travel_to_a_worker(tmp_path):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(block)).load(), X[6:])
 
 
-def test_no_room_for_the_features_is_said(tmp_path):
+def test_features_stay_in_memory_where_the_cache_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(row_file, "MOST_IN_MEMORY", 0)
     (tmp_path / "file").touch()
-    with pytest.raises(InputError, match=r"need 4\.0 GB.*ATTRILENS_CACHE"):
-        row_file.RowFile((10**6, 1000), tmp_path / "file")
+    assert isinstance(row_file.empty_rows(5, 4, tmp_path), row_file.RowFile)
+    assert isinstance(row_file.empty_rows(5, 4, tmp_path / "file"), np.ndarray)
 
 
 def test_kept_scores_follow_the_folder_and_the_model(small, images, tmp_path, monkeypatch):

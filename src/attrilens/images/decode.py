@@ -121,12 +121,14 @@ def choose_levels(pictures: Sequence[Picture]) -> dict[str, tuple[float, float]]
     return {kind: depth.common_levels(kind, ranges[kind]) for kind in sorted(ranges)}
 
 
-def takes_levels(data: bytes, levels: Levels) -> bool:
-    """Whether a file's pixels depend on `levels`."""
-    if data.startswith(depth.DEEP_SIGNATURES):
-        with suppress(InputError), _opened(data) as image:
-            return depth.is_deep(image, data, levels)
-    return False
+def header_facts(data: bytes) -> tuple[bool, Size]:
+    """Whether a file's pixels depend on levels, and its upright size; (0, 0) if it is no
+    picture.
+    """
+    with suppress(InputError), _opened(data) as image:
+        deep = data.startswith(depth.DEEP_SIGNATURES) and depth.is_deep(image, data, _EACH_ITS_OWN)
+        return deep, _upright_size(image)
+    return False, (0, 0)
 
 
 def upright_size(picture: Picture) -> tuple[int, int]:

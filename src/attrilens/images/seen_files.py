@@ -5,16 +5,19 @@ As in git's index, a file counts as unchanged while its path, size, inode and bo
 
 import hashlib
 import os
+import struct
 import time
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from attrilens.core.progress import silent
+from attrilens.errors import InputError
 from attrilens.files import Stamp, stamp_of
 from attrilens.images.cache_table import CacheTable, Row
-from attrilens.images.decode import takes_levels
+from attrilens.images.decode import Size, header_facts
 from attrilens.images.depth import Levels
 from attrilens.images.picture import Box
 from attrilens.images.sources import read_source
@@ -22,13 +25,15 @@ from attrilens.images.sources import read_source
 # A file that was changed this lately could change again within the same tick of its disk's clock,
 # and keep its times. So it is not remembered yet. FAT's tick is the longest, at two seconds.
 SETTLING_SECONDS = 3
+_ROW = struct.Struct("<32s?II")
 
 
 class Content(NamedTuple):
-    """A file's SHA-256, and whether its pixels depend on a backbone's levels."""
+    """A file's SHA-256, whether its pixels depend on a backbone's levels, and its upright size."""
 
     digest: str
     deep: bool
+    size: Size
 
     def name(self, box: Box | None, levels: Levels) -> str:
         """What the cache calls a box of this picture."""
@@ -39,14 +44,14 @@ class Content(NamedTuple):
 def read_content(source: Path | bytes) -> tuple[bytes, Content]:
     """What `read_source` gives, and its `Content`."""
     data = read_source(source)
-    return data, Content(hashlib.sha256(data).hexdigest(), takes_levels(data, {}))
+    return data, Content(hashlib.sha256(data).hexdigest(), *header_facts(data))
 
 
 class SeenFiles:
     """For use from one thread. If its table cannot be used, files are read as if they were new."""
 
     def __init__(self) -> None:
-        self._table, self._new = CacheTable("files", 33, silent), list[tuple[str, Row]]()
+        self._table, self._new = CacheTable("files", _ROW.size, silent), list[tuple[str, Row]]()
         self._here = cache(os.getcwd)
 
     def recall(self, sources: Sequence[Path | bytes]) -> list[Content | None]:
@@ -56,7 +61,8 @@ class SeenFiles:
         kept, found = self._table.get(names), list[Content | None]()
         for path, name in zip(paths, names, strict=True):
             if (row := kept.get(name)) and row[1] == _packed(stamp_of(path)):
-                found.append(Content(row[0][:32].hex(), bool(row[0][32])))
+                digest, deep, width, height = _ROW.unpack(row[0])
+                found.append(Content(digest.hex(), deep, (width, height)))
             else:
                 found.append(None)
         return found
@@ -68,7 +74,10 @@ class SeenFiles:
         stamp, now = stamp_of(path := self._absolute(source)), time.time()
         data, content = read_content(source)
         if stamp and all(abs(now - own / 1e9) > SETTLING_SECONDS for own in stamp[2:]):
-            row = bytes.fromhex(content.digest) + bytes([content.deep]), _packed(stamp)
+            row = (
+                _ROW.pack(bytes.fromhex(content.digest), content.deep, *content.size),
+                _packed(stamp),
+            )
             self._new.append((ascii(path), row))
         return data, content
 
@@ -83,6 +92,16 @@ class SeenFiles:
 
     def _absolute(self, path: Path) -> str:
         return str(path) if path.anchor else f"{self._here()}{os.sep}{path}"
+
+
+def upright_sizes(sources: Sequence[Path | bytes]) -> list[Size]:
+    """Each picture's width and height, or (0, 0) if it cannot be read. Only new files are read."""
+    distinct, sizes = list(dict.fromkeys(sources)), dict[Path | bytes, Size]()
+    with closing(SeenFiles()) as seen:
+        for source, known in zip(distinct, seen.recall(distinct), strict=True):
+            with suppress(InputError):
+                sizes[source] = (known or seen.read(source)[1]).size
+    return [sizes.get(source, (0, 0)) for source in sources]
 
 
 def _packed(stamp: Stamp) -> bytes:

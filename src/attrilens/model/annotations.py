@@ -11,8 +11,7 @@ from attrilens.data.formats import coco, cvat, label_studio
 from attrilens.data.formats.annotations import AnnotatedImage, Annotations, Region
 from attrilens.data.tables.cells import text_of
 from attrilens.errors import InputError, listing
-from attrilens.images.decode import upright_size
-from attrilens.images.picture import Picture
+from attrilens.images.seen_files import upright_sizes
 from attrilens.model.batch import Batch
 from attrilens.model.predictions import Predictions, answered, rounded
 from attrilens.storage.contents import ModelContents
@@ -43,11 +42,11 @@ def annotations_of(
     labels = model.classes.at(np.where(given[:, -1], found.classes, -1))
     chances, images = rounded(found.class_probability), dict[object, AnnotatedImage]()
     names, image_ids, ids = (_texts(batch.carried, name) for name in ("image", "image_id", "id"))
+    sizes = upright_sizes([picture.source for picture in batch.pictures])
     for row in np.flatnonzero(batch.ok):
         picture, values = batch.pictures[row], dict[str, Any]()
         if picture.source not in images:
-            size = upright_size(Picture(picture.source))
-            images[picture.source] = AnnotatedImage(names[row], image_ids[row], *size, [])
+            images[picture.source] = AnnotatedImage(names[row], image_ids[row], *sizes[row], [])
         for attribute, span in zip(schema.attributes, schema.spans, strict=True):
             if given[row, span].all():
                 present = list(compress(attribute.values or [""], found.decided[row, span]))

@@ -1,9 +1,11 @@
 """Rows that are too many for memory, in a temporary file."""
 
 import mmap
+import shutil
 import tempfile
 import threading
 import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +25,9 @@ class RowFile:
 
     def __init__(self, shape: tuple[int, int], folder: Path) -> None:
         self.shape, self._lock, self._folder = shape, threading.Lock(), folder
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-            self._file.truncate(4 * shape[0] * shape[1])
-        except OSError as error:
-            raise self._refusal(error) from error
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._file.truncate(4 * shape[0] * shape[1])
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -47,17 +45,21 @@ class RowFile:
                 self._file.write(np.ascontiguousarray(values, self.dtype).data)
                 self._file.flush()
         except OSError as error:
-            raise self._refusal(error) from error
-
-    def _refusal(self, error: OSError) -> InputError:
-        return InputError(
-            f"The features need {4e-9 * self.shape[0] * self.shape[1]:.1f} GB in {self._folder} "
-            f"while this runs: {error.strerror}. Free some space, or set ATTRILENS_CACHE to "
-            "another folder."
-        )
+            raise InputError(
+                f"The features need {4e-9 * self.shape[0] * self.shape[1]:.1f} GB "
+                f"in {self._folder} "
+                f"while this runs: {error.strerror}. Free some space, or set ATTRILENS_CACHE to "
+                "another folder."
+            ) from error
 
 
 def empty_rows(n: int, width: int, folder: Path) -> np.ndarray | RowFile:
-    """Room for float32 (n, width): in memory, or in `folder` if that is much."""
-    few = 4 * n * width <= MOST_IN_MEMORY
-    return np.empty((n, width), np.float32) if few else RowFile((n, width), folder)
+    """Room for float32 (n, width): in `folder` if that is much and fits there twice over, which
+    leaves room to cache it; or else in memory.
+    """
+    if (size := 4 * n * width) > MOST_IN_MEMORY:
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if shutil.disk_usage(folder).free > 2 * size:
+                return RowFile((n, width), folder)
+    return np.empty((n, width), np.float32)

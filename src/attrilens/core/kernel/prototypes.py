@@ -61,7 +61,7 @@ class _Sums:
 
     def __init__(self, X: Rows, targets: Targets, scored: np.ndarray, scaler: Scaler) -> None:
         y, weight, c = targets.y, targets.weight, targets.n_classes
-        sets = np.unique(np.c_[y, targets.groups], axis=0, return_inverse=True)[1]
+        sets = np.unique(targets.groups.astype(int) * (c + 1) + y, return_inverse=True)[1]
         shared = np.isin(sets, sets[scored]) & (np.bincount(sets)[sets] > 1)
         self._places = np.where(shared, c + np.searchsorted(np.unique(sets[shared]), sets), -1)
         width = scaler(np.zeros((1, X.width))).shape[1]

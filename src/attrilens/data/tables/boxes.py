@@ -3,9 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -13,8 +11,8 @@ from attrilens.data.tables.cells import Column, number_of
 from attrilens.data.tables.guess import is_yes_no, words
 from attrilens.data.tables.table import Table
 from attrilens.errors import InputError, listing
-from attrilens.images.decode import upright_size
 from attrilens.images.picture import Box, Picture
+from attrilens.images.seen_files import upright_sizes
 
 BOX_NAMES = ("xmin", "ymin", "xmax", "ymax")
 CORNERS, SIZE, CENTRE = "corners", "corner and size", "centre and size"
@@ -58,10 +56,10 @@ class Boxes:
         numbers = self._numbers() if self.columns else np.full((len(self.table), 4), np.nan)
         if not len(rows := np.flatnonzero(~np.isnan(numbers[:, 0]))):
             return [None] * len(self.table)
-        size_of = cache(_size)
 
         def sizes(some: np.ndarray) -> np.ndarray:
-            return np.tile([size_of(pictures[row]) for row in some], 2)
+            found = np.tile(upright_sizes([pictures[row].source for row in some]), 2)
+            return np.where(found > 0, found, np.nan)
 
         layout, sample = layout or self.layout, rows[:: 1 + len(rows) // SAMPLE]
         unit = unit or self._unit(numbers[rows], layout, lambda: sizes(sample))
@@ -214,9 +212,3 @@ def _plain_numbers(column: Column, loosely: bool = False) -> np.ndarray:
     if not loosely and all(re.fullmatch(r"[1-9]\d?[.,]\d{3}", text) for text in marked):
         numbers[np.isin(column.texts, marked)] = np.nan
     return numbers
-
-
-def _size(picture: Picture) -> tuple[float, float]:
-    with suppress(InputError):
-        return upright_size(picture)
-    return np.nan, np.nan
