@@ -1,3 +1,6 @@
+import io
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,3 +40,13 @@ def test_a_rewritten_file_is_refused(model, tmp_path, change):
     write_archive(tmp_path / "m", header, arrays)
     with pytest.raises(InputError, match="altered"):
         attrilens.load(tmp_path / "m")
+
+
+@pytest.mark.parametrize("name", ["auto", "paper", "prototypes"])
+def test_a_released_model_predicts_as_it_did(name):
+    folder = Path(__file__).parent / "format2"
+    model = attrilens.load(folder / f"{name}.attrilens")
+    found = model.predict(features=folder / "features.npy", sure=0.9).to_csv(index=False)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(io.StringIO(found)), pd.read_csv(folder / f"{name}.csv"), atol=1e-3
+    )
