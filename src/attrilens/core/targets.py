@@ -83,9 +83,13 @@ class Targets:
         if self.n_classes <= MANY_CLASSES:
             return slice(None), self
         kept = self.largest_classes()
-        part = self[rows := np.isin(self.y, [-1, *kept])]
-        y = np.where(part.y < 0, -1, np.searchsorted(kept, part.y))
-        return rows, replace(part, y=y, n_classes=len(kept))
+        rows = np.isin(self.y, [-1, *kept])
+        return rows, self[rows].renumbered(kept)
+
+    def renumbered(self, classes: np.ndarray) -> Self:
+        """The same, with each row's class as its place among the rising `classes`."""
+        y = np.where(self.y < 0, -1, np.searchsorted(classes, self.y))
+        return replace(self, y=y, n_classes=len(classes))
 
     def patterns(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each set of columns of `matrix` that is known on the same rows, as (row mask, columns).

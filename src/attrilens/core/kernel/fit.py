@@ -83,11 +83,11 @@ def fit_latent(
     """
     scaler, alpha = kernel.scaler, kernel.alpha
     exact_rows, most_landmarks = limits or (EXACT_ROWS, LANDMARKS)
-    sizes = [int(known.sum()) for known, _ in targets.patterns()] if len(X) <= SPARSE_ROWS else []
     if not targets.n_classes and np.isnan(targets.Y).all():
         landmarks = scaler(np.empty((0, X.width))).astype(np.float16)
         dual, held_out = (np.zeros((n, targets.width), np.float32) for n in (0, scored.sum()))
         return KernelProjection(scaler, landmarks, dual), held_out
+    sizes = [int(known.sum()) for known, _ in targets.patterns()] if len(X) <= SPARSE_ROWS else []
     sparse = len(X) > exact_rows and bool(sizes) and max(sizes) <= exact_rows / 2
     sample = (X if sparse else X.select(targets.sample(exact_rows)[0])).load()
     # Training sees the landmarks as they are stored, so that a saved model is the same model.

@@ -1,6 +1,6 @@
 """Weigh the cues by rehearsal: hide some trained classes, then meet them again as new ones."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -140,10 +140,7 @@ def _episodes(
     is_old = truth == len(hidden)
     weight /= np.where(is_old, weight[is_old].sum(), weight[~is_old].sum())
 
-    part = targets[fitted]
-    part = replace(
-        part, y=np.where(part.y < 0, -1, np.searchsorted(kept, part.y)), n_classes=len(kept)
-    )
+    part = targets[fitted].renumbered(kept)
     signatures = np.array([targets.Y[rows].mean(0) for rows in members])
     examples = [Z[rows[:cut]] for rows, cut in zip(members, cuts, strict=True)]
     latent = None
