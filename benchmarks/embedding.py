@@ -12,11 +12,11 @@ from PIL import Image
 
 import attrilens
 from attrilens.core.progress import silent
-from attrilens.data.inputs import read_inputs
 from attrilens.images.backbones.dinov2 import PRESETS
 from attrilens.images.decode import square_crops
 from attrilens.images.embed import embed
 from attrilens.images.picture import Picture
+from attrilens.io.inputs import read_inputs
 from benchmarks.embedding_peers import OURS, Network, networks, on_cores
 from benchmarks.harness import data_folder, figures
 

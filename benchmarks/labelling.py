@@ -11,7 +11,7 @@ import pandas as pd
 
 import attrilens
 from attrilens.core.progress import silent
-from attrilens.data.tables.labels import read_labels
+from attrilens.io.tables.labels import read_labels
 from benchmarks.harness import data_folder, figures
 from benchmarks.labelling_peers import STRATEGIES, picked_by
 

@@ -11,10 +11,10 @@ import attrilens
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.progress import silent
 from attrilens.core.projection import unit
-from attrilens.data.features import Origin, write_features
 from attrilens.images.backbones.dinov2 import DEFAULT, PRESETS
 from attrilens.images.decode import upright_size
 from attrilens.images.picture import Picture
+from attrilens.io.features import Origin, write_features
 from benchmarks.harness import command, data_folder, figures
 
 CLASSES, ATTRIBUTES = 5000, 16

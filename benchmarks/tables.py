@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from attrilens.data.tables.csv_output import csv_bytes
+from attrilens.io.tables.csv_output import csv_bytes
 from benchmarks.harness import measure, versus
 
 

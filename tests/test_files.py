@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from attrilens.data.tables.csv_output import csv_bytes, csv_text
-from attrilens.data.tables.labels import read_labels
 from attrilens.errors import InputError
 from attrilens.files import atomic, refuse_overwrite
+from attrilens.io.tables.csv_output import csv_bytes, csv_text
+from attrilens.io.tables.labels import read_labels
 
 
 @pytest.fixture

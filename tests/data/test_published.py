@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.io import loadmat, savemat
 
 from attrilens.data.published import read_apascal, read_awa, read_awa_signatures, read_xlsa17
-from attrilens.data.tables.labels import read_labels
-from attrilens.data.tables.signatures import read_signatures
 from attrilens.errors import InputError
+from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.signatures import read_signatures
 
 
 @pytest.mark.parametrize(("split", "count"), [("train", 6340), ("test", 6355)])

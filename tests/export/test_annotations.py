@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 import attrilens
 from attrilens.cli import main
-from attrilens.data.tables.labels import read_labels
-from attrilens.data.tables.table import read_table
+from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.table import read_table
 from tests.browser import MARKS, MARKUP
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from attrilens.data.schema import Attribute, Schema
+from attrilens.dataset.schema import Attribute, Schema
 from attrilens.errors import InputError
 from attrilens.model.query import MAX_DEPTH, MAX_LENGTH, parse_query
 

@@ -6,8 +6,8 @@ from sklearn.metrics import f1_score, roc_auc_score
 import attrilens
 from attrilens import InputError
 from attrilens.core.blocks.rows import Rows
-from attrilens.data.features import Origin, write_features
 from attrilens.images.backbones.registry import choose_backbone
+from attrilens.io.features import Origin, write_features
 from tests.shop import FLAGS, HIDDEN, shop, signatures
 
 

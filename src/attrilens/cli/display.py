@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from attrilens.data.schema import marked
+from attrilens.dataset.schema import marked
 from attrilens.errors import listing
 from attrilens.model.terminal import printable
 

@@ -80,7 +80,7 @@ def next_rows(table: Path, top: int, output: Path | None, force: bool, **how: An
 @options.output(".toml", "Write it here. TABLE's name with .schema.toml is read unasked.")
 def schema(table: Path, output: Path | None, force: bool, **roles: Any) -> None:
     """Write out how a table is read, as a schema to edit."""
-    from attrilens.data.tables.schema_file import schema_text
+    from attrilens.io.tables.schema_file import schema_text
 
     with outputs.replacing(output, force, [table]):
         content = schema_text(table, **roles).encode()

@@ -21,12 +21,12 @@ def emit(
     content: Callable[[], bytes] | None = None,
 ) -> None:
     """Write `frame`, or its own `content`. A terminal gets the top of the `brief` columns."""
-    from attrilens.data.tables.csv_output import csv_blocks, csv_bytes
+    from attrilens.io.tables.csv_output import csv_blocks, csv_bytes
     from attrilens.model.terminal import printable
 
     if output is not None:
         if (kind := output.suffix.lower()) == ".xlsx":
-            from attrilens.data.tables.workbook_output import xlsx_bytes
+            from attrilens.io.tables.workbook_output import xlsx_bytes
 
             outputs.write(output, force, [xlsx_bytes(frame)])
         elif kind == ".json":

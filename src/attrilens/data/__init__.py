@@ -1,1 +1,1 @@
-"""Files to named arrays and back."""
+"""Published data sets, read as their authors ship them."""

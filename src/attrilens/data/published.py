@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from attrilens.data.matlab import read_matlab
-from attrilens.data.paths import walk_images
 from attrilens.errors import InputError, listing, suggestion
+from attrilens.io.paths import walk_images
 
 __all__ = ["Dataset", "read_apascal", "read_awa", "read_awa_signatures", "read_xlsa17"]
 

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from attrilens.core.progress import Progress
-from attrilens.data.schema import marked
+from attrilens.dataset.schema import marked
 from attrilens.errors import InputError
 from attrilens.export.scores import decisions, scores, unfamiliar
 from attrilens.images.backbones.graph import Graph

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from attrilens.data.tables import marks
-from attrilens.data.tables.labels import Labels
-from attrilens.data.tables.sampling import CANNOT_TELL, fair_sample
-from attrilens.data.tables.spelling import Spelling
+from attrilens.io.tables import marks
+from attrilens.io.tables.labels import Labels
+from attrilens.io.tables.sampling import CANNOT_TELL, fair_sample
+from attrilens.io.tables.spelling import Spelling
 from attrilens.labelling.fields import Field
 from attrilens.labelling.journal import Change, Entry
 from attrilens.labelling.sheet import Sheet, same_cell

@@ -16,11 +16,11 @@ from attrilens.core.kernel.scaling import reduced
 from attrilens.core.progress import Progress, silent
 from attrilens.core.projection import Scaler
 from attrilens.core.targets import Targets
-from attrilens.data.features import Features
-from attrilens.data.schema import Attribute
+from attrilens.dataset.schema import Attribute
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.picture import random_order, shuffled
+from attrilens.io.features import Features
 from attrilens.labelling.sheet import Sheet
 from attrilens.model.batch import Batch, from_embedding, from_features
 from attrilens.model.job import Job

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.data.schema import Attribute, fold
-from attrilens.data.tables.cells import NO, YES, key_of, split_values, text_of
-from attrilens.data.tables.encoding import NO_TAGS
-from attrilens.data.tables.labels import Labels
+from attrilens.dataset.schema import Attribute, fold
 from attrilens.errors import InputError, listing, suggestion
+from attrilens.io.tables.cells import NO, YES, key_of, split_values, text_of
+from attrilens.io.tables.encoding import NO_TAGS
+from attrilens.io.tables.labels import Labels
 
 Value = bool | str | list[str] | None
 """An answer: yes or no, a named value, a list of tags, or None for "cannot tell"."""

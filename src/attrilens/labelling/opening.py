@@ -10,13 +10,15 @@ import pandas as pd
 import tomlkit
 
 from attrilens.core.progress import Progress
-from attrilens.data.features import Features
-from attrilens.data.formats.opening import open_table
-from attrilens.data.paths import images_in
-from attrilens.data.schema import Attribute, Schema, fold
-from attrilens.data.tables.boxes import BOX_NAMES
-from attrilens.data.tables.csv_output import csv_bytes
-from attrilens.data.tables.declared import (
+from attrilens.dataset.schema import Attribute, Schema, fold
+from attrilens.errors import InputError, listing
+from attrilens.files import atomic, check_writable, locked
+from attrilens.io.features import Features
+from attrilens.io.formats.opening import open_table
+from attrilens.io.paths import images_in
+from attrilens.io.tables.boxes import BOX_NAMES
+from attrilens.io.tables.csv_output import csv_bytes
+from attrilens.io.tables.declared import (
     SETTINGS,
     Declared,
     SchemaSource,
@@ -25,15 +27,13 @@ from attrilens.data.tables.declared import (
     read_schema,
     read_toml,
 )
-from attrilens.data.tables.editing import EditedTable
-from attrilens.data.tables.encoding import encode
-from attrilens.data.tables.guess import has_ticks
-from attrilens.data.tables.labels import Labels, read_labels
-from attrilens.data.tables.marks import RANDOM_ORDER
-from attrilens.data.tables.schema_file import guessed_schema, new_document, set_entry
-from attrilens.data.tables.table import Table, read_table
-from attrilens.errors import InputError, listing
-from attrilens.files import atomic, check_writable, locked
+from attrilens.io.tables.editing import EditedTable
+from attrilens.io.tables.encoding import encode
+from attrilens.io.tables.guess import has_ticks
+from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.marks import RANDOM_ORDER
+from attrilens.io.tables.schema_file import guessed_schema, new_document, set_entry
+from attrilens.io.tables.table import Table, read_table
 from attrilens.labelling.journal import Entry, Journal
 from attrilens.labelling.sheet import Sheet
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from attrilens.data.schema import Attribute, fold
-from attrilens.data.tables import marks
-from attrilens.data.tables.cells import clean, key_of, split_values
-from attrilens.data.tables.declared import IGNORE, SETTINGS, declared_in, entry_for
-from attrilens.data.tables.editing import Edit, EditedTable
-from attrilens.data.tables.labels import read_labels
-from attrilens.data.tables.schema_file import set_entry
+from attrilens.dataset.schema import Attribute, fold
 from attrilens.errors import InputError, listing
+from attrilens.io.tables import marks
+from attrilens.io.tables.cells import clean, key_of, split_values
+from attrilens.io.tables.declared import IGNORE, SETTINGS, declared_in, entry_for
+from attrilens.io.tables.editing import Edit, EditedTable
+from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.schema_file import set_entry
 from attrilens.labelling.answers import record_answers
 from attrilens.labelling.fields import Field, find_field
 from attrilens.labelling.journal import Entry

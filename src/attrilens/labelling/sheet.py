@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from attrilens.core.progress import Progress
-from attrilens.data.schema import fold
-from attrilens.data.tables import marks
-from attrilens.data.tables.cells import Column, clean, text_of
-from attrilens.data.tables.declared import read_schema
-from attrilens.data.tables.editing import Edit, EditedTable
-from attrilens.data.tables.labels import Labels, read_labels
-from attrilens.data.tables.table import Table, read_table
+from attrilens.dataset.schema import fold
 from attrilens.errors import InputError
 from attrilens.files import Stamp, atomic, locked, stamp_of
+from attrilens.io.tables import marks
+from attrilens.io.tables.cells import Column, clean, text_of
+from attrilens.io.tables.declared import read_schema
+from attrilens.io.tables.editing import Edit, EditedTable
+from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.table import Table, read_table
 from attrilens.labelling.fields import Field, fields_of
 from attrilens.labelling.journal import Change, Entry, Journal
 

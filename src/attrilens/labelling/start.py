@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from attrilens.core.progress import Callback, Progress
-from attrilens.data.features import Features
-from attrilens.data.tables.declared import SchemaSource
 from attrilens.errors import InputError
 from attrilens.files import refuse_overwrite
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.sources import refuse_mostly_missing
+from attrilens.io.features import Features
+from attrilens.io.tables.declared import SchemaSource
 from attrilens.labelling.opening import open_sheet
 from attrilens.labelling.work import Labelling
 from attrilens.model.batch import Folder, folder, open_features

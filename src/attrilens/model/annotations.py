@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.data.formats import coco, cvat, label_studio
-from attrilens.data.formats.annotations import AnnotatedImage, Annotations, Region
-from attrilens.data.tables.cells import text_of
 from attrilens.errors import InputError, listing
 from attrilens.images.seen_files import upright_sizes
+from attrilens.io.formats import coco, cvat, label_studio
+from attrilens.io.formats.annotations import AnnotatedImage, Annotations, Region
+from attrilens.io.tables.cells import text_of
 from attrilens.model.batch import Batch
 from attrilens.model.predictions import Predictions, answered, rounded
 from attrilens.storage.contents import ModelContents

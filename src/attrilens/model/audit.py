@@ -9,8 +9,8 @@ from attrilens.core.metrics import best_rows
 from attrilens.core.predictor import softmax
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings, fit_attributes, fit_classes
-from attrilens.data.schema import fold
-from attrilens.data.tables.labels import Labels
+from attrilens.dataset.schema import fold
+from attrilens.io.tables.labels import Labels
 from attrilens.model.batch import Batch
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job

@@ -10,9 +10,9 @@ from attrilens.core.blocks.rows import Rows
 from attrilens.core.new_classes import adaptation
 from attrilens.core.new_classes.cost import cost_of, limit_cost, with_stand_in_rows
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
-from attrilens.data.schema import Names, Schema, fold, names_in
-from attrilens.data.tables.signatures import Signatures
+from attrilens.dataset.schema import Names, Schema, fold, names_in
 from attrilens.errors import InputError, listing
+from attrilens.io.tables.signatures import Signatures
 from attrilens.model.job import Job
 from attrilens.storage.contents import ModelContents
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.progress import Callback
-from attrilens.data.features import Origin, write_features
-from attrilens.data.inputs import read_inputs
 from attrilens.files import check_writable, refuse_overwrite
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.embed import embed as embed_pictures
 from attrilens.images.picture import picture_files
+from attrilens.io.features import Origin, write_features
+from attrilens.io.inputs import read_inputs
 from attrilens.model.batch import Folder, folder, from_embedding
 from attrilens.model.job import start
 

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from attrilens.data.schema import Names
-from attrilens.data.tables.labels import Labels
+from attrilens.dataset.schema import Names
 from attrilens.errors import InputError, listing
+from attrilens.io.tables.labels import Labels
 from attrilens.model.batch import Batch
 from attrilens.model.descriptions import class_signatures
 from attrilens.model.inputs import trained_on

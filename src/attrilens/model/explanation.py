@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.predictor import softmax
-from attrilens.data.schema import Names, marked
+from attrilens.dataset.schema import Names, marked
 from attrilens.model.descriptions import class_signatures
 from attrilens.storage.contents import ModelContents
 

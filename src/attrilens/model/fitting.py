@@ -23,11 +23,11 @@ from attrilens.core.training import (
     fit_predictor,
     held_out_classes,
 )
-from attrilens.data.classes import Classes
-from attrilens.data.schema import Schema
-from attrilens.data.tables.labels import Labels
-from attrilens.data.tables.marks import CHECKED
+from attrilens.dataset.classes import Classes
+from attrilens.dataset.schema import Schema
 from attrilens.errors import listing
+from attrilens.io.tables.labels import Labels
+from attrilens.io.tables.marks import CHECKED
 from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of

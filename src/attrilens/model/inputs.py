@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.data.features import Features
-from attrilens.data.formats.opening import Part
-from attrilens.data.inputs import read_inputs
-from attrilens.data.tables.declared import read_schema
-from attrilens.data.tables.labels import Labels, read_labels
-from attrilens.data.tables.table import Table
 from attrilens.errors import InputError
 from attrilens.images.backbones.registry import backbone_from
 from attrilens.images.picture import Box, Picture
+from attrilens.io.features import Features
+from attrilens.io.formats.opening import Part
+from attrilens.io.inputs import read_inputs
+from attrilens.io.tables.declared import read_schema
+from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.table import Table
 from attrilens.model.batch import Batch, Folder, folder, from_features, from_pictures, open_features
 from attrilens.model.job import Job
 from attrilens.storage.contents import ModelContents

@@ -12,15 +12,15 @@ from attrilens.core.metrics import best_rows
 from attrilens.core.new_classes.cost import checked_cost
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
 from attrilens.core.progress import Callback
-from attrilens.data.formats.opening import open_table
-from attrilens.data.schema import Names
-from attrilens.data.tables.editing import EditedTable
-from attrilens.data.tables.signatures import read_signatures
-from attrilens.data.tables.table import Source
+from attrilens.dataset.schema import Names
 from attrilens.errors import InputError
 from attrilens.files import check_writable, locked
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.picture import Box
+from attrilens.io.formats.opening import open_table
+from attrilens.io.tables.editing import EditedTable
+from attrilens.io.tables.signatures import read_signatures
+from attrilens.io.tables.table import Source
 from attrilens.model import descriptions, saving
 from attrilens.model.batch import Folder
 from attrilens.model.explanation import Explanation, explain

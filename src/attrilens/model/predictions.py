@@ -13,12 +13,12 @@ from attrilens.core.familiar import Familiar
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
 from attrilens.core.sure import confidences
-from attrilens.data.schema import Names, fold, marked
-from attrilens.data.tables.editing import EditedTable
-from attrilens.data.tables.fill import fill_blanks
-from attrilens.data.tables.labels import Labels
-from attrilens.data.tables.table import Table
+from attrilens.dataset.schema import Names, fold, marked
 from attrilens.errors import InputError, listing
+from attrilens.io.tables.editing import EditedTable
+from attrilens.io.tables.fill import fill_blanks
+from attrilens.io.tables.labels import Labels
+from attrilens.io.tables.table import Table
 from attrilens.model.batch import Batch
 from attrilens.storage.contents import ModelContents
 

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from attrilens.data.schema import Schema, fold
-from attrilens.data.tables.cells import NO, YES
+from attrilens.dataset.schema import Schema, fold
 from attrilens.errors import InputError, listing
+from attrilens.io.tables.cells import NO, YES
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 50
@@ -63,7 +63,7 @@ def parse_query(text: str, schema: Schema) -> Query:
 
     Examples
     --------
-    >>> from attrilens.data.schema import Attribute
+    >>> from attrilens.dataset.schema import Attribute
     >>> query = parse_query("furry and not horn", Schema((Attribute("Furry"), Attribute("Horn"))))
     >>> query.score(np.array([[0.5, 0.25]]))
     array([0.375])

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from attrilens.core.new_classes.matching import NewClass
-from attrilens.data.classes import Classes
-from attrilens.data.schema import Attribute, Schema, fold
+from attrilens.dataset.classes import Classes
+from attrilens.dataset.schema import Attribute, Schema, fold
 from attrilens.errors import InputError, listing
 from attrilens.files import atomic, check_writable, locked
 from attrilens.model.descriptions import add_class, without_class

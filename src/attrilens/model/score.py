@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.progress import Callback
-from attrilens.data.paths import last_part
-from attrilens.data.schema import Attribute, fold
-from attrilens.data.tables.cells import NO, YES, Column, key_of, text_of
-from attrilens.data.tables.declared import SchemaSource
-from attrilens.data.tables.labels import Labels, read_labels
-from attrilens.data.tables.table import Source, Table, read_table
+from attrilens.dataset.schema import Attribute, fold
 from attrilens.errors import InputError, listing
+from attrilens.io.paths import last_part
+from attrilens.io.tables.cells import NO, YES, Column, key_of, text_of
+from attrilens.io.tables.declared import SchemaSource
+from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.table import Source, Table, read_table
 from attrilens.model.batch import Folder, folder
 from attrilens.model.job import start
 from attrilens.report.evaluation import Evaluation

@@ -9,7 +9,7 @@ import pandas as pd
 
 from attrilens.core.metrics import best_rows
 from attrilens.core.predictor import TrainedScores, softmax
-from attrilens.data.schema import Attribute, Schema, fold
+from attrilens.dataset.schema import Attribute, Schema, fold
 from attrilens.model.batch import Batch, Folder, from_pictures
 from attrilens.model.inputs import load_batch, load_pictures
 from attrilens.model.job import Job

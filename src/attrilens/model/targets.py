@@ -4,8 +4,8 @@ import numpy as np
 
 from attrilens.core.folds import merge_groups
 from attrilens.core.targets import Targets, row_weights
-from attrilens.data.tables.labels import Labels
 from attrilens.errors import listing
+from attrilens.io.tables.labels import Labels
 from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 

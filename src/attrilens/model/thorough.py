@@ -27,7 +27,6 @@ from attrilens.core.kernel.fit import fit_latent, usual_kernel
 from attrilens.core.progress import silent
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Fit
-from attrilens.data.tables.labels import Labels
 from attrilens.errors import InputError
 from attrilens.images.backbones.dinov2 import Dinov2
 from attrilens.images.backbones.thorough import Thorough, View, seen
@@ -35,6 +34,7 @@ from attrilens.images.cache import keep_file, kept_file
 from attrilens.images.decode import Crop, square_crops, upright_size
 from attrilens.images.sources import read_source
 from attrilens.images.token_store import STEPS, TokenStore, token_store
+from attrilens.io.tables.labels import Labels
 from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of

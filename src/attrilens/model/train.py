@@ -15,13 +15,7 @@ from attrilens.core.paper.fit import Selection
 from attrilens.core.progress import Callback
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
-from attrilens.data.features import feature_files
-from attrilens.data.schema import Names, fold, names_in
-from attrilens.data.tables.declared import SchemaSource
-from attrilens.data.tables.joining import joined
-from attrilens.data.tables.labels import Labels, read_labels
-from attrilens.data.tables.signatures import Signatures, read_signatures
-from attrilens.data.tables.table import Source
+from attrilens.dataset.schema import Names, fold, names_in
 from attrilens.errors import InputError, listing, suggestion
 from attrilens.estimators.inputs import check_weights
 from attrilens.files import refuse_overwrite
@@ -29,6 +23,12 @@ from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.backbones.thorough import Thorough
 from attrilens.images.picture import picture_files, shuffled
+from attrilens.io.features import feature_files
+from attrilens.io.tables.declared import SchemaSource
+from attrilens.io.tables.joining import joined
+from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.signatures import Signatures, read_signatures
+from attrilens.io.tables.table import Source
 from attrilens.model import batch as batches
 from attrilens.model.batch import Folder
 from attrilens.model.descriptions import add_signatures

@@ -13,12 +13,12 @@ import pandas as pd
 from attrilens.core.kernel.prior import TeacherScores
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
 from attrilens.core.progress import silent
-from attrilens.data.inputs import read_inputs
-from attrilens.data.paths import images_in, last_part
-from attrilens.data.schema import Attribute, Names, Schema, fold, names_in
+from attrilens.dataset.schema import Attribute, Names, Schema, fold, names_in
 from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.picture import Picture, picture_files, shuffled
+from attrilens.io.inputs import read_inputs
+from attrilens.io.paths import images_in, last_part
 from attrilens.model.batch import Folder, folder
 from attrilens.model.descriptions import add_class, with_examples
 from attrilens.model.job import Job

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.data.schema import Schema, fold
+from attrilens.dataset.schema import Schema, fold
 from attrilens.errors import InputError, listing
 from attrilens.report.results import Results
 from attrilens.scoring.intervals import resample

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.data.paths import last_part
 from attrilens.images.depth import Levels
 from attrilens.images.picture import Picture
+from attrilens.io.paths import last_part
 from attrilens.scoring.intervals import Intervals, resample
 from attrilens.scoring.metrics import Metrics, ScoredRows
 

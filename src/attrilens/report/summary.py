@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from attrilens.data.paths import last_part
+from attrilens.io.paths import last_part
 from attrilens.report import maps
 from attrilens.report.examples import KINDS, Example, examples, heat_maps, thumbnails
 from attrilens.report.results import Results

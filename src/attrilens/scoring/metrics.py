@@ -16,7 +16,7 @@ from attrilens.core.metrics import (
     ranking_scores,
 )
 from attrilens.core.targets import labelled_rows, yes_or_no
-from attrilens.data.schema import Schema
+from attrilens.dataset.schema import Schema
 
 FEWEST_TO_JUDGE = 3
 GENERALISED = "seen_accuracy", "unseen_accuracy", "harmonic_mean"

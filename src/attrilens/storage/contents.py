@@ -7,8 +7,8 @@ import numpy as np
 
 from attrilens.core.copies.index import NearCopyIndex
 from attrilens.core.predictor import Predictor
-from attrilens.data.classes import Classes
-from attrilens.data.schema import Schema
+from attrilens.dataset.classes import Classes
+from attrilens.dataset.schema import Schema
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.storage.record import TrainingRecord

@@ -24,8 +24,8 @@ from attrilens.core.new_classes.matching import (
 from attrilens.core.predictor import ClassHead, Predictor
 from attrilens.core.projection import KernelProjection, LinearProjection, Prototypes, Scaler
 from attrilens.core.sure import TrackRecord
-from attrilens.data.classes import Classes
-from attrilens.data.schema import Attribute, Schema
+from attrilens.dataset.classes import Classes
+from attrilens.dataset.schema import Attribute, Schema
 from attrilens.images.backbones.registry import backbone_from
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.record import TrainingRecord

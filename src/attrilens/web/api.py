@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
 
-from attrilens.data.tables.csv_output import csv_bytes
 from attrilens.errors import InputError
 from attrilens.images.decode import thumbnail, upright_size
 from attrilens.images.heat import layer
 from attrilens.images.picture import Box, Picture
+from attrilens.io.tables.csv_output import csv_bytes
 from attrilens.model import descriptions, explanation
 from attrilens.model.predictions import familiar_of
 from attrilens.model.search import likeness

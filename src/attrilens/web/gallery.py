@@ -11,10 +11,10 @@ from attrilens.core.blocks.rows import Block
 from attrilens.core.familiar import Familiar
 from attrilens.core.predictor import TrainedScores
 from attrilens.core.progress import Progress
-from attrilens.data.paths import images_in
 from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.picture import Picture
+from attrilens.io.paths import images_in
 from attrilens.model.pool import FeaturePool
 from attrilens.model.search import Collection, searchable, searched
 from attrilens.storage.contents import ModelContents

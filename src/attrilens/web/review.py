@@ -11,14 +11,14 @@ import pandas as pd
 from fastapi import HTTPException
 
 from attrilens.core.progress import Progress
-from attrilens.data.formats.opening import open_table
-from attrilens.data.tables.cells import key_of
-from attrilens.data.tables.editing import Edit, EditedTable
-from attrilens.data.tables.labels import Labels
-from attrilens.data.tables.spelling import Spelling
-from attrilens.data.tables.table import PARQUET, WORKBOOKS, Table
 from attrilens.errors import InputError, listing
 from attrilens.files import atomic, locked, stamp_of
+from attrilens.io.formats.opening import open_table
+from attrilens.io.tables.cells import key_of
+from attrilens.io.tables.editing import Edit, EditedTable
+from attrilens.io.tables.labels import Labels
+from attrilens.io.tables.spelling import Spelling
+from attrilens.io.tables.table import PARQUET, WORKBOOKS, Table
 from attrilens.model.audit import audit, audited_labels
 from attrilens.model.inputs import load_labelled
 from attrilens.model.job import Job

@@ -15,8 +15,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from threadpoolctl import threadpool_limits
 
-from attrilens.data.tables.declared import SchemaSource
 from attrilens.errors import InputError, listing
+from attrilens.io.tables.declared import SchemaSource
 from attrilens.report.page import STATIC as REPORT_STATIC
 from attrilens.version import __version__
 from attrilens.web import api, class_api

@@ -2,7 +2,7 @@
 
 import re
 
-from attrilens.data.schema import Attribute
+from attrilens.dataset.schema import Attribute
 
 
 def plain(name: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.progress import Progress
 from attrilens.core.projection import unit
-from attrilens.data.schema import Attribute
+from attrilens.dataset.schema import Attribute
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.siglip import TEACHER

@@ -1,0 +1,1 @@
+"""What is known of some pictures: the items, their attributes, and the answers."""

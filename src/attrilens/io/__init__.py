@@ -1,0 +1,1 @@
+"""Files to a dataset and back: tables, other tools' formats, and features."""

@@ -1,0 +1,142 @@
+"""CVAT's XML for images, whose labels declare their attributes."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement
+
+from attrilens.errors import InputError
+from attrilens.io.formats.annotations import NO_CLASS, Annotations, text_for, whole_numbers
+from attrilens.io.formats.export import (
+    Export,
+    Row,
+    boxed,
+    column_for,
+    declared_values,
+    in_pixels,
+    turned,
+    xml_bytes,
+)
+from attrilens.io.tables import marks
+from attrilens.io.tables.cells import NO, YES, key_of
+
+LAYOUT = "CVAT XML"
+UNDEFINED = "__undefined__"
+
+
+def read_cvat(root: Any, path: Path) -> Export:
+    """A row for each shape, and one for each picture's tags."""
+    if root.find("track") is not None:
+        raise InputError(f"{path.name} holds tracks in a video. Export it as 'CVAT for images'.")
+    rows, images = [], root.findall("image")
+    several = any(len(image.findall("tag")) > 1 for image in images)
+    for image in images:
+        name, subset = image.attrib["name"], image.get("subset")
+        nested = subset and (path.parent / "images" / subset).is_dir()
+        own = {"image": f"{subset}/{name}" if nested else name, "image_id": image.get("id")}
+        own |= {"split": subset} if subset else {}
+        found = [
+            own | {"class": shape.get("label")} | _box(shape) | _attributes(shape)
+            for shape in image
+            if shape.tag != "tag" and shape.get("outside") != "1"
+        ]
+        if tags := image.findall("tag"):
+            labels = [tag.get("label") for tag in tags]
+            said = {name: value for tag in tags for name, value in _attributes(tag).items()}
+            found.append(own | ({"tags": labels} if several else {"class": labels[0]}) | said)
+        rows += found or [own]
+    folders = [path.parent / "images", path.parent, path.parent / "images" / path.stem]
+    return Export(LAYOUT, rows, in_pixels(**_declared(root, rows)), folders)
+
+
+def write_cvat(found: Annotations) -> bytes:
+    """Boxes, and a tag for each whole picture, all with the source ``auto``."""
+    root = _with_texts(Element("annotations"), version="1.1")
+    labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
+    kinds = {"flag": "checkbox", "choice": "select", "tags": "text"}
+    inputs = [(own.name, kinds[own.kind], own.values) for own in found.attributes]
+    for label in found.labels:
+        listed = SubElement(_with_texts(SubElement(labels, "label"), name=label), "attributes")
+        for name, kind, values in [
+            *inputs,
+            (marks.MARKS, "text", ()),
+            (marks.CHECKED, "checkbox", ()),
+        ]:
+            options = {"checkbox": ["false"], "select": [UNDEFINED, *values], "text": [""]}[kind]
+            _with_texts(
+                SubElement(listed, "attribute"),
+                name=name,
+                mutable="False",
+                input_type=kind,
+                default_value=options[0],
+                values="\n".join(options),
+            )
+    for image, number in zip(
+        found.images, whole_numbers([i.id for i in found.images]), strict=True
+    ):
+        size = {"width": str(image.width), "height": str(image.height)}
+        element = SubElement(root, "image", {"id": str(number), "name": image.name} | size)
+        for region in image.regions:
+            facts = {"label": region.label or NO_CLASS, "source": "auto"}
+            if region.box:
+                facts |= zip(("xtl", "ytl", "xbr", "ybr"), map(str, region.box), strict=True)
+                facts |= {"occluded": "0", "z_order": "0"}
+            shape = SubElement(element, "box" if region.box else "tag", facts)
+            for name, cell in region.marked().items():
+                SubElement(shape, "attribute", name=name).text = text_for(cell)
+    return b'<?xml version="1.0" encoding="utf-8"?>\n' + xml_bytes(root)
+
+
+def _with_texts(element: Element, **texts: str) -> Element:
+    for tag, text in texts.items():
+        SubElement(element, tag).text = text
+    return element
+
+
+def _attributes(shape: Any) -> Row:
+    said = ((own.attrib["name"], own.text) for own in shape.findall("attribute"))
+    return {column_for(name): None if text == UNDEFINED else text for name, text in said}
+
+
+def _box(shape: Any) -> Row:
+    def numbers(*names: str) -> list[float]:
+        return [float(shape.attrib[name]) for name in names]
+
+    if "points" in shape.attrib:
+        return boxed(point.split(",") for point in shape.attrib["points"].split(";"))
+    if shape.tag == "mask":
+        left, top, width, height = numbers("left", "top", "width", "height")
+        return boxed([(left, top), (left + width, top + height)])
+    if shape.tag == "skeleton":
+        return boxed(part.attrib["points"].split(",") for part in shape.findall("points"))
+    if shape.tag == "cuboid":
+        return boxed(numbers(name, f"y{name[1:]}") for name in shape.attrib if name[0] == "x")
+    if shape.tag == "ellipse":
+        x, y, across, down = numbers("cx", "cy", "rx", "ry")
+        box = [x - across, y - down, x + across, y + down]
+    else:
+        box = numbers("xtl", "ytl", "xbr", "ybr")
+    return boxed(turned(box, float(shape.get("rotation", 0))))
+
+
+def _declared(root: Any, rows: list[Row]) -> dict[str, Any]:
+    """Checkboxes and lists, over all labels. Text that is listed nowhere is left to be guessed."""
+    kinds = defaultdict(set)
+    values: dict[str, list[str]] = defaultdict(list)
+    for attribute in root.iterfind("meta//label/attributes/attribute"):
+        name = column_for(attribute.findtext("name", ""))
+        kinds[name].add(attribute.findtext("input_type"))
+        values[name] += attribute.findtext("values", "").strip().splitlines()
+    entries: dict[str, Any] = {}
+    for name, own in kinds.items():
+        used = [row[name] for row in rows if row.get(name)]
+        if own == {"checkbox"}:
+            entries[name] = "yes/no"
+        elif own <= {"radio", "select"} and used:
+            # Some writers put the values on one line, so those in use count too.
+            listed = values[name] if len(values[name]) > 1 else []
+            entry = declared_values(
+                value for value in (*listed, *used) if value.strip() != UNDEFINED
+            )
+            entries[name] = "yes/no" if set(map(key_of, entry["values"])) <= YES | NO else entry
+    return entries

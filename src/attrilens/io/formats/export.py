@@ -1,0 +1,164 @@
+"""What each format is read into, and the plumbing that the readers share."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from attrilens.dataset.schema import fold
+from attrilens.errors import InputError
+from attrilens.io.tables import marks
+from attrilens.io.tables.boxes import BOX_NAMES
+from attrilens.io.tables.cells import clean, key_of, text_of
+from attrilens.io.tables.declared import IGNORE, SETTINGS
+from attrilens.io.tables.encoding import NO_TAGS
+from attrilens.io.tables.table import Table, from_frame, refuse_over, refuse_vast
+
+Row = dict[str, Any]
+MAX_BYTES = 2**29
+"""A parsed document takes several times its file's size."""
+BUILT_IN = {"occluded", "truncated", "difficult"}
+"""Tools add these unasked. They give way to an attribute of the user's, such as ``Occluded``."""
+IDS = {"id", "image_id", "region_id", "region_count"}
+OWN = {"image", "class", "id", "image_id", "split", *BOX_NAMES}
+
+
+@dataclass
+class Export:
+    """The `rows` of a table, by column; what the format `declares` of those, as a schema's entries;
+    and the `folders` that its image names may start from, the likeliest first.
+
+    A cell may be a list of tags. One that a row lacks is unknown.
+    """
+
+    layout: str
+    rows: list[Row] = field(default_factory=list)
+    declares: dict[str, Any] = field(default_factory=dict)
+    folders: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def folder(self) -> Path:
+        """The first of the `folders` in which one of the first rows' images is."""
+        names = [str(row["image"]) for row in self.rows[:20] if row.get("image")]
+        with_images = (f for f in self.folders if any(Path(f, name).is_file() for name in names))
+        try:
+            return next(with_images, self.folders[0])
+        except (OSError, ValueError):
+            return self.folders[0]
+
+    def table(self, name: str) -> Table:
+        columns = list(dict.fromkeys(key for row in self.rows for key in row))
+        own_names = {fold(column) for column in columns if column not in BUILT_IN}
+        columns = [column for column in columns if column not in own_names & BUILT_IN]
+        refuse_vast(name, len(self.rows), len(columns))
+        cells, declares = {}, dict(self.declares)
+        declares |= {c: IGNORE for c in columns if fold(c) in IDS and c not in declares}
+        for column in columns:
+            cells[column] = own = [row.get(column) for row in self.rows]
+            if any(isinstance(cell, list) for cell in own):
+                cells[column], entry = _as_tags(own)
+                declares = {column: entry} | declares if entry["values"] else declares
+        table = from_frame(pd.DataFrame(cells, dtype=object), name, self.folder)
+        if not len(table):
+            raise InputError(f"{name} is {self.layout}, but has no annotated picture.")
+        return replace(table, layout=self.layout, declares=declares, notes=self.notes)
+
+
+def boxed(points: Iterable[Sequence[float]]) -> Row:
+    """The box columns for the least box that holds some points, and a pixel at least."""
+    xs, ys = zip(*((float(x), float(y)) for x, y in points), strict=True)
+    corners = min(xs), min(ys), max(*xs, min(xs) + 1), max(*ys, min(ys) + 1)
+    return dict(zip(BOX_NAMES, (round(edge, 2) for edge in corners), strict=True))
+
+
+def turned(
+    box: Sequence[float], degrees: float, about: Sequence[float] | None = None
+) -> list[tuple[float, float]]:
+    """The corners of a box that is turned clockwise `about` a point, or else about its centre."""
+    left, top, right, bottom = box
+    (x, y), angle = about or ((left + right) / 2, (top + bottom) / 2), math.radians(degrees)
+    cos, sin = math.cos(angle), math.sin(angle)
+    offsets = ((a - x, b - y) for a in (left, right) for b in (top, bottom))
+    return [(x + a * cos - b * sin, y + a * sin + b * cos) for a, b in offsets]
+
+
+def column_for(attribute: str) -> str:
+    """An attribute's column, which must not be taken for one of the table's own."""
+    return f"{attribute} (attribute)" if fold(attribute) in OWN else attribute
+
+
+def declared_values(values: Iterable[object], several: bool = False) -> Any:
+    """A schema's entry for named values, with those that are the same to us given once."""
+    names = list({key_of(text): text for text in map(clean, map(text_of, values)) if text}.values())
+    return {"values": names, "several": several}
+
+
+def in_pixels(**entries: Any) -> dict[str, Any]:
+    """What a format with boxes in pixels declares."""
+    own = {name: entry for name, entry in entries.items() if fold(name) not in marks.OURS}
+    return own | {SETTINGS: {"box_unit": "pixels"}}
+
+
+def read_bytes(path: Path) -> bytes:
+    refuse_over(path.name, path.stat().st_size, MAX_BYTES, "bytes")
+    return path.read_bytes()
+
+
+def parse_xml(path: Path) -> Any:
+    from defusedxml import DefusedXmlException, ElementTree
+
+    try:
+        return ElementTree.fromstring(read_bytes(path))
+    except DefusedXmlException as error:
+        raise InputError(f"{path.name} defines XML entities, which are not expanded.") from error
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{path.name} is not whole XML: {error}. Export it again.") from error
+
+
+@contextmanager
+def expecting(name: str, layout: str) -> Iterator[None]:
+    """Turn a document's wrong shape into an error that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or name}: {error.strerror}.") from error
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+        raise InputError(f"{name} looks like {layout}, but cannot be read: {cause}.") from error
+
+
+def _as_tags(cells: list[Any]) -> tuple[list[str | None], Any]:
+    lists = [c if isinstance(c, list) or c is None else [c] if text_of(c) else None for c in cells]
+    entry = declared_values(sorted({text_of(tag) for own in lists for tag in own or ()}), True)
+    if all(own is None or len(own) == 1 for own in lists):
+        return [text_of(own[0]) if own else None for own in lists], {"values": []}
+    free = (s for s in ",;|¦" if not any(s in value for value in entry["values"]))
+    entry["separator"] = separator = next(free, "¦")
+    texts = [
+        None if own is None else f"{separator} ".join(map(text_of, own)) or NO_TAGS for own in lists
+    ]
+    return texts, entry
+
+
+def xml_bytes(root: Any) -> bytes:
+    """A document. Characters that XML cannot hold become U+FFFD."""
+    from xml.etree import ElementTree
+
+    ElementTree.indent(root)
+    text = ElementTree.tostring(root, "unicode")
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", "\ufffd", text).encode() + b"\n"

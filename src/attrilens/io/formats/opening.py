@@ -1,0 +1,171 @@
+"""Any table, export or folder of labels, told by its content and opened as a `Table`."""
+
+import json
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from attrilens.errors import InputError, listing
+from attrilens.io.formats import coco, cvat, label_studio, voc, yolo
+from attrilens.io.formats.export import Export, declared_values, expecting, parse_xml, read_bytes
+from attrilens.io.formats.layouts import read_spaced, usual_layout
+from attrilens.io.formats.records import read_records, records_of, via_records
+from attrilens.io.paths import images_in
+from attrilens.io.tables.declared import IGNORE, SETTINGS
+from attrilens.io.tables.table import PARQUET, WORKBOOKS, Source, Table, read_table
+
+Part = Literal["training", "evaluation"] | None
+_SPLIT = re.compile(
+    r"(?:obj_)?(train(?:ing|val)?|val(?:id|idation)?|test(?:ing)?)(?:[-_ ]?(?:\d+|set|data))?", re.I
+)
+_ANNOTATION_FILES = ("metadata.jsonl", "metadata.csv", "_annotations.coco.json", "annotations.xml")
+
+
+def open_table(source: Source, part: Part = None, by_picture: bool = True) -> Table:
+    """Open whatever holds labels.
+
+    Of an export or folder with splits, the `part` for evaluation is its labelled test split, or
+    else its validation split; the part for training is the rest.
+    """
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    export = None
+    if path and is_folder(path):
+        with expecting(str(path), "a folder of annotations"):
+            export = annotations_in(path) or _class_folders(path)
+    elif path and os.path.isfile(path) and path.suffix.lower() not in WORKBOOKS | PARQUET:  # noqa: PTH113
+        with expecting(path.name, "JSON or XML"):
+            export = _from_file(path)
+        with expecting(path.name, "text"):
+            if export is None and path.suffix.lower() == ".txt" and (table := read_spaced(path)):
+                return usual_layout(table, by_picture)
+    if export and path:
+        table = _part(export.table(str(path) if path.is_dir() else path.name), part)
+    else:
+        table = read_table(source)
+    with expecting(table.name, "an export with JSON in its cells"):
+        return usual_layout(table, by_picture)
+
+
+def is_folder(source: object) -> bool:
+    return isinstance(source, str | Path) and os.path.isdir(Path(source).expanduser())  # noqa: PTH112
+
+
+def annotations_in(folder: Path) -> Export | None:
+    """The annotations of a folder's pictures, if it holds any in a layout that is known."""
+    subfolders = [
+        own for own in sorted(folder.iterdir()) if _SPLIT.fullmatch(own.name) and own.is_dir()
+    ]
+    files = [own / name for own in (folder, *subfolders) for name in _ANNOTATION_FILES]
+    files = [file for file in files if file.is_file()]
+    if not files:
+        files = sorted(folder.glob("annotations/*.json"))
+        files = [file for file in files if file.name.startswith("instances")] or files
+    for pattern in "Annotations/**/*.xml", "annotations/*.xml", "*.xml", "*/*.xml":
+        if not files and (found := [f for f in sorted(folder.glob(pattern)) if f.name[0] != "."]):
+            kind = re.search(rb"<(annotations?)\b", read_bytes(found[0])[:2000])
+            if kind and kind[1] == b"annotation" and len({file.parent for file in found}) == 1:
+                return voc.read_voc(found, folder)
+            files = found if kind else []
+    if files:
+        return _joined(files, folder)
+    if next(folder.rglob("*.txt"), None) and yolo.is_yolo(folder, images := images_in(folder)):
+        export = yolo.read_yolo(folder, images)
+        export.rows = [row | _split_of(row["image"]) for row in export.rows]
+        return export
+    return None
+
+
+def _from_file(path: Path) -> Export | None:
+    with path.open("rb") as file:
+        start = file.read(200).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if start.startswith((b"<?xml", b"<annotation", b"<!DOCTYPE")):
+        if (root := parse_xml(path)).tag == "annotation":
+            return voc.read_voc([path], path.parent.parent)
+        if root.tag != "annotations":
+            raise InputError(f"{path.name} is XML, but neither CVAT's nor Pascal VOC's.")
+        with expecting(path.name, cvat.LAYOUT):
+            return cvat.read_cvat(root, path)
+    if not re.match(rb'\{\s*["}]|\[\s*[{\]]', start):
+        return None
+    content = read_bytes(path)
+    text = content.decode(json.detect_encoding(content))
+    document, end = json.JSONDecoder().raw_decode(text := text.strip())
+    if end < len(text):
+        document = [json.loads(line) for line in text.split("\n") if line.strip()]
+    if coco.is_coco(document):
+        with expecting(path.name, coco.LAYOUT):
+            return coco.read_coco(document, path)
+    if label_studio.is_label_studio(document):
+        with expecting(path.name, label_studio.LAYOUT):
+            return label_studio.read_label_studio(document, path)
+    records = via_records(document) or (document if isinstance(document, list) else [document])
+    return read_records(records, "JSON", path.parent)
+
+
+def _joined(files: list[Path], folder: Path) -> Export:
+    """Several files' rows, with each image named from `folder`, and each file as a split."""
+    whole = Export("", folders=[folder])
+    for file in files:
+        with expecting(file.name, "JSON or XML"):
+            export = _from_file(file) or read_records(
+                records_of(read_table(file).records()), "CSV", file.parent
+            )
+        key = "image" if any("image" in row for row in export.rows) else "file_name"
+        export.rows = [{"image": row.pop(key, None)} | row for row in export.rows]
+        above, split = (
+            Path(os.path.relpath(export.folder, folder)),
+            _split_of(f"{file.parent.name}/{file.stem.rpartition('_')[2]}/"),
+        )
+        whole.rows += [
+            split | row | {"image": row["image"] and (above / row["image"]).as_posix()}
+            for row in export.rows
+        ]
+        for name, entry in export.declares.items():
+            earlier = whole.declares.get(name)
+            if name != SETTINGS and isinstance(entry, dict) and isinstance(earlier, dict):
+                entry = declared_values([*earlier["values"], *entry["values"]])
+            whole.declares[name] = entry
+        whole.layout, whole.notes = export.layout, whole.notes + export.notes
+    return whole
+
+
+def _class_folders(folder: Path) -> Export:
+    """A subfolder for each class, perhaps inside ``train`` and ``test``."""
+    names = [path.relative_to(folder) for path in images_in(folder)]
+    tops = {name.parts[0] for name in names if len(name.parts) > 1}
+    split = bool(tops) and all(map(_SPLIT.fullmatch, tops))
+    rows = [
+        {
+            "image": name.as_posix(),
+            "class": name.parts[split] if len(name.parts) > 1 + split else "",
+        }
+        | (_split_of(name.as_posix()) if split else {})
+        for name in names
+    ]
+    return Export("a folder of classes", rows, {SETTINGS: {"class": "class"}}, [folder])
+
+
+def _split_of(name: str) -> dict[str, str]:
+    found = (match for part in name.split("/")[:-1] if (match := _SPLIT.fullmatch(part)))
+    return {"split": first[1]} if (first := next(found, None)) else {}
+
+
+def _part(table: Table, part: Part) -> Table:
+    if not table.present("split"):
+        return table
+    table = replace(table, declares={"split": IGNORE, **table.declares})
+    column, labelled = table.column("split"), np.zeros(len(table), bool)
+    for other in (c for c in table.columns if c.name not in ("image", "image_id", "split")):
+        labelled |= other.known[other.codes]
+    for start in ("test", "val") if part else ():
+        held = np.array([text.lower().startswith(start) for text in column.texts])[column.codes]
+        if (held & labelled).any() and (~held & labelled).any():
+            table = table.take(np.flatnonzero(held == (part == "evaluation")))
+            used = listing(text or "the rest" for text in table.column("split").texts)
+            table.notes.append(f"{table.name} has splits. For {part}, these are used: {used}.")
+            break
+    return table

@@ -1,0 +1,71 @@
+"""YOLO: a text file for each picture, with a class number and fractions on each line."""
+
+from pathlib import Path
+
+from attrilens.io.formats.export import Export, expecting, read_bytes
+from attrilens.io.tables.boxes import BOX_NAMES
+from attrilens.io.tables.declared import SETTINGS
+
+LAYOUT = "YOLO"
+_NAME_FILES = ("obj.names", "classes.txt", "labels/classes.txt", "classes.names")
+
+
+def label_file(image: Path, folder: Path) -> Path:
+    """Beside the picture, or where ``labels`` takes the place of ``images`` in its path."""
+    parts = ("labels" if part == "images" else part for part in image.relative_to(folder).parts)
+    apart = Path(folder, *parts).with_suffix(".txt")
+    return apart if apart.is_file() else image.with_suffix(".txt")
+
+
+def is_yolo(folder: Path, images: list[Path]) -> bool:
+    """Whether some pictures have text files, and those hold numbers alone, unlike captions."""
+    files = (label_file(image, folder) for image in images[:: 1 + len(images) // 50])
+    lines = [read_bytes(file).partition(b"\n")[0].split() for file in files if file.is_file()]
+    return any(lines) and all(
+        len(own) >= 5 and own[0].isdigit() and own[1][:1] in b"-01" for own in lines if own
+    )
+
+
+def read_yolo(folder: Path, images: list[Path]) -> Export:
+    names, rows, keypoints = _names(folder), [], "kpt_shape" in _settings(folder)
+    for image in images:
+        if not (file := label_file(image, folder)).is_file():
+            continue
+        with expecting(file.name, LAYOUT):
+            for line in filter(str.strip, read_bytes(file).decode("utf-8-sig").splitlines()):
+                number, *edges = map(float, line.split())
+                if len(edges) < 6 or keypoints:
+                    x, y, width, height = edges[:4]
+                    edges = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+                xs, ys = edges[:-1:2], edges[1::2]
+                box = zip(BOX_NAMES, (min(xs), min(ys), max(xs), max(ys)), strict=True)
+                name = names.get(int(number), f"class {number:.0f}")
+                rows.append(
+                    {"image": image.relative_to(folder).as_posix(), "class": name, **dict(box)}
+                )
+    return Export(LAYOUT, rows, {SETTINGS: {"box_unit": "fractions"}}, [folder])
+
+
+def _settings(folder: Path) -> dict[str, object]:
+    import yaml
+
+    for path in sorted(folder.glob("*.y*ml")):
+        try:
+            if isinstance(found := yaml.safe_load(read_bytes(path)), dict) and "names" in found:
+                return found
+        except yaml.YAMLError as error:
+            raise ValueError(f"{path.name} is not YAML") from error
+    return {}
+
+
+def _names(folder: Path) -> dict[int, str]:
+    names = _settings(folder).get("names")
+    for path in (folder / name for name in _NAME_FILES):
+        if names is None and path.is_file():
+            names = read_bytes(path).decode("utf-8-sig").splitlines()
+    pairs = (
+        names.items()
+        if isinstance(names, dict)
+        else enumerate(names if isinstance(names, list) else ())
+    )
+    return {int(number): str(name) for number, name in pairs if isinstance(name, str | int)}

@@ -1,0 +1,120 @@
+"""Whatever a user asks about (files, folders, tables, images in memory) as a list of pictures."""
+
+import io
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from attrilens.core.progress import Progress, silent
+from attrilens.errors import InputError
+from attrilens.images.picture import Picture
+from attrilens.io.formats.export import expecting
+from attrilens.io.formats.opening import annotations_in, is_folder, open_table
+from attrilens.io.paths import images_in
+from attrilens.io.tables.declared import read_schema
+from attrilens.io.tables.roles import Subjects
+from attrilens.io.tables.table import TABLE_SUFFIXES
+
+
+def read_inputs(
+    inputs: Iterable[Any],
+    *,
+    images: Path | None = None,
+    usual: Mapping[str, str] | None = None,
+    group: str | None = None,
+    progress: Progress = silent,
+) -> tuple[list[Picture], pd.DataFrame]:
+    """List the pictures in `inputs`, in order.
+
+    Parameters
+    ----------
+    inputs : sequence
+        Image files, folders, tables (paths or DataFrames), encoded bytes or PIL images.
+    images : path, optional
+        The folder that relative image names start from.
+    usual : dict, optional
+        Under ``image``, what the image column was called in training.
+    group : str, optional
+        A column to carry, beside the ids.
+    progress : callable
+        Takes the notes on how the tables were read.
+
+    Returns
+    -------
+    pictures : list of Picture
+    carried : DataFrame
+        A row for each picture: ``image``, and a table's box and id columns.
+    """
+    if isinstance(inputs, str | bytes | pd.DataFrame) or not isinstance(inputs, Iterable):
+        inputs = [inputs]
+    pictures: list[Picture] = []
+    parts: list[pd.DataFrame | list[str]] = []
+    for item in inputs:
+        if isinstance(item, pd.DataFrame) or _is_table(item):
+            table = open_table(item).records()
+            declared = read_schema(None, None if is_folder(item) else item).over(table.declares)
+            named = {**(usual or {}), **declared.columns}
+            columns = [c for c in table.columns if c.name not in declared.ignored]
+            subjects = Subjects.find(table, columns, table.present(named.get("image")), needed=True)
+            pictures += subjects.pictures(None if is_folder(item) else images, declared)
+            together = group or table.present(named.get("group"))
+            parts.append(
+                subjects.carried(table.columns, table.column(together) if together else None)
+            )
+            for note in table.notes:
+                progress.note(note)
+            continue
+        if not parts or not isinstance(parts[-1], list):
+            parts.append([])
+        for name, picture in _named(item, images, len(pictures)):
+            parts[-1].append(name)  # type: ignore[operator]
+            pictures.append(picture)
+    frames = [pd.DataFrame({"image": p}) if isinstance(p, list) else p for p in parts or [[]]]
+    if len(frames) == 1:
+        return pictures, frames[0]
+    # As objects, whole numbers stay whole beside the gaps that other inputs leave.
+    return pictures, pd.concat([frame.astype(object) for frame in frames], ignore_index=True)
+
+
+def _is_table(item: object) -> bool:
+    if not isinstance(item, str | os.PathLike):
+        return False
+    if not is_folder(path := Path(item).expanduser()):
+        return path.suffix.lower() in TABLE_SUFFIXES
+    # A folder stands for its pictures, unless its annotations give boxes in them.
+    with suppress(InputError), expecting(path.name, "annotations"):
+        return bool((found := annotations_in(path)) and any("xmin" in row for row in found.rows))
+    return False
+
+
+def _named(item: Any, images: Path | None, place: int) -> list[tuple[str, Picture]]:
+    if isinstance(item, Picture):
+        return [(str(item.source) if isinstance(item.source, Path) else f"#{place}", item)]
+    if isinstance(item, bytes | bytearray | memoryview):
+        return [(f"#{place}", Picture(bytes(item)))]
+    if isinstance(item, str | os.PathLike):
+        path = Path(item).expanduser()
+        if images is not None and (os.path.lexists(Path(images) / path) or not path.exists()):
+            path = Path(images) / path
+        if os.path.isdir(path):  # noqa: PTH112 - false, not an error, for an overlong name
+            return [(str(file), Picture(file)) for file in images_in(path)]
+        return [(str(item), Picture(path))]
+    from PIL import Image, ImageOps
+
+    if not isinstance(item, Image.Image):
+        raise InputError(
+            f"Input {place} is of type {type(item).__name__}. Give an image file, a folder, a "
+            "table, encoded bytes or a PIL image."
+        )
+    lossless = io.BytesIO()
+    ImageOps.exif_transpose(item).save(lossless, _format(item.mode), compress_level=0)
+    return [(getattr(item, "filename", "") or f"#{place}", Picture(lossless.getvalue()))]
+
+
+def _format(mode: str) -> str:
+    """A format that keeps every pixel of an image in `mode`, and its transparency."""
+    return "PNG" if mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16") else "TIFF"

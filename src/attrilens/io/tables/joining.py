@@ -1,0 +1,102 @@
+"""Several tables' labels as one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from attrilens.core.folds import merge_groups
+from attrilens.dataset.schema import Attribute, Schema, fold
+from attrilens.errors import InputError, listing
+from attrilens.io.tables.cells import key_of, text_of
+from attrilens.io.tables.labels import Labels
+
+
+def joined(parts: Sequence[Labels]) -> Labels:
+    """The rows of all, under all their attributes. What a table lacks is unknown in its rows."""
+    if len(parts) == 1:
+        return parts[0]
+    schema = _union(parts)
+    names = tuple(
+        {fold(name): name for part in reversed(parts) for name in part.class_names}.values()
+    )
+    names, starts = tuple(sorted(names, key=fold)), np.cumsum([0, *(len(part.y) for part in parts)])
+    Y = np.full((starts[-1], len(schema.columns)), np.nan, np.float32)
+    answered, fair = np.zeros((2, len(Y), len(schema.attributes) + 1), bool)
+    places = {fold(attribute.name): j for j, attribute in enumerate(schema.attributes)}
+    for part, start in zip(parts, starts, strict=False):
+        rows, own = (
+            slice(start, start + len(part.y)),
+            [places[fold(a.name)] for a in part.schema.attributes],
+        )
+        for j, attribute, span in zip(own, part.schema.attributes, part.schema.spans, strict=True):
+            if np.isnan(part.Y[:, span]).all():
+                continue
+            Y[rows, schema.spans[j]] = 0 * part.Y[:, span].sum(1, keepdims=True)
+            Y[rows, list(map(schema.find, attribute.columns))] = part.Y[:, span]
+        answered[rows, [*own, -1]] = part.answered
+        fair[rows, [*own, -1]] = part.answered if part.fair is None else part.fair
+    pictures = parts[0].pictures and [picture for part in parts for picture in part.pictures or ()]
+    return replace(
+        parts[0],
+        name=listing(part.name for part in parts),
+        schema=schema,
+        settled=schema,
+        Y=Y,
+        class_names=names,
+        y=np.concatenate([part.class_places(names) for part in parts]),
+        answered=answered,
+        fair=fair if any(part.fair is not None for part in parts) else None,
+        order=None if any(part.has_corrections for part in parts) else np.full(len(Y), np.nan),
+        groups=_groups(parts, starts),
+        pictures=pictures,
+        boxes=None,
+        carried=pd.concat([part.carried.astype(object) for part in parts], ignore_index=True),
+        lines=np.concatenate([part.lines for part in parts]),
+        readings=list(dict.fromkeys(reading for part in parts for reading in part.readings)),
+        notes=[note for part in parts for note in part.notes],
+    )
+
+
+def _union(parts: Sequence[Labels]) -> Schema:
+    found: dict[str, Attribute] = {}
+    for part in parts:
+        for own, span in zip(part.schema.attributes, part.schema.spans, strict=True):
+            earlier = found.setdefault(fold(own.name), own)
+            if (own.kind == "flag") != (earlier.kind == "flag") and not np.isnan(
+                part.Y[:, span]
+            ).all():
+                raise InputError(
+                    f"{own.name!r} is yes/no in one table, and has named values in another, as of "
+                    f"{part.name}. Make them agree, or give a schema."
+                )
+            more = (value for value in own.values if fold(value) not in map(fold, earlier.values))
+            kind = "tags" if own.kind == "tags" else earlier.kind
+            found[fold(own.name)] = replace(
+                earlier, kind=kind, values=(*earlier.values, *more) if kind != "flag" else ()
+            )
+    return Schema(tuple(found.values()))
+
+
+def _groups(parts: Sequence[Labels], starts: np.ndarray) -> np.ndarray:
+    """Each table's own groups, joined where tables share a picture or a value of a group column."""
+    own, named = [], []
+    files: list[object] = []
+    for part, start in zip(parts, starts, strict=False):
+        own.append(start + (np.arange(len(part.y)) if part.groups is None else part.groups))
+        rows = range(start, start + len(part.y))
+        sources = (
+            [str(Path(str(p.source)).absolute()) for p in part.pictures] if part.pictures else rows
+        )
+        column = next(
+            (c for c in part.carried if fold(str(c)) == fold(part.columns.get("group", ""))), None
+        )
+        keys = (
+            [key_of(text_of(cell)) for cell in part.carried[column]] if column else [""] * len(rows)
+        )
+        files += sources
+        named += [key or row for key, row in zip(keys, rows, strict=True)]
+    codes = (pd.factorize(np.array(keys, object))[0] for keys in (files, named))
+    return merge_groups(np.concatenate(own), *codes)

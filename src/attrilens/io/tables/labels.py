@@ -1,0 +1,360 @@
+"""A labels table as named arrays: the attributes, class and picture of each row."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress, product
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from attrilens.dataset.schema import Attribute, Names, Schema, fold, names_in
+from attrilens.errors import InputError
+from attrilens.images.picture import Box, Picture
+from attrilens.io.formats.opening import Part, is_folder, open_table
+from attrilens.io.paths import with_slashes
+from attrilens.io.tables import marks
+from attrilens.io.tables.attribute_columns import (
+    choose_schema,
+    note_absent,
+    read_attributes,
+    refuse_strays,
+    with_rules,
+)
+from attrilens.io.tables.cells import Column, key_of, spellings
+from attrilens.io.tables.declared import Declared, SchemaSource, read_schema
+from attrilens.io.tables.roles import Subjects, find_class
+from attrilens.io.tables.sampling import read_sampling
+from attrilens.io.tables.table import Source, Table
+
+_ROLES = ("image", "class", "group")
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """What a labels table says.
+
+    Attributes
+    ----------
+    name : str
+        The table's name, for messages.
+    schema, settled : Schema
+        The attributes; and the same with every guess about their cells written out.
+    Y : ndarray of shape (n, m), float32
+        1 for yes, 0 for no, a fraction for a soft label and NaN for unknown.
+    class_names : tuple of str
+    class_words : str
+        What the schema says the classes look like.
+    y : ndarray of shape (n,)
+        Each row's place in `class_names`, or -1.
+    answered, fair : bool ndarray of shape (n, a + 1)
+        For each attribute, then for the class: whether the cell has a label or a "cannot tell", and
+        whether it is part of a fair sample (see `sampling`). `fair` is None if all labels are.
+    order : ndarray of shape (n,) or None
+        Each row's number in the table's random order, or NaN.
+    groups : ndarray of shape (n,) or None
+        One code for the rows that share an image or a group.
+    pictures : list of Picture or None
+    boxes : list of Box or None
+        Each row's box; None if the table has no box columns or is matched to features by position.
+    carried : DataFrame
+        The image, box and id columns as the user wrote them.
+    lines : ndarray of shape (n,)
+        Each row's line in the file, or its position in a DataFrame.
+    readings : list of (str, str)
+        Each column, and how it was read or why it was passed over.
+    notes : list of str
+    origins : dict
+        The position in the table of the column behind each name in `schema`.
+    class_origin : int or None
+        The position of the class column.
+    columns : dict
+        The names that the user gave for the ``image``, ``class`` and ``group`` columns.
+    """
+
+    name: str
+    schema: Schema
+    settled: Schema
+    Y: np.ndarray
+    class_names: tuple[str, ...]
+    class_words: str
+    y: np.ndarray
+    answered: np.ndarray
+    fair: np.ndarray | None
+    order: np.ndarray | None
+    groups: np.ndarray | None
+    pictures: list[Picture] | None
+    boxes: list[Box | None] | None
+    carried: pd.DataFrame
+    lines: np.ndarray
+    readings: list[tuple[str, str]]
+    notes: list[str]
+    origins: dict[str, int]
+    class_origin: int | None
+    columns: dict[str, str]
+
+    @property
+    def has_corrections(self) -> bool:
+        """Whether some labels are corrections of a model's, with no record of a random sample."""
+        return (
+            self.order is None
+            and self.fair is not None
+            and (self.answered > self.fair).any().item()
+        )
+
+    @property
+    def classes(self) -> Attribute:
+        return Attribute("class", "choice", self.class_names, self.class_words)
+
+    def take(self, mask: np.ndarray) -> Self:
+        """The rows where `mask` is true."""
+        return replace(
+            self,
+            Y=self.Y[mask],
+            y=self.y[mask],
+            answered=self.answered[mask],
+            fair=None if self.fair is None else self.fair[mask],
+            order=None if self.order is None else self.order[mask],
+            boxes=self.boxes and list(compress(self.boxes, mask)),
+            groups=None if self.groups is None else self.groups[mask],
+            pictures=self.pictures and list(compress(self.pictures, mask)),
+            carried=self.carried[mask],
+            lines=self.lines[mask],
+        )
+
+    def class_places(self, names: Iterable[str | None]) -> np.ndarray:
+        """The place (n,) of each row's class among `names`, or -1."""
+        places = {fold(name): place for place, name in enumerate(names) if name is not None}
+        return np.array([*(places.get(fold(name), -1) for name in self.class_names), -1])[self.y]
+
+    def fair_cells(self) -> np.ndarray | None:
+        """`fair` with a column for each of `Y`'s, then one for the class."""
+        widths = [len(attribute.columns) for attribute in self.schema.attributes]
+        return None if self.fair is None else self.fair.repeat([*widths, 1], axis=1)
+
+
+def read_labels(
+    source: Source | Table,
+    *,
+    images: Path | None = None,
+    schema: Schema | None = None,
+    declared: SchemaSource | Declared = None,
+    image_column: str | None = None,
+    class_column: str | None = None,
+    group: str | None = None,
+    usual: Mapping[str, str] | None = None,
+    ignore: Names = (),
+    attributes: Names = (),
+    need_images: bool = True,
+    n_rows: int | None = None,
+    by_name: bool = False,
+    part: Part = None,
+) -> Labels:
+    """Read a table with a row for each image or object.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+        A table, another tool's export, or a folder with one subfolder per class.
+    images : path, optional
+        The folder that image names start from; by default the table's own.
+    schema : Schema, optional
+        A model's attributes, to match the columns to. Without it they are inferred.
+    declared : dict or path, optional
+        The user's schema for this table; by default the file beside it, if there is one.
+    image_column, class_column, group : str, optional
+        Columns named by the user. The first two are otherwise found by their usual names.
+    usual : dict, optional
+        What ``image``, ``class`` and ``group`` were called in training, for a table that has them.
+    ignore, attributes : list of str, or text with commas
+        Columns to pass over, and columns to learn whatever they look like.
+    need_images : bool
+        False when the rows match a feature file by position.
+    n_rows : int, optional
+        That file's row count. It settles whether empty rows are unlabelled rows or only spacing,
+        and a table that fits neither way is refused.
+    by_name : bool
+        Whether that file names its pictures, so that a table that does too need not fit its rows.
+    part : {"training", "evaluation"}, optional
+        Which rows to take of an export or folder that has splits.
+    """
+    table = (
+        source if isinstance(source, Table) else open_table(source, part, need_images or by_name)
+    )
+    if not isinstance(declared, Declared):
+        declared = read_schema(declared, None if is_folder(source) else source)
+    declared, images = declared.over(table.declares), None if is_folder(table.name) else images
+    options = zip(_ROLES, (image_column, class_column, group), strict=True)
+    given = {**declared.columns, **{role: name for role, name in options if name}}
+    named = {role: given.get(role) or table.present((usual or {}).get(role)) for role in _ROLES}
+    headers = [column.name for column in table.columns]
+    attributes = names_in(attributes, headers)
+    ignored = {name for name in declared.ignored if table.present(name)} - set(attributes)
+    declared = replace(declared, schema=_without(declared.schema, names_in(ignore, headers)))
+    ignore = [*names_in(ignore, headers), *ignored]
+    claims = partial(_subjects, [schema, declared.schema], named["image"], [*ignore, *attributes])
+    by_name = by_name and bool(claims(table, False)[0].image)
+
+    table = table.records() if need_images or by_name else _rows(table, n_rows)
+    if (need_images or by_name) and (image := claims(table, True)[0].image) and image.blank.any():
+        table = _without_nameless(table, image)
+    table, hidden, reviewed = marks.hide_marked(table)
+    subjects, free = claims(table, need_images)
+
+    grouping = table.column(named["group"]) if named["group"] else None
+    classes = _class_column(table, free, named["class"], declared, training=schema is None)
+    class_names, y = _classes(table, classes, declared)
+    roles = dict.fromkeys(map(table.column, ignore), "passed over: as asked")
+    ours = ((column, marks.OURS.get(fold(column.name))) for column in table.columns)
+    roles |= {column: f"passed over: {why}" for column, why in ours if why}
+    roles |= dict.fromkeys(subjects.box.columns, "box")
+    without = f"; {(y < 0).sum():,} unknown" if (y < 0).any() else ""
+    uses = "group", "image", f"class, {len(class_names):,} in all{without}"
+    roles |= {c: use for c, use in zip((grouping, subjects.image, classes), uses, strict=True) if c}
+
+    forced = [table.column(name) for name in attributes]
+    if clash := [column.name for column in forced if column in roles and column is not grouping]:
+        raise InputError(f"Column {clash[0]!r} has another use and cannot be an attribute too.")
+    others = [column for column in table.columns if column not in roles or column in forced]
+    table.refuse_duplicates(others)
+    if schema is None:
+        taken = {fold(column.name) for column in roles if column not in others}
+        own = Schema(tuple(a for a in declared.schema.attributes if fold(a.name) not in taken))
+        schema, reasons = choose_schema(table, others, forced, own)
+    else:
+        schema = with_rules(schema, declared.schema)
+        reasons = {c: "not an attribute of the model" for c in others if not schema.part(c.name)}
+    note_absent(table, schema, [c for c in others if c not in reasons], list(reasons))
+    # These two come first so that their working memory is free again before Y takes its own.
+    groups = _groups(subjects.image, grouping)
+    pictures = subjects.pictures(images, declared) if need_images else None
+    found = read_attributes(
+        table, [c for c in others if c not in reasons], schema, declared, y >= 0
+    )
+    roles |= {column: f"passed over: {why}" for column, why in reasons.items()} | found.readings
+
+    known = np.column_stack([*(~np.isnan(found.Y[:, s]).all(1) for s in schema.spans), y >= 0])
+    places = [[found.origins.get(n) for n in {a.name, *a.columns}] for a in schema.attributes]
+    places.append([classes.position if classes else None])
+    answered, fair, order = read_sampling(table, known, places, hidden, reviewed)
+    learned = set(found.origins.values())
+    return Labels(
+        table.name,
+        schema,
+        found.settled,
+        found.Y,
+        class_names,
+        declared.classes.words if declared.classes else "",
+        y,
+        answered,
+        fair,
+        order,
+        groups,
+        pictures,
+        subjects.boxes(declared) if by_name and subjects.box.columns else None,
+        subjects.carried(
+            [c for c in table.columns if c.position not in learned and c != classes], grouping
+        ),
+        table.lines,
+        [
+            (column.name or f"column {column.position + 1}", roles[column])
+            for column in table.columns
+            if column.name or column.known.any()
+        ],
+        list(dict.fromkeys(table.notes)),
+        found.origins,
+        classes.position if classes else None,
+        given,
+    )
+
+
+def _rows(table: Table, n_rows: int | None) -> Table:
+    """The rows that match a feature file's by position. An empty one may be an unlabelled one."""
+    empty, echo = table.row_kinds()
+    filled, every = np.flatnonzero(~empty & ~echo), np.flatnonzero(~echo)
+    through_last = int((every <= filled[-1]).sum()) if len(filled) else 0
+    if n_rows is None:
+        named = Subjects.find(table, table.columns, None, False).image
+        n_rows = len(every) if not table.header_line else len(filled) if named else through_last
+    if n_rows == len(filled):
+        return table.take(filled).require_rows()
+    if through_last <= n_rows <= len(every):
+        count = n_rows - len(filled)
+        table.notes.append(f"Empty rows of {table.name} count as unlabelled: {count:,} in all.")
+        return table.take(every[:n_rows])
+    spare = f" and {len(every) - len(filled):,} empty ones" if len(every) > len(filled) else ""
+    spare += f", once read as {table.layout}," if table.layout else ""
+    raise InputError(
+        f"{table.name} has {len(filled):,} rows{spare} but the features have {n_rows:,}. "
+        "Rows match by position, so give one row of features for each row of the table."
+    )
+
+
+def _subjects(
+    schemas: list[Schema | None],
+    image_column: str | None,
+    taken: list[str],
+    table: Table,
+    needed: bool,
+) -> tuple[Subjects, list[Column]]:
+    """The rows' pictures, and the columns that neither the user nor the model has claimed."""
+    claimed = set(map(table.column, taken))
+    for column, schema in product(table.columns, schemas):
+        # Beside a yes/no attribute Label, label may still be the class.
+        if (part := schema and schema.part(column.name)) and (
+            part[0].values or part[0].name == column.name
+        ):
+            claimed.add(column)
+    free = [column for column in table.columns if column not in claimed]
+    return Subjects.find(table, free, image_column, needed), free
+
+
+def _without(schema: Schema, names: list[str]) -> Schema:
+    return Schema(tuple(a for a in schema.attributes if fold(a.name) not in map(fold, names)))
+
+
+def _without_nameless(table: Table, image: Column) -> Table:
+    row, _ = image.first(image.blank)
+    table.notes.append(
+        f"Rows that name no image were passed over: {image.count(image.blank):,} in all, "
+        f"the first at {table.where(row)}."
+    )
+    return table.take(np.flatnonzero(~image.blank[image.codes])).require_rows()
+
+
+def _class_column(
+    table: Table, free: list[Column], name: str | None, declared: Declared, training: bool
+) -> Column | None:
+    name = name or table.present(declared.classes.name if declared.classes else None)
+    return table.column(name) if name else find_class(table, free, training)
+
+
+def _classes(
+    table: Table, column: Column | None, declared: Declared
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """The classes, and each row's place among them or -1."""
+    names = {key_of(name): name for name in (declared.classes.values if declared.classes else ())}
+    if column is None:
+        return tuple(names.values()), np.full(len(table), -1)
+    if declared.classes and names:
+        refuse_strays(table, column, replace(declared.classes, separator="\0"), declared.name)
+    names = names or spellings(column.counted())
+    places = {key: place for place, key in enumerate(names)}
+    codes = np.array([places.get(key_of(text), -1) for text in column.texts])
+    return tuple(names.values()), codes[column.codes]
+
+
+def _groups(image: Column | None, grouping: Column | None) -> np.ndarray | None:
+    groupings = []
+    for column, same in (image, with_slashes), (grouping, key_of):
+        if column:
+            codes = pd.factorize(np.array([same(text) for text in column.texts], object))[0]
+            alone = -1 - np.arange(len(column.codes))
+            groupings.append(np.where(column.known[column.codes], codes[column.codes], alone))
+    if len(groupings) < 2:
+        return pd.factorize(groupings[0])[0] if groupings else None
+    from attrilens.core.folds import merge_groups  # It loads SciPy.
+
+    return merge_groups(*groupings)

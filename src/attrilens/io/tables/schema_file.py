@@ -1,0 +1,75 @@
+"""Writing a table's schema as TOML, for the user to edit."""
+
+from typing import Any
+
+import tomlkit
+
+from attrilens.dataset.schema import Attribute, fold
+from attrilens.io.tables import guess, marks
+from attrilens.io.tables.declared import (
+    IGNORE,
+    SETTINGS,
+    YES_NO,
+    entry_for,
+    read_toml,
+    schema_beside,
+)
+from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.table import Source
+
+_HEAD = """\
+# What each column of the table holds. A column that is not named here is guessed.
+#   "yes/no"                                  a blank is unknown
+#   {blank = "no"}                            yes/no, where a blank is no
+#   ["red", "blue"]                           one of these values
+#   {values = ["fur", "zip"], several = true} any of these values
+#   "ignore"                                  not an attribute
+
+"""
+
+
+def schema_text(table: Source, **roles: Any) -> str:
+    """A table's own schema, completed by guesses. `roles` go to `read_labels`."""
+    path = schema_beside(table)
+    document = read_toml(path) if path and path.is_file() and path.stat().st_size else None
+    labels = read_labels(table, need_images=False, by_name=True, **roles)
+    return str(guessed_schema(labels, document).as_string())
+
+
+def guessed_schema(labels: Labels, document: Any = None) -> Any:
+    """A TOML document that declares how `labels` was read, with what `document` says kept."""
+    document = new_document() if document is None else document
+    said = {fold(key) for key in document}
+    columns = dict(labels.columns)
+    entries: dict[str, tuple[Any, str]] = {}
+    for name, reading in labels.readings:
+        reason = reading.removeprefix("passed over: ")
+        if reading.startswith("class, "):
+            entries[name] = entry_for(Attribute(name, "choice", labels.class_names)), ""
+            columns |= {} if fold(name) in ("class", "label") else {"class": name}
+        elif reason == guess.EMPTY:
+            entries[name] = YES_NO, "it is empty so far"
+        elif reason != reading and fold(name) not in marks.OURS and reason != guess.NAMELESS:
+            entries[name] = IGNORE, reason
+    for attribute in labels.settled.attributes:
+        entries[attribute.name] = entry_for(attribute), ""
+    places = {name: place for place, (name, _) in enumerate(labels.readings)}
+    for name in sorted(entries, key=lambda name: places.get(name, len(places))):
+        if fold(name) not in said:
+            set_entry(document, name, *entries[name])
+    if columns and SETTINGS not in said:
+        set_entry(document, SETTINGS, columns)
+    return document
+
+
+def new_document() -> Any:
+    return tomlkit.parse(_HEAD)
+
+
+def set_entry(document: Any, name: str, entry: Any, comment: str = "") -> None:
+    """Put an entry on one line."""
+    item: Any = tomlkit.inline_table() if isinstance(entry, dict) else tomlkit.item(entry)
+    if isinstance(entry, dict):
+        item.update(entry)
+    name = next((key for key in document if fold(key) == fold(name)), name)
+    document[name] = item.comment(comment) if comment else item
