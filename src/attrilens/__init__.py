@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from attrilens.model.model import Model as Model
     from attrilens.model.model import load as load
     from attrilens.model.score import score as score
-    from attrilens.model.train import train as train
+    from attrilens.training.train import train as train
 
 # Loaded on first use, so that `attrilens --help` imports none of the libraries.
 _HOMES = {
     "label": "labelling.start",
-    "train": "model.train",
+    "train": "training.train",
     "load": "model.model",
     "embed": "model.embedding",
     "score": "model.score",

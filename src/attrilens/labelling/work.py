@@ -24,11 +24,11 @@ from attrilens.labelling.planner import Choice, Fitted, Planner
 from attrilens.labelling.sheet import Sheet
 from attrilens.labelling.status import PAGE, Status
 from attrilens.model import saving
-from attrilens.model.fitting import fit_model
 from attrilens.model.job import Job
 from attrilens.model.model import Model
 from attrilens.model.predictions import filled, gathered, predict, with_carried
 from attrilens.model.worded import Words, sample_of
+from attrilens.training.fitting import fit_model
 from attrilens.words.teacher import Sample, teacher_scores
 
 MAX_PAGE = 1000

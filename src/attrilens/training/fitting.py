@@ -31,12 +31,12 @@ from attrilens.io.tables.marks import CHECKED
 from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
-from attrilens.model.thorough import CloserLook
 from attrilens.model.worded import Words
 from attrilens.scoring.intervals import resample
 from attrilens.scoring.metrics import ScoredRows, measure
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.record import Figures, TrainingRecord
+from attrilens.training.thorough import CloserLook
 
 MOST_FINGERPRINTS = 1_000_000
 # With fewer independent rows, held-out figures are mostly luck.

@@ -32,12 +32,12 @@ from attrilens.io.tables.table import Source
 from attrilens.model import batch as batches
 from attrilens.model.batch import Folder
 from attrilens.model.descriptions import add_signatures
-from attrilens.model.fitting import fit_model
 from attrilens.model.job import Job, start
 from attrilens.model.model import Model
 from attrilens.model.saving import model_at
-from attrilens.model.thorough import advice, looking_closer, refuse_unfit_for_heads
 from attrilens.model.worded import Words, sample_of
+from attrilens.training.fitting import fit_model
+from attrilens.training.thorough import advice, looking_closer, refuse_unfit_for_heads
 from attrilens.words.teacher import FEWEST
 
 MOST_CLASSES = 5000

@@ -27,8 +27,8 @@ def test_the_heads_gradient_is_that_of_its_loss():
 
 
 def test_a_thorough_run_resumes_keeps_left_from_right_and_can_be_exported(tmp_path, monkeypatch):
-    monkeypatch.setattr("attrilens.model.thorough.PASSES", 2000)
-    monkeypatch.setattr("attrilens.model.thorough.FEWEST_STEPS", 20)
+    monkeypatch.setattr("attrilens.training.thorough.PASSES", 2000)
+    monkeypatch.setattr("attrilens.training.thorough.FEWEST_STEPS", 20)
     rng, rows = np.random.default_rng(0), []
     for row in range(76):
         left, colour = row % 2 == 0, ("red", "blue")[row // 2 % 2]
