@@ -15,7 +15,9 @@ from attrilens.io.tables.cells import clean, key_of, text_of
 SchemaSource = Mapping[str, Any] | str | os.PathLike[str] | None
 SETTINGS = "_table"
 YES_NO, IGNORE = "yes/no", "ignore"
-MAX_BYTES = 2**24
+MAX_BYTES = 2**21
+MAX_ITEMS = 60_000
+"""Keys and values in one file. The parser takes about a second for this many."""
 MAX_VALUES = 5000
 
 Texts = list[str | int | float]
@@ -101,10 +103,16 @@ def read_toml(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES >> 20} MB, the limit for a schema.")
-        return tomlkit.parse(path.read_text("utf-8-sig"))
+        text = path.read_text("utf-8-sig")
+        if text.count(",") + text.count("\n") > MAX_ITEMS:
+            raise InputError(
+                f"{path} has over {MAX_ITEMS:,} lines and values, the limit for a schema. "
+                f'Write "{IGNORE}" for a column with thousands of values.'
+            )
+        return tomlkit.parse(text)
     except OSError as error:
         raise InputError(f"Cannot read the schema {path}: {error.strerror}.") from error
-    except (tomlkit.exceptions.TOMLKitError, UnicodeError) as error:
+    except (tomlkit.exceptions.TOMLKitError, UnicodeError, RecursionError) as error:
         raise InputError(
             f'{path.name} is not TOML in UTF-8: {error}. Write lines such as furry = "yes/no", '
             "with quotes around any name that has a space or a dot."
