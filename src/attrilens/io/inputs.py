@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,7 @@ import pandas as pd
 from attrilens.core.progress import Progress, silent
 from attrilens.errors import InputError
 from attrilens.images.picture import Picture
-from attrilens.io.formats.export import expecting
-from attrilens.io.formats.opening import annotations_in, is_folder, open_table
+from attrilens.io.formats.opening import is_folder, open_table, stands_for_its_annotations
 from attrilens.io.paths import images_in
 from attrilens.io.tables.declared import read_schema
 from attrilens.io.tables.roles import Subjects
@@ -60,7 +58,7 @@ def read_inputs(
             named = {**(usual or {}), **declared.columns}
             columns = [c for c in table.columns if c.name not in declared.ignored]
             subjects = Subjects.find(table, columns, table.present(named.get("image")), needed=True)
-            pictures += subjects.pictures(None if is_folder(item) else images, declared)
+            pictures += subjects.pictures(images, declared)
             together = group or table.present(named.get("group"))
             parts.append(
                 subjects.carried(table.columns, table.column(together) if together else None)
@@ -85,10 +83,7 @@ def _is_table(item: object) -> bool:
         return False
     if not is_folder(path := Path(item).expanduser()):
         return path.suffix.lower() in TABLE_SUFFIXES
-    # A folder stands for its pictures, unless its annotations give boxes in them.
-    with suppress(InputError), expecting(path.name, "annotations"):
-        return bool((found := annotations_in(path)) and any("xmin" in row for row in found.rows))
-    return False
+    return stands_for_its_annotations(path)
 
 
 def _named(item: Any, images: Path | None, place: int) -> list[tuple[str, Picture]]:

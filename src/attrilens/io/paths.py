@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from attrilens.errors import InputError
@@ -97,6 +97,24 @@ def resolve(names: Sequence[str], root: Path, search: bool = False) -> list[Path
             for i, path in zip(lost, found, strict=True):
                 paths[i] = path if path.is_file() else paths[i]
     return paths
+
+
+def resolve_moved(names: Sequence[str], root: Path, home: Path) -> list[Path]:
+    """The files under `root` for names that start from `home`, a folder of annotations.
+
+    Leading folders are dropped until files are found, as long as the names stay distinct. If
+    `root` has none of the files and `home` has some, `root` was meant for another input.
+    """
+    parts = [PurePosixPath(with_slashes(name)).parts for name in names]
+    for start in range(max(map(len, parts), default=0)):
+        shortened = ["/".join(path[start:] or path[-1:]) for path in parts] if start else names
+        if len(set(shortened)) < len(set(parts)):
+            break
+        paths = resolve(shortened, root, search=True)
+        if any(map(os.path.isfile, paths)):
+            return paths
+    at_home = resolve(names, home, search=True)
+    return at_home if any(map(os.path.isfile, at_home)) else resolve(names, root)
 
 
 def _local_names(name: str) -> tuple[str, str, str]:

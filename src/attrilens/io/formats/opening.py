@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -14,7 +15,7 @@ from attrilens.io.formats import coco, cvat, label_studio, voc, yolo
 from attrilens.io.formats.export import Export, declared_values, expecting, parse_xml, read_bytes
 from attrilens.io.formats.layouts import read_spaced, usual_layout
 from attrilens.io.formats.records import read_records, records_of, via_records
-from attrilens.io.paths import images_in
+from attrilens.io.paths import images_in, walk_images
 from attrilens.io.tables.declared import IGNORE, SETTINGS
 from attrilens.io.tables.table import PARQUET, WORKBOOKS, Source, Table, read_table
 
@@ -34,24 +35,45 @@ def open_table(source: Source, part: Part = None, by_picture: bool = True) -> Ta
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     export = None
     if path and is_folder(path):
-        with expecting(str(path), "a folder of annotations"):
-            export = annotations_in(path) or _class_folders(path)
-    elif path and os.path.isfile(path) and path.suffix.lower() not in WORKBOOKS | PARQUET:  # noqa: PTH113
+        return _open_folder(path, part, by_picture)
+    if path and os.path.isfile(path) and path.suffix.lower() not in WORKBOOKS | PARQUET:  # noqa: PTH113
         with expecting(path.name, "JSON or XML"):
             export = _from_file(path)
         with expecting(path.name, "text"):
             if export is None and path.suffix.lower() == ".txt" and (table := read_spaced(path)):
                 return usual_layout(table, by_picture)
-    if export and path:
-        table = _part(export.table(str(path) if path.is_dir() else path.name), part)
-    else:
-        table = read_table(source)
+    table = _part(export.table(path.name), part) if export and path else read_table(source)
     with expecting(table.name, "an export with JSON in its cells"):
         return usual_layout(table, by_picture)
 
 
 def is_folder(source: object) -> bool:
     return isinstance(source, str | Path) and os.path.isdir(Path(source).expanduser())  # noqa: PTH112
+
+
+def stands_for_its_annotations(folder: Path) -> bool:
+    """Whether a folder to predict on means its annotations' rows, and not its pictures.
+
+    It does if they give boxes, or if it holds no pictures.
+    """
+    with suppress(InputError), expecting(folder.name, "annotations"):
+        if export := annotations_in(folder):
+            return any("xmin" in row for row in export.rows) or not _has_pictures(folder)
+    return False
+
+
+def _open_folder(folder: Path, part: Part, by_picture: bool) -> Table:
+    with expecting(str(folder), "a folder of annotations"):
+        annotations = annotations_in(folder)
+        export = annotations or _class_folders(folder)
+    table = _part(export.table(str(folder)), part)
+    with expecting(table.name, "an export with JSON in its cells"):
+        table = usual_layout(table, by_picture)
+    return replace(table, origin="annotation folder" if annotations else "class folders")
+
+
+def _has_pictures(folder: Path) -> bool:
+    return next(walk_images(folder), None) is not None
 
 
 def annotations_in(folder: Path) -> Export | None:
@@ -63,17 +85,20 @@ def annotations_in(folder: Path) -> Export | None:
     files = [file for file in files if file.is_file()]
     if not files:
         files = sorted(folder.glob("annotations/*.json"))
+        if not files and not _has_pictures(folder):
+            files = [file for file in sorted(folder.glob("*.json")) if file.name[0] != "."]
         files = [file for file in files if file.name.startswith("instances")] or files
     for pattern in "Annotations/**/*.xml", "annotations/*.xml", "*.xml", "*/*.xml":
         if not files and (found := [f for f in sorted(folder.glob(pattern)) if f.name[0] != "."]):
             kind = re.search(rb"<(annotations?)\b", read_bytes(found[0])[:2000])
             if kind and kind[1] == b"annotation" and len({file.parent for file in found}) == 1:
-                return voc.read_voc(found, folder)
+                inside = found[0].parent == folder and folder.name.lower() == "annotations"
+                return voc.read_voc(found, folder.parent if inside else folder)
             files = found if kind else []
     if files:
         return _joined(files, folder)
-    if next(folder.rglob("*.txt"), None) and yolo.is_yolo(folder, images := images_in(folder)):
-        export = yolo.read_yolo(folder, images)
+    if next(folder.rglob("*.txt"), None) and yolo.is_yolo(label_files := yolo.label_files(folder)):
+        export = yolo.read_yolo(folder, label_files)
         export.rows = [row | _split_of(row["image"]) for row in export.rows]
         return export
     return None

@@ -3,34 +3,60 @@
 from pathlib import Path
 
 from attrilens.io.formats.export import Export, expecting, read_bytes
+from attrilens.io.paths import walk_images
 from attrilens.io.tables.boxes import BOX_NAMES
 from attrilens.io.tables.declared import SETTINGS
 
 LAYOUT = "YOLO"
 _NAME_FILES = ("obj.names", "classes.txt", "labels/classes.txt", "classes.names")
+_OTHER_TEXT_FILES = ("classes.txt", "train.txt", "val.txt", "valid.txt", "test.txt")
 
 
-def label_file(image: Path, folder: Path) -> Path:
+def label_files(folder: Path) -> dict[str, Path]:
+    """The text file of each picture that has one, by the picture's name from `folder`.
+
+    Where the pictures are elsewhere, each has its text file's name, without an extension.
+    """
+    if images := list(walk_images(folder)):
+        files = {image.relative_to(folder): _label_file(image, folder) for image in images}
+        return {name.as_posix(): file for name, file in files.items() if file.is_file()}
+    by_name = {}
+    for file in sorted(folder.rglob("*.txt")):
+        if file.name not in _OTHER_TEXT_FILES and not file.name.startswith((".", "README")):
+            parts = file.relative_to(folder).with_suffix("").parts
+            by_name["/".join("images" if part == "labels" else part for part in parts)] = file
+    return by_name
+
+
+def _label_file(image: Path, folder: Path) -> Path:
     """Beside the picture, or where ``labels`` takes the place of ``images`` in its path."""
     parts = ("labels" if part == "images" else part for part in image.relative_to(folder).parts)
     apart = Path(folder, *parts).with_suffix(".txt")
     return apart if apart.is_file() else image.with_suffix(".txt")
 
 
-def is_yolo(folder: Path, images: list[Path]) -> bool:
+def is_yolo(files: dict[str, Path]) -> bool:
     """Whether some pictures have text files, and those hold numbers alone, unlike captions."""
-    files = (label_file(image, folder) for image in images[:: 1 + len(images) // 50])
-    lines = [read_bytes(file).partition(b"\n")[0].split() for file in files if file.is_file()]
+    sample = list(files.values())[:: 1 + len(files) // 50]
+    lines = [read_bytes(file).partition(b"\n")[0].split() for file in sample]
     return any(lines) and all(
         len(own) >= 5 and own[0].isdigit() and own[1][:1] in b"-01" for own in lines if own
     )
 
 
-def read_yolo(folder: Path, images: list[Path]) -> Export:
-    names, rows, keypoints = _names(folder), [], "kpt_shape" in _settings(folder)
-    for image in images:
-        if not (file := label_file(image, folder)).is_file():
-            continue
+def read_yolo(folder: Path, files: dict[str, Path]) -> Export:
+    """A row for each line of the `label_files`."""
+    root, pictures = folder, folder
+    if folder.name == "labels":
+        root, pictures = folder.parent, folder.parent / "images"
+    elif folder.parent.name == "labels":
+        root, pictures = folder.parent.parent, folder.parent.parent / "images" / folder.name
+    if next(walk_images(folder), None) or not pictures.is_dir():
+        pictures = folder
+    names = _names(folder) or _names(root)
+    keypoints = "kpt_shape" in (_settings(folder) or _settings(root))
+    rows = []
+    for image, file in files.items():
         with expecting(file.name, LAYOUT):
             for line in filter(str.strip, read_bytes(file).decode("utf-8-sig").splitlines()):
                 number, *edges = map(float, line.split())
@@ -40,10 +66,8 @@ def read_yolo(folder: Path, images: list[Path]) -> Export:
                 xs, ys = edges[:-1:2], edges[1::2]
                 box = zip(BOX_NAMES, (min(xs), min(ys), max(xs), max(ys)), strict=True)
                 name = names.get(int(number), f"class {number:.0f}")
-                rows.append(
-                    {"image": image.relative_to(folder).as_posix(), "class": name, **dict(box)}
-                )
-    return Export(LAYOUT, rows, {SETTINGS: {"box_unit": "fractions"}}, [folder])
+                rows.append({"image": image, "class": name, **dict(box)})
+    return Export(LAYOUT, rows, {SETTINGS: {"box_unit": "fractions"}}, [pictures])
 
 
 def _settings(folder: Path) -> dict[str, object]:

@@ -185,7 +185,7 @@ def read_labels(
     )
     if not isinstance(declared, Declared):
         declared = read_schema(declared, None if is_folder(source) else source)
-    declared, images = declared.over(table.declares), None if is_folder(table.name) else images
+    declared = declared.over(table.declares)
     options = zip(_ROLES, (image_column, class_column, group), strict=True)
     given = {**declared.columns, **{role: name for role, name in options if name}}
     named = {role: given.get(role) or table.present((usual or {}).get(role)) for role in _ROLES}

@@ -12,7 +12,7 @@ import pandas as pd
 
 from attrilens.errors import InputError, listing
 from attrilens.images.picture import Box, Picture
-from attrilens.io.paths import is_image_name, is_link, resolve
+from attrilens.io.paths import is_image_name, is_link, resolve, resolve_moved
 from attrilens.io.tables.boxes import Boxes, find_boxes
 from attrilens.io.tables.cells import Column, text_of
 from attrilens.io.tables.declared import Declared
@@ -115,7 +115,12 @@ class Subjects:
         if not root.is_dir():
             raise InputError(f"The image folder {root} does not exist. Check --images.")
         names = [text_of(cell) for cell in self.image.cells]
-        paths = resolve(names, root, images is not None or bool(self.table.layout))
+        if self.table.origin == "class folders":  # Its rows are the folder's own files.
+            paths = resolve(names, self.table.folder)
+        elif self.table.origin == "annotation folder" and images is not None:
+            paths = resolve_moved(names, root, self.table.folder)
+        else:
+            paths = resolve(names, root, search=images is not None or bool(self.table.layout))
         each = [
             Picture(b"" if blank else p) for p, blank in zip(paths, self.image.blank, strict=True)
         ]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,7 @@ class Table:
     """The rows under a header. `frame` is the user's DataFrame, if the table came as one, and
     `dialect` says how it is written, if it came as the text file `name` in `folder`. One that was
     converted from another `layout` may bring what that `declares`, as a schema's entries.
+    `origin` tells the tables that were made from a whole folder.
     """
 
     name: str
@@ -48,6 +49,7 @@ class Table:
     dialect: sheets.Dialect | None = None
     layout: str = ""
     declares: Mapping[str, Any] = field(default_factory=dict)
+    origin: Literal["table", "annotation folder", "class folders"] = "table"
 
     def __len__(self) -> int:
         return len(self.lines)
