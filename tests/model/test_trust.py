@@ -71,6 +71,36 @@ def test_few_labels_promise_nothing():
     ).all()
 
 
+def test_a_note_tells_too_few_pictures_from_too_many_mistakes():
+    rng = np.random.default_rng(0)
+    X, notes = rng.normal(size=(800, 6)), Notes()
+    X[:, 0] += 8 * np.sign(X[:, 0])
+    table = pd.DataFrame({"class": np.where(X[:, 0] > 0, "a", "b"), "coin": rng.random(800) > 0.5})
+    model = attrilens.train(table.assign(slide=np.arange(800) // 20), features=X, group="slide")
+    model.predict(features=X, sure=0.95, progress=notes)
+    too_few, too_wrong = notes.texts
+    assert "Label about 19 more for the class;" in too_few
+    assert "wrong too often to promise 95% for coin." in too_wrong
+
+
+def test_near_copies_do_not_add_up_to_a_promise():
+    rng = np.random.default_rng(0)
+    y = np.arange(40) % 2
+    X = rng.normal(size=(40, 300)) + y[:, None]
+    X = X.repeat(5, axis=0) + rng.normal(0, 0.05, (200, 300))
+    model = attrilens.train(pd.DataFrame({"class": np.array(["a", "b"])[y.repeat(5)]}), features=X)
+    assert model.summary["validation"]["class_accuracy"] == 1
+    assert model.predict(features=X, sure=0.95)["class"].isna().all()
+
+
+def test_only_randomly_drawn_labels_back_a_promise():
+    table, X = noisy(1500, 0)
+    table = table.astype(object).assign(random_order=np.r_[1:31, np.full(1470, np.nan)])
+    table.loc[1499, ["a", "b"]] = None  # A full column would be a census, and fair.
+    said = attrilens.train(table, features=X).predict(features=X, sure=0.95)
+    assert (said.unsure == "a, b").all()
+
+
 def test_the_report_shows_evidence_on_mistakes_and_the_share_answered(trained, beetles):
     table = pd.read_csv(beetles / "test.csv")
     table.loc[0, "horn"] = "yes"

@@ -79,7 +79,7 @@ def test_every_cut_and_flipped_bit_is_refused_or_harmless(saved, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "newer attrilens"),
+        ({"version": 4}, "newer attrilens"),
         ({"version": "1"}, "damaged"),
         ({"format": "other"}, "not an attrilens model"),
         ({"model": MODEL | {"rate": 0.2}}, "altered"),

@@ -3,6 +3,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.metrics import roc_auc_score
 
 import attrilens
 from attrilens.core.attention.head import AttentionHead
@@ -24,6 +25,22 @@ def test_the_heads_gradient_is_that_of_its_loss():
         before, step = loss(), 1e-7 * rng.normal(size=array.shape)
         array += step
         assert loss() - before == pytest.approx((gradient.arrays()[name] * step).sum(), rel=1e-3)
+
+
+def assert_the_head_helps(model, table, folder):
+    """The head knows the labels of new pictures, and the model is surer of them with it."""
+    table = table.dropna()
+    X = np.array(attrilens.embed(table, images=folder, backbone=model.backbone))
+    left, red = table["on the left"].to_numpy(bool), (table["class"] == "red").to_numpy()
+    head = X[:, -model.backbone.outputs :]  # A column for the attribute, then for blue and red.
+    assert roc_auc_score(left, head[:, 0]) > 0.9
+    assert roc_auc_score(red, head[:, 2] - head[:, 1]) > 0.9
+
+    with_head = model.predict(features=X, anyway=True)
+    head[:] = 0
+    without = model.predict(features=X, anyway=True)
+    assert roc_auc_score(left, with_head["on the left"] - without["on the left"]) > 0.9
+    assert with_head.class_probability.mean() > without.class_probability.mean()
 
 
 def test_a_thorough_run_resumes_keeps_left_from_right_and_can_be_exported(tmp_path, monkeypatch):
@@ -54,6 +71,7 @@ def test_a_thorough_run_resumes_keeps_left_from_right_and_can_be_exported(tmp_pa
     model, picture = attrilens.load(tmp_path / "m"), tmp_path / "60.png"
     assert "mirror" not in model.backbone.views
     assert model.evaluate(table[60:], tmp_path)["macro_f1"] == 1
+    assert_the_head_helps(model, table[60:], tmp_path)
     assert model.where(picture, "on the left").shape == (224, 224)
     model.add_class("lefty", has=["on the left"])
     why = model.explain(picture)

@@ -21,7 +21,7 @@ from attrilens.core.new_classes.matching import (
     nearest_signature,
     paper_signatures,
 )
-from attrilens.core.sure import TrackRecord
+from attrilens.core.sure import SelectiveCalibration
 
 Leads = Iterator[tuple[np.ndarray, np.ndarray]]
 """Each new class's log-odds against the rows' rivals: by attribute (n, m), and the rest (n,)."""
@@ -107,7 +107,7 @@ class Predictor:
     signatures : (c, m) each attribute's frequency in each trained class; NaN is unknown.
     nearest : whether new classes are ranked by the paper's rule, the nearest signature.
     familiar : what tells unfamiliar pictures; None for features of unknown origin.
-    record : how often held-out answers were right, by their confidence.
+    calibration : how often held-out answers were right, by their confidence.
     """
 
     width: int
@@ -118,7 +118,7 @@ class Predictor:
     nearest: bool
     corrections: CorrectionRule
     familiar: Familiar | None = None
-    record: TrackRecord | None = None
+    calibration: SelectiveCalibration | None = None
 
     def predict(
         self,

@@ -16,66 +16,130 @@ CUTS = 100
 # The chance that one cut breaks its promise. It is shared between two runs of tests. One starts
 # from the fewest answers that could pass, and one further on, where an early mistake is outweighed.
 RISK, LATER_START = 0.1, 0.25
+# Held-out accuracy is extrapolated to this many times the labelled pictures at most.
+MOST_GROWTH, BISECTIONS = 10, 16
 
 
 @dataclass(frozen=True)
-class TrackRecord:
-    """Held-out answers at or above each of some falling levels of `confidence`: how many
-    independent `answers` there were, and their `errors`. All are (2 m + 1, CUTS).
+class SelectiveCalibration:
+    """How often held-out answers were wrong, at or above each of some levels of confidence.
 
     Row j is column j's yeses, and row m + j its noes; the values of one choice share their yeses.
     The last row is the class.
+
+    Attributes
+    ----------
+    confidence : (2 m + 1, CUTS) the levels, falling.
+    answers, errors : (2 m + 1, CUTS) the independent answers at or above each, and the wrong ones.
+    pictures : (2 m + 1,) the independent pictures with a label for each row's column. Model
+        format 2 lacks it.
     """
 
     confidence: np.ndarray
     answers: np.ndarray
     errors: np.ndarray
+    pictures: np.ndarray | None = None
 
     def cuts(self, sure: float) -> np.ndarray:
         """The least confidence (2 m + 1,) that keeps the promise; infinite where none does."""
-        from scipy.special import betainc
-
         if not (isinstance(sure, int | float | np.floating) and 0.5 <= sure < 1):
             raise InputError(f"sure is a share from 0.5 to under 1, such as 0.95, not {sure!r}.")
-        n, wrong = self.answers.astype(float), self.errors.astype(float)
-        passes = (n > wrong) & (betainc(np.maximum(n - wrong, 1e-9), wrong + 1, sure) <= RISK / 2)
-        fewest, cuts = math.log(RISK / 2, sure), np.full(len(n), np.inf)
-        for start in fewest, np.maximum(fewest, LATER_START * n[:, -1:]):
-            tried = n >= start
-            kept = tried & np.logical_and.accumulate(passes | ~tried, axis=1)
-            cuts = np.minimum(cuts, np.where(kept, self.confidence, np.inf).min(1))
-        return cuts
+        answers = self.answers.astype(float)
+        passes = _passes(answers, self.errors, sure)
+        from_first = _accepted(passes, tried=answers >= fewest_answers(sure))
+        from_later = _accepted(passes, tried=answers >= _later_start(answers, sure))
+        return np.asarray(np.where(from_first | from_later, self.confidence, np.inf).min(1))
+
+    def pictures_needed(self, sure: float) -> np.ndarray:
+        """How many more labelled pictures (2 m + 1,) would give each row a cut, if their answers
+        were right as often as the held-out ones. Infinite where those were too often wrong.
+        """
+        answers, pictures = self.answers.astype(float), self._pictures()
+        fewest = fewest_answers(sure)
+
+        def has_cut(more: np.ndarray) -> np.ndarray:
+            growth = (1 + more / np.maximum(pictures, 1))[:, None]
+            grown = answers * growth
+            # The few most confident answers say too little to extrapolate from.
+            tried = grown >= _later_start(grown, sure)
+            return np.asarray(_accepted(_passes(grown, self.errors * growth, sure), tried).any(1))
+
+        low, high = np.zeros(len(pictures)), MOST_GROWTH * np.maximum(pictures, fewest)
+        reachable = has_cut(high)
+        for _ in range(BISECTIONS):
+            middle = np.ceil((low + high) / 2)
+            enough = has_cut(middle)
+            low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+        needed = np.where(reachable, high, np.inf)
+        return np.ceil(np.where(pictures == 0, fewest, needed))
+
+    def _pictures(self) -> np.ndarray:
+        if self.pictures is not None:
+            return self.pictures.astype(float)
+        totals = self.answers[:, -1].astype(float)
+        yeses, noes = totals[:-1].reshape(2, -1)
+        return np.r_[yeses + noes, yeses + noes, totals[-1]]
 
 
-def fit_record(
+def fewest_answers(sure: float) -> float:
+    """How many independent answers, all of them right, it takes to pass the test."""
+    return math.log(RISK / 2, sure)
+
+
+def _later_start(answers: np.ndarray, sure: float) -> np.ndarray:
+    return np.asarray(np.maximum(fewest_answers(sure), LATER_START * answers[:, -1:]))
+
+
+def _passes(answers: np.ndarray, errors: np.ndarray, sure: float) -> np.ndarray:
+    """Where the binomial test rejects an accuracy of `sure` or less."""
+    from scipy.special import betainc
+
+    right = answers - errors
+    p_value = betainc(np.maximum(right, 1e-9), errors + 1.0, sure)
+    return np.asarray((right > 0) & (p_value <= RISK / 2))
+
+
+def _accepted(passes: np.ndarray, tried: np.ndarray) -> np.ndarray:
+    """The cuts that were `tried`, up to the first of them that failed."""
+    return np.asarray(tried & np.logical_and.accumulate(passes | ~tried, axis=1))
+
+
+def fit_calibration(
     P: np.ndarray,
     decided: np.ndarray,
     choices: np.ndarray,
     classes: np.ndarray,
-    chance: np.ndarray,
-    known: Targets,
-) -> TrackRecord:
-    """From held-out probabilities and decisions (n, m), and `classes` (n,) with their `chance`."""
-    truth, m = yes_or_no(known.Y), P.shape[1]
-    confidence = np.where(np.isnan(np.c_[truth, truth]), np.nan, confidences(P, decided))
-    right, owners = np.c_[truth == 1, truth == 0], np.arange(2 * m + 1)
+    class_probability: np.ndarray,
+    targets: Targets,
+) -> SelectiveCalibration:
+    """Count the errors of held-out probabilities and decisions (n, m), and of `classes` (n,).
+
+    Labels that a model picked are left out: they are no sample of the pictures to come.
+    """
+    targets = targets.fair_only()
+    truth, m = yes_or_no(targets.Y), P.shape[1]
+    labelled = np.c_[~np.isnan(truth), ~np.isnan(truth), targets.y >= 0]
+    confidence = np.where(labelled, np.c_[confidences(P, decided), class_probability], np.nan)
+    right = np.c_[truth == 1, truth == 0, classes == targets.y]
+    owners = np.arange(2 * m + 1)
     for start, stop in choices:
         chosen = np.arange(len(P)), start + P[:, start:stop].argmax(1)
-        own = confidence[chosen], right[chosen]
+        chosen_confidence, chosen_right = confidence[chosen], right[chosen]
         confidence[:, start:stop] = confidence[:, m + start : m + stop] = np.nan
-        (confidence[:, start], right[:, start]), owners[start:stop] = own, start
-    confidence = np.c_[confidence, np.where(known.y >= 0, chance, np.nan)]
-    right = np.c_[right, classes == known.y]
-    return TrackRecord(
-        *(a[owners] for a in _counted(confidence, right, known.groups, known.weight))
+        confidence[:, start], right[:, start] = chosen_confidence, chosen_right
+        owners[start:stop] = start
+    levels, answers, errors = _counted(confidence, right, targets.groups, targets.weight)
+    pictures = [len(np.unique(targets.groups[column])) for column in labelled.T]
+    return SelectiveCalibration(
+        levels[owners], answers[owners], errors[owners], np.array(pictures, np.int32)
     )
 
 
 def _counted(
     confidence: np.ndarray, right: np.ndarray, groups: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A record's arrays, from each held-out answer's `confidence` (n, k), NaN where there is none,
-    and whether it was `right`. The rows of one group count as one answer.
+    """The levels, answers and errors, from each held-out answer's `confidence` (n, k), NaN where
+    there is none, and whether it was `right`. The rows of one group count as one answer.
     """
     levels = np.full((confidence.shape[1], CUTS), np.inf)
     answers, errors = np.zeros((2, *levels.shape), np.float32)

@@ -62,7 +62,7 @@ def evaluate(
     if (odd := int((found.unfamiliar & rows.labelled).sum())) > MUCH * count:
         notes.append(f"{odd:,} of these rows are unlike the training pictures, but are scored too.")
     notes += guess_notes(model)
-    level = sure or (USUAL_SURE if model.predictor.record else None)
+    level = sure or (USUAL_SURE if model.predictor.calibration else None)
     shares = selective(rows, answered(model, found, level), level) if level and count else None
     job.note(*notes)
     backbone, projection = model.backbone, model.predictor.attributes.projection

@@ -19,7 +19,7 @@ from attrilens.images.seen_files import SeenFiles
 from attrilens.images.sources import refuse_mostly_missing
 from attrilens.model.batch import note_problems
 from attrilens.model.job import Job
-from attrilens.storage import format2
+from attrilens.storage import layout
 from attrilens.storage.contents import ModelContents
 from attrilens.version import __version__
 
@@ -72,7 +72,7 @@ def kept_scores(
 
 def _table(model: ModelContents, width: int) -> CacheTable:
     """The table of all that the model holds, to the last weight. Older models' are deleted."""
-    header, arrays = format2.encode(model)
+    header, arrays = layout.encode(model)
     digest = hashlib.sha256(msgspec.json.encode([__version__, header]))
     for array in arrays.values():
         digest.update(np.ascontiguousarray(array).data)

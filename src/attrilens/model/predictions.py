@@ -12,7 +12,7 @@ import pandas as pd
 from attrilens.core.familiar import Familiar
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
-from attrilens.core.sure import confidences
+from attrilens.core.sure import SelectiveCalibration, confidences
 from attrilens.dataset.schema import Names, fold, marked
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.editing import EditedTable
@@ -110,9 +110,13 @@ def answered(model: ModelContents, found: Predictions, sure: float | None) -> np
 
 
 def sure_cuts(model: ModelContents, sure: float) -> np.ndarray:
-    if model.predictor.record is None:
+    return _calibration_of(model).cuts(sure)
+
+
+def _calibration_of(model: ModelContents) -> SelectiveCalibration:
+    if model.predictor.calibration is None:
         raise InputError("This model kept no held-out answers to be sure by. Train it again.")
-    return model.predictor.record.cuts(sure)
+    return model.predictor.calibration
 
 
 def familiar_of(model: ModelContents) -> Familiar:
@@ -130,15 +134,39 @@ def withheld_notes(model: ModelContents, found: Predictions, sure: float | None)
             "and get no class or tags. If they only come from another camera or microscope, label "
             "some and train again. To answer anyway, add --anyway, or anyway=True."
         )
-    if sure is not None:
-        never = np.isinf(cuts := sure_cuts(model, sure))[:-1].reshape(2, -1).all(0)
-        spans = zip(model.schema.attributes, model.schema.spans, strict=True)
-        names = ["the class"] * bool(model.classes.names and np.isinf(cuts[-1]))
-        if names := names + [attribute.name for attribute, span in spans if never[span].all()]:
-            notes.append(
-                f"Too few held-out answers were right to promise {100 * sure:g}% for "
-                f"{listing(names)}. Label more rows, or ask for less."
-            )
+    return notes if sure is None else notes + _never_sure_notes(model, sure)
+
+
+def _never_sure_notes(model: ModelContents, sure: float) -> list[str]:
+    """Name the attributes that get no answer at this level, and say what would change that."""
+    m = len(model.schema.columns)
+    rows_of = {"the class": np.array([2 * m])} if model.classes.trained else {}
+    for attribute, span in zip(model.schema.attributes, model.schema.spans, strict=True):
+        columns = np.arange(span.start, span.stop)
+        rows_of[attribute.name] = (
+            columns if attribute.kind == "choice" else np.r_[columns, m + columns]
+        )
+    cuts = sure_cuts(model, sure)
+    never = [name for name, rows in rows_of.items() if np.isinf(cuts[rows]).all()]
+    if not never:
+        return []
+
+    needed = _calibration_of(model).pictures_needed(sure)
+    more = {name: needed[rows_of[name]].min() for name in never}
+    promise, notes = f"to promise {100 * sure:g}%", []
+    if too_few := [
+        f"{count:,.0f} more for {name}" for name, count in more.items() if count < np.inf
+    ]:
+        notes.append(
+            f"Too few pictures are labelled {promise}. Label about {listing(too_few)}; or ask for "
+            "less. The boxes of one picture count once, as do near-copies and the rows of a group. "
+            "Pictures that a model picked do not count."
+        )
+    if too_wrong := [name for name, count in more.items() if count == np.inf]:
+        notes.append(
+            f"Held-out answers were wrong too often {promise} for {listing(too_wrong)}. Ask for "
+            "less, or improve the model with more labels."
+        )
     return notes
 
 

@@ -16,7 +16,7 @@ from attrilens.errors import InputError
 from attrilens.files import atomic
 
 FORMAT = "attrilens"
-VERSION = 2
+VERSION = 3
 HEADER = "header.json"
 MAX_BYTES = 2**30
 MAX_HEADER_BYTES = 2**24
@@ -116,8 +116,9 @@ def _envelope(archive: zipfile.ZipFile, path: object) -> dict[str, Any]:
             f"The model {path} has format {envelope['version']}, from a newer attrilens; this one "
             f"reads up to {VERSION}. Upgrade attrilens."
         )
-    whole = envelope["version"] in (1, VERSION) and len(members) == len(envelope["arrays"]) + 1
-    if not whole or envelope["checksum"] != _checksum(envelope["model"]):
+    known = envelope["version"] in range(1, VERSION + 1)
+    whole = len(members) == len(envelope["arrays"]) + 1
+    if not known or not whole or envelope["checksum"] != _checksum(envelope["model"]):
         raise ValueError("header")
     return envelope
 

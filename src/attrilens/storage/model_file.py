@@ -5,13 +5,13 @@ import os
 import numpy as np
 
 from attrilens.errors import InputError
-from attrilens.storage import format1, format2
+from attrilens.storage import format1, layout
 from attrilens.storage.archive import read_archive, write_archive
 from attrilens.storage.contents import ModelContents
 
 
 def write_model(model: ModelContents, path: str | os.PathLike[str]) -> None:
-    write_archive(path, *format2.encode(model))
+    write_archive(path, *layout.encode(model))
 
 
 def read_model(path: str | os.PathLike[str]) -> ModelContents:
@@ -20,7 +20,7 @@ def read_model(path: str | os.PathLike[str]) -> ModelContents:
     try:
         if version == 1:
             header, arrays = format1.upgrade(header, arrays)
-        model = format2.decode(header, arrays)
+        model = layout.decode(header, arrays)
         row = np.zeros((1, model.predictor.width), np.float32)
         scores = model.predictor.predict(row, model.classes.new)
         found = scores.probabilities.shape[1], scores.classes.shape[1]

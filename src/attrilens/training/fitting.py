@@ -12,7 +12,7 @@ from attrilens.core.familiar import Familiar, fit_familiar
 from attrilens.core.kernel.prior import TeacherScores
 from attrilens.core.paper.fit import Selection
 from attrilens.core.predictor import softmax
-from attrilens.core.sure import fit_record
+from attrilens.core.sure import fit_calibration
 from attrilens.core.targets import Targets, labelled_rows, yes_or_no
 from attrilens.core.training import (
     AttributeFit,
@@ -93,16 +93,15 @@ def fit_model(
     P, classes, counts = measured.probabilities, held_out_classes(measured, scores), None
     runs = np.array_split(scores, 1 + scores.size // 2**22)
     chance = np.concatenate([softmax(p).max(1) for p in runs]) if scores.size else 0 * classes
-    known = measured.targets.fair_only()
-    answers = fit_record(
-        np.where(held.model.guessed, np.nan, P),
-        held.model.decide(P),
-        choices,
-        classes,
-        chance,
-        known,
+    calibration = fit_calibration(
+        P=np.where(held.model.guessed, np.nan, P),
+        decided=held.model.decide(P),
+        choices=choices,
+        classes=classes,
+        class_probability=chance,
+        targets=measured.targets,
     )
-    predictor = replace(fit.predictor, familiar=familiar, record=answers)
+    predictor = replace(fit.predictor, familiar=familiar, calibration=calibration)
     if targets.fair is not None or closer:
         truth = yes_or_no(targets.Y)
         counts = list(zip((truth == 1).sum(0).tolist(), (truth == 0).sum(0).tolist(), strict=True))

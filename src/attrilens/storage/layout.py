@@ -1,6 +1,7 @@
-"""Model format 2: the header's keys and the arrays' names, as docs/model-format.md lists them.
+"""The header's keys and the arrays' names in a model file, as docs/model-format.md lists them.
 
 Only what is spelled out here is the format. The classes that it is read into may change freely.
+Format 3 only adds optional arrays to format 2, so this reads both.
 """
 
 from collections.abc import Mapping
@@ -23,7 +24,7 @@ from attrilens.core.new_classes.matching import (
 )
 from attrilens.core.predictor import ClassHead, Predictor
 from attrilens.core.projection import KernelProjection, LinearProjection, Prototypes, Scaler
-from attrilens.core.sure import TrackRecord
+from attrilens.core.sure import SelectiveCalibration
 from attrilens.dataset.classes import Classes
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.images.backbones.registry import backbone_from
@@ -49,7 +50,7 @@ _SPACE = _keys("center", "whitening", "coef", "mean", "spread", "means", "signat
 _HELD_OUT = _keys("predicted", "weight", "latent", features="Z", classes="y")
 _ADDED = _keys("signature", example_mean="mean", pool_mean="pool_mean")
 _FAMILIAR = _keys("prototypes", "limits")
-_SURE = _keys("confidence", "answers", "errors")
+_SURE = _keys("confidence", "answers", "errors", "pictures")
 _HASHER = _keys("center", "spread", "directions")
 _HASHES = _keys("hashes", "radius")
 
@@ -139,7 +140,7 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     put("latent/prototypes", _PROTOTYPES, prototypes := kernel and kernel.prototypes)
     put("latent/prototypes/scaler", _SCALER, prototypes and prototypes.scaler)
     put("familiar", _FAMILIAR, predictor.familiar)
-    put("sure", _SURE, predictor.record)
+    put("sure", _SURE, predictor.calibration)
     put("attributes", _ATTRIBUTES, predictor.attributes)
     put("classes", _CLASSES, predictor.head)
     put("matching/scaler", _SCALER, matcher.scaler)
@@ -257,7 +258,7 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
             new_class_weight=rules.correction_new_class_weight,
         ),
         part(Familiar, "familiar", _FAMILIAR),
-        part(TrackRecord, "sure", _SURE),
+        part(SelectiveCalibration, "sure", _SURE),
     )
     added = {
         c.name: part(
