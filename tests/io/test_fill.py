@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from attrilens.dataset.kinds import CHOICE
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.io.formats.opening import open_table
 from attrilens.io.tables.fill import fill_blanks
@@ -18,7 +19,7 @@ sku,image,class,furry,tail,horn,colour,price
 005,e.jpg,,,,,,
 """
 SCHEMA = Schema(
-    (*map(Attribute, ["furry", "tail", "horn"]), Attribute("colour", "choice", ("blue", "red")))
+    (*map(Attribute, ["furry", "tail", "horn"]), Attribute("colour", CHOICE, ("blue", "red")))
 )
 P = np.array([[0.9] * 3 + [0.2, 0.8]] * 3 + [[0.3] * 3 + [0.6, 0.4], [np.nan] * 5])
 

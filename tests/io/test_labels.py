@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from attrilens.dataset.kinds import CHOICE, TAGS
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.errors import InputError
 from attrilens.io.tables.labels import read_labels
@@ -114,10 +115,10 @@ def test_attributes_are_told_from_other_columns(n):
     attributes = {attribute.name: attribute for attribute in labels.schema.attributes}
     assert list(attributes) == list(learned)
     assert [name for name, how in labels.readings if how.startswith("passed over")] == list(passed)
-    assert attributes["size"] == Attribute("size", "choice", ("38", "40", "42"))
+    assert attributes["size"] == Attribute("size", CHOICE, ("38", "40", "42"))
     assert attributes["colour name"].values == ("nil", "none", "red")
     assert attributes["axis"].values == ("x", "y")
-    assert attributes["tags"] == Attribute("tags", "tags", ("blue", "green", "red"))
+    assert attributes["tags"] == Attribute("tags", TAGS, ("blue", "green", "red"))
     assert_array_equal(labels.Y[:3, -3:], [[1, 0, 1], [0, 0, 1], [0, 1, 1]])
     assert labels.Y[1, labels.schema.find("votes")] == np.float32(1 / 3)
     assert list(labels.carried) == ["image", "productID", "code"]
@@ -139,7 +140,7 @@ def test_lists_are_tags(cells):
 
 
 def test_a_comma_inside_a_value_does_not_split_it():
-    assert read({"maker": ["Acme, Inc", "Bolt"] * 2}).schema.attributes[0].kind == "choice"
+    assert read({"maker": ["Acme, Inc", "Bolt"] * 2}).schema.attributes[0].kind.exclusive
 
 
 def test_classes_keep_their_commonest_spelling():
@@ -160,9 +161,7 @@ def test_groups_join_images_and_values_but_not_blanks():
     assert read({"class": ["a", "b"]}).groups is None
 
 
-SCHEMA = Schema(
-    (Attribute("Furry"), Attribute("colour", "choice", ("blue", "red")), Attribute("t"))
-)
+SCHEMA = Schema((Attribute("Furry"), Attribute("colour", CHOICE, ("blue", "red")), Attribute("t")))
 
 
 def test_columns_are_matched_to_a_schema_by_name():

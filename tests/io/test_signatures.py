@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from attrilens.dataset.kinds import CHOICE
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.errors import InputError
 from attrilens.io.tables.signatures import read_signatures
 
 nan = np.nan
 SCHEMA = Schema(
-    (Attribute("furry"), Attribute("tail"), Attribute("colour", "choice", ("black", "brown")))
+    (Attribute("furry"), Attribute("tail"), Attribute("colour", CHOICE, ("black", "brown")))
 )
 CLEAN = "class,furry,tail,colour\nzebra,0.25,1,black\ndog,0.9,0,brown\ncow,0,,brown\n"
 VALUES = [[0.25, 1, 1, 0], [0.9, 0, 0, 1], [0, nan, 0, 1]]

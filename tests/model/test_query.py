@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from attrilens.dataset.kinds import CHOICE, TAGS
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.errors import InputError
 from attrilens.model.query import MAX_DEPTH, MAX_LENGTH, parse_query
@@ -13,8 +14,8 @@ FLAGS = ["Furry", "Furn. Leg", "Salt and pepper", "big (adult)", "or", "Furry or
 SCHEMA = Schema(
     (
         *map(Attribute, FLAGS),
-        Attribute("colour", "choice", ("red", "light blue", "green")),
-        Attribute("trim", "tags", ("red", "lace")),
+        Attribute("colour", CHOICE, ("red", "light blue", "green")),
+        Attribute("trim", TAGS, ("red", "lace")),
     )
 )
 P = np.array([[0.9, 0.2, 0.3, 0.4, 0.5, 0.6, 0.5, 0.3, 0.2, 0.7, 0.6]])

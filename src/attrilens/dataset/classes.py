@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from attrilens.core.new_classes.matching import NewClass
-from attrilens.dataset.schema import Names, fold, names_in
+from attrilens.dataset.schema import Names, names_in
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing, suggestion
 
 

@@ -1,6 +1,5 @@
 """The attributes of a model, and the columns of ``Y`` that they take."""
 
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from attrilens.dataset.kinds import YES_NO, Kind, Value
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, suggestion
 
 Names = str | Iterable[str] | None
@@ -17,11 +18,6 @@ Blank = Literal["unknown", "no", "no in labelled rows"]
 def marked(name: str, guessed: bool) -> str:
     """A column's name, with a mark if it rests on its words alone."""
     return f"{name} (guess)" if guessed else name
-
-
-def fold(text: str) -> str:
-    """The form in which names are compared: without case, stray spaces or composed accents."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def names_in(names: Names, known: Iterable[str]) -> list[str]:
@@ -40,10 +36,7 @@ def names_in(names: Names, known: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Attribute:
-    """One column of a labels table.
-
-    A ``flag`` is yes or no and takes one column of ``Y``. A ``choice`` has exactly one of its
-    `values` and ``tags`` has any number of them; both take a column for each value.
+    """One column of a labels table. Its `kind` says how it takes its `values`.
 
     Attributes
     ----------
@@ -55,7 +48,7 @@ class Attribute:
     """
 
     name: str
-    kind: Literal["flag", "choice", "tags"] = "flag"
+    kind: Kind = YES_NO
     values: tuple[str, ...] = ()
     words: str = ""
     blank: Blank | None = None
@@ -67,7 +60,32 @@ class Attribute:
 
     @property
     def columns(self) -> list[str]:
-        return [self.name] if self.kind == "flag" else [f"{self.name}={v}" for v in self.values]
+        """The names of its columns of ``Y``."""
+        if not self.kind.has_values:
+            return [self.name]
+        return [f"{self.name}={value}" for value in self.values]
+
+    def decisions(self, span: slice) -> dict[str, slice]:
+        """What is right or wrong as one, by name, given the attribute's `span` of ``Y``: a whole
+        choice, or each yes/no column.
+        """
+        if self.kind.exclusive:
+            return {self.name: span}
+        return {name: slice(j, j + 1) for j, name in enumerate(self.columns, span.start)}
+
+    def encode(self, answers: Iterable[object]) -> np.ndarray:
+        """People's answers as labels (k, columns). None, for "cannot tell", gives NaN."""
+        rows = [self.kind.encode(self, answer) for answer in answers]
+        return np.array(rows, np.float32).reshape(len(rows), len(self.columns))
+
+    def decode(self, scores: np.ndarray) -> list[Value]:
+        """Labels or scores (k, columns) as answers; None for a row that is all NaN."""
+        unknown = np.isnan(scores).all(axis=1)
+        present = self.kind.decide(scores)
+        return [
+            None if skip else self.kind.decode(self, row)
+            for row, skip in zip(present, unknown, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -93,7 +111,7 @@ class Schema:
     @cached_property
     def choices(self) -> list[slice]:
         """The runs of columns in which exactly one is true."""
-        return [s for a, s in zip(self.attributes, self.spans, strict=True) if a.kind == "choice"]
+        return [s for a, s in zip(self.attributes, self.spans, strict=True) if a.kind.exclusive]
 
     @property
     def choice_runs(self) -> np.ndarray:
@@ -117,7 +135,7 @@ class Schema:
     def _parts(self) -> dict[str, tuple[Attribute, slice]]:
         whole = list(zip(self.attributes, self.spans, strict=True))
         parts = {
-            _key(name): (replace(attribute, name=name, kind="flag", values=()), slice(j, j + 1))
+            _key(name): (replace(attribute, name=name, kind=YES_NO, values=()), slice(j, j + 1))
             for attribute, span in whole
             for j, name in enumerate(attribute.columns, span.start)
         }

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from attrilens.dataset.schema import fold
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError
 from attrilens.images.picture import Box
 from attrilens.io.features import PictureRecord

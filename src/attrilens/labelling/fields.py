@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.schema import Attribute, fold
+from attrilens.dataset.kinds import TAGS
+from attrilens.dataset.schema import Attribute
+from attrilens.dataset.texts import NO, NO_TAGS, YES, fold, key_of, split_values, text_of
 from attrilens.errors import InputError, listing, suggestion
-from attrilens.io.tables.cells import NO, YES, key_of, split_values, text_of
-from attrilens.io.tables.encoding import NO_TAGS
 from attrilens.io.tables.labels import Labels
 
 Value = bool | str | list[str] | None
@@ -34,7 +34,7 @@ class Field:
 
     @property
     def kind(self) -> str:
-        return "class" if self.span is None else self.attribute.kind
+        return "class" if self.span is None else self.attribute.kind.name
 
     def targets(self, labels: Labels, rows: np.ndarray) -> np.ndarray:
         """The labels (k, columns) of some rows, with NaN for unknown."""
@@ -49,7 +49,7 @@ class Field:
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Labels or scores (k, columns) as what is present."""
-        if self.attribute.kind == "choice":
+        if self.attribute.kind.exclusive:
             return np.asarray(scores.argmax(1)[:, None] == np.arange(scores.shape[1]))
         return scores > 0.5
 
@@ -72,12 +72,12 @@ class Field:
         attribute, several = self.attribute, isinstance(value, list | tuple | set | np.ndarray)
         if not several and pd.isna(value):
             return [np.nan] * len(attribute.columns)
-        if attribute.kind == "flag":
+        if not attribute.kind.has_values:
             if several or (key := key_of(text_of(value))) not in YES | NO:
                 raise InputError(f"{self.name!r} takes True, False or None, not {value!r}.")
             return [float(key in YES)]
         keys, given = [key_of(own) for own in attribute.values], [text_of(value)]
-        if attribute.kind == "tags" and (several or key_of(given[0]) not in keys):
+        if attribute.kind == TAGS and (several or key_of(given[0]) not in keys):
             parts = list(value) if several else split_values(given[0], attribute.separator, keys)
             given = [t for t in map(text_of, parts) if key_of(t) != NO_TAGS or NO_TAGS in keys]
         for text in given:

@@ -10,7 +10,8 @@ import pandas as pd
 import tomlkit
 
 from attrilens.core.progress import Progress
-from attrilens.dataset.schema import Attribute, Schema, fold
+from attrilens.dataset.schema import Attribute, Schema
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.files import atomic, check_writable, locked
 from attrilens.io.features import Features

@@ -86,7 +86,7 @@ class Planner:
                 free[selection.covering(Z * learner.gain, learner.Z * learner.gain, size)]
             )
         scores = learner.scores(Z)
-        margin = selection.margins(scores, field.attribute.kind == "choice")
+        margin = selection.margins(scores, field.attribute.kind.exclusive)
         chosen = selection.near_the_boundary(Z * learner.gain, margin, size)
         return Choice(free[chosen], scores[chosen])
 
@@ -99,7 +99,7 @@ class Planner:
         margins = [
             np.where(
                 self.open_rows(field)[free],
-                selection.margins(own.scores(Z), field.attribute.kind == "choice"),
+                selection.margins(own.scores(Z), field.attribute.kind.exclusive),
                 0.5,
             )
             for field, own in learners

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from attrilens.dataset.schema import Attribute, fold
+from attrilens.dataset.schema import Attribute
+from attrilens.dataset.texts import clean, fold, key_of, split_values
 from attrilens.errors import InputError, listing
 from attrilens.io.tables import marks
-from attrilens.io.tables.cells import clean, key_of, split_values
 from attrilens.io.tables.declared import IGNORE, SETTINGS, declared_in, entry_for
 from attrilens.io.tables.editing import Edit, EditedTable
 from attrilens.io.tables.labels import read_labels
@@ -36,7 +36,7 @@ def add(sheet: Sheet, name: str, entry: Any) -> None:
         if fold(f.name) == fold(new.name) or (declared.classes and f.kind == "class")
     )
     if old := next(same, None):
-        if old.attribute.kind != new.kind or new.kind == "flag":
+        if old.attribute.kind != new.kind or not new.kind.has_values:
             raise InputError(f"There is already an attribute {old.name!r}.")
         new = replace(old.attribute, values=_joined(old.attribute.values, new.values))
     else:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from attrilens.core.progress import Progress
-from attrilens.dataset.schema import fold
+from attrilens.dataset.texts import clean, fold, text_of
 from attrilens.errors import InputError
 from attrilens.files import Stamp, atomic, locked, stamp_of
 from attrilens.io.tables import marks
-from attrilens.io.tables.cells import Column, clean, text_of
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import read_schema
 from attrilens.io.tables.editing import Edit, EditedTable
 from attrilens.io.tables.labels import Labels, read_labels

@@ -1,17 +1,16 @@
 """Predictions in the formats of other tools."""
 
 from collections.abc import Callable
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from attrilens.dataset.texts import text_of
 from attrilens.errors import InputError, listing
 from attrilens.images.seen_files import upright_sizes
 from attrilens.io.formats import coco, cvat, label_studio
 from attrilens.io.formats.annotations import AnnotatedImage, Annotations, Region
-from attrilens.io.tables.cells import text_of
 from attrilens.model.batch import Batch
 from attrilens.model.predictions import Predictions, answered, rounded
 from attrilens.storage.contents import ModelContents
@@ -49,9 +48,7 @@ def annotations_of(
             images[picture.source] = AnnotatedImage(names[row], image_ids[row], *sizes[row], [])
         for attribute, span in zip(schema.attributes, schema.spans, strict=True):
             if given[row, span].all():
-                present = list(compress(attribute.values or [""], found.decided[row, span]))
-                forms = {"flag": bool(present), "choice": "".join(present), "tags": present}
-                values[attribute.name] = forms[attribute.kind]
+                values[attribute.name] = attribute.kind.decode(attribute, found.decided[row, span])
         if values or labels[row] or picture.box:
             chance = float(chances[row]) if labels[row] else None
             region = Region(ids[row], picture.box, labels[row], chance, values)

@@ -9,7 +9,7 @@ from attrilens.core.metrics import best_rows
 from attrilens.core.predictor import softmax
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings, fit_attributes, fit_classes
-from attrilens.dataset.schema import fold
+from attrilens.dataset.texts import fold
 from attrilens.io.tables.labels import Labels
 from attrilens.model.batch import Batch
 from attrilens.model.inputs import trained_on
@@ -64,7 +64,7 @@ def audited_labels(labels: Labels) -> Iterator[tuple[str, list[str], np.ndarray,
     """
     for attribute, span in zip(labels.schema.attributes, labels.schema.spans, strict=True):
         Y = labels.Y[:, span]
-        if attribute.kind == "choice":
+        if attribute.kind.exclusive:
             given = np.where((Y == 1).any(1), (Y == 1).argmax(1), -1)
             yield attribute.name, list(attribute.values), given, span
             continue

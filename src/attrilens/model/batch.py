@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.blocks.rows import Rows, hash_rows
+from attrilens.dataset.texts import text_of
 from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import backbone_from
@@ -18,7 +19,6 @@ from attrilens.images.embed import embed as embed_pictures
 from attrilens.images.picture import Picture
 from attrilens.io.feature_rows import match_rows
 from attrilens.io.features import Features, PictureRecord, read_features
-from attrilens.io.tables.cells import text_of
 from attrilens.io.tables.labels import Labels
 from attrilens.model.job import Job
 

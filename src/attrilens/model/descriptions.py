@@ -10,7 +10,8 @@ from attrilens.core.blocks.rows import Rows
 from attrilens.core.new_classes import adaptation
 from attrilens.core.new_classes.cost import cost_of, limit_cost, with_stand_in_rows
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
-from attrilens.dataset.schema import Names, Schema, fold, names_in
+from attrilens.dataset.schema import Names, Schema, names_in
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.signatures import Signatures
 from attrilens.model.job import Job

@@ -9,9 +9,9 @@ import pandas as pd
 from attrilens.core.attribute_model import probabilities_from
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
-from attrilens.dataset.schema import Names, fold
+from attrilens.dataset.schema import Names
+from attrilens.dataset.texts import fold, key_of, text_of
 from attrilens.errors import InputError
-from attrilens.io.tables.cells import key_of, text_of
 from attrilens.model.batch import Batch
 from attrilens.model.predictions import Predictions
 from attrilens.storage.contents import ModelContents

@@ -13,7 +13,8 @@ from attrilens.core.familiar import Familiar
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
 from attrilens.core.sure import SelectiveCalibration, confidences
-from attrilens.dataset.schema import Names, fold, marked
+from attrilens.dataset.schema import Names, marked
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.editing import EditedTable
 from attrilens.io.tables.fill import fill_blanks
@@ -144,7 +145,7 @@ def _never_sure_notes(model: ModelContents, sure: float) -> list[str]:
     for attribute, span in zip(model.schema.attributes, model.schema.spans, strict=True):
         columns = np.arange(span.start, span.stop)
         rows_of[attribute.name] = (
-            columns if attribute.kind == "choice" else np.r_[columns, m + columns]
+            columns if attribute.kind.exclusive else np.r_[columns, m + columns]
         )
     cuts = sure_cuts(model, sure)
     never = [name for name, rows in rows_of.items() if np.isinf(cuts[rows]).all()]
@@ -193,7 +194,7 @@ def prediction_table(
 
     described: list[tuple[str, Any]] = []
     for attribute, span in zip(schema.attributes, schema.spans, strict=True):
-        if attribute.kind != "flag":
+        if attribute.kind.has_values:
             described.append((attribute.name, _joined(attribute.values, decided[:, span])))
         described += zip(attribute.columns, map(rounded, P[:, span].T), strict=True)
     return with_carried(batch.carried, own, described)

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from attrilens.dataset.schema import Schema, fold
+from attrilens.dataset.schema import Schema
+from attrilens.dataset.texts import NO, YES, fold
 from attrilens.errors import InputError, listing
-from attrilens.io.tables.cells import NO, YES
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 50

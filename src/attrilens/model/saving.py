@@ -8,7 +8,8 @@ import numpy as np
 
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.dataset.classes import Classes
-from attrilens.dataset.schema import Attribute, Schema, fold
+from attrilens.dataset.schema import Attribute, Schema
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.files import atomic, check_writable, locked
 from attrilens.model.descriptions import add_class, without_class

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.progress import Callback
-from attrilens.dataset.schema import Attribute, fold
+from attrilens.dataset.kinds import TAGS
+from attrilens.dataset.schema import Attribute
+from attrilens.dataset.texts import NO, YES, fold, key_of, text_of
 from attrilens.errors import InputError, listing
 from attrilens.io.paths import last_part
-from attrilens.io.tables.cells import NO, YES, Column, key_of, text_of
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import SchemaSource
 from attrilens.io.tables.labels import Labels, read_labels
 from attrilens.io.tables.table import Source, Table, read_table
@@ -150,7 +152,7 @@ def _chances(said: Table, columns: dict[str, Column], attribute: Attribute) -> n
         return np.where(np.isnan(P).any(1, keepdims=True), np.nan, P)
     if (own := columns.get(fold(attribute.name))) is None:
         return np.full((len(said), len(each)), np.nan)
-    several = attribute.kind == "tags"
+    several = attribute.kind == TAGS
     named = [{key_of(t) for t in (text.split(",") if several else [text])} for text in own.texts]
     P = np.array([[key_of(value) in keys for value in attribute.values] for keys in named], float)
     return np.asarray(np.where(own.known[:, None] | several, P, np.nan)[own.codes])

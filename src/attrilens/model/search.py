@@ -9,7 +9,9 @@ import pandas as pd
 
 from attrilens.core.metrics import best_rows
 from attrilens.core.predictor import TrainedScores, softmax
-from attrilens.dataset.schema import Attribute, Schema, fold
+from attrilens.dataset.kinds import CHOICE
+from attrilens.dataset.schema import Attribute, Schema
+from attrilens.dataset.texts import fold
 from attrilens.model.batch import Batch, Folder, from_pictures
 from attrilens.model.inputs import load_batch, load_pictures
 from attrilens.model.job import Job
@@ -58,7 +60,7 @@ def searchable(model: ModelContents) -> Schema:
     schema, names = model.schema, tuple(model.classes.names)
     if not names or any(fold(attribute.name) == "class" for attribute in schema.attributes):
         return schema
-    return Schema((*schema.attributes, Attribute("class", "choice", names)))
+    return Schema((*schema.attributes, Attribute("class", CHOICE, names)))
 
 
 def searched(model: ModelContents, rows: TrainedScores) -> np.ndarray:

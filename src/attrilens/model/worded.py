@@ -13,7 +13,8 @@ import pandas as pd
 from attrilens.core.kernel.prior import TeacherScores
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
 from attrilens.core.progress import silent
-from attrilens.dataset.schema import Attribute, Names, Schema, fold, names_in
+from attrilens.dataset.schema import Attribute, Names, Schema, names_in
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.picture import Picture, picture_files, shuffled

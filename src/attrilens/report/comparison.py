@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.schema import Schema, fold
+from attrilens.dataset.schema import Schema
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.report.results import Results
 from attrilens.scoring.intervals import resample
@@ -105,7 +106,7 @@ def _changed(
     yield differing("class", classes, a.y, a.predicted, b.predicted)
     for attribute, span in zip(a.schema.attributes, a.schema.spans, strict=True):
         cells = a.truth[:, span], a.decided[:, span], b.decided[:, span]
-        if attribute.kind == "choice":
+        if attribute.kind.exclusive:
             codes = (np.where((own == 1).any(1), (own == 1).argmax(1), -1) for own in cells)
             yield differing(attribute.name, np.array(attribute.values, object), *codes)
             continue

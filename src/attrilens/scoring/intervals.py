@@ -51,8 +51,8 @@ def resample(rows: ScoredRows, metrics: Metrics) -> Intervals:
         macro = []
         for attribute, span in zip(schema.attributes, schema.spans, strict=True):
             if own := [c.resampled for c in columns[span] if c.resampled]:
-                of_no = [] if attribute.kind == "choice" else [r.f1_of_no for r in own]
-                macro.append(steady_mean(np.array([r.f1 for r in own] + of_no)))
+                terms = attribute.kind.f1_terms([r.f1 for r in own], [r.f1_of_no for r in own])
+                macro.append(steady_mean(np.array(terms)))
         resampled = {
             "mean_auc": [r.auc for r in measured],
             "mean_ap": [r.ap for r in measured],

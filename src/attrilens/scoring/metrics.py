@@ -118,7 +118,7 @@ def measure(rows: ScoredRows, enough: bool = True) -> Metrics:
     figures["calibration_error"] = calibration_error(rows.Y, rows.P, weight)
     figures = {name: np.where(note == "", values, np.nan) for name, values in figures.items()}
     macro = [
-        mean_known(f1[span] if a.kind == "choice" else np.r_[f1[span], f1_of_no[span]])
+        mean_known(np.array(a.kind.f1_terms(f1[span], f1_of_no[span])))
         for a, span in zip(schema.attributes, schema.spans, strict=True)
         if (note[span] == "").any()
     ]
@@ -155,7 +155,7 @@ def _named(rows: ScoredRows) -> Iterator[dict[str, Any]]:
     for attribute, span in zip(rows.schema.attributes, rows.schema.spans, strict=True):
         yes = rows.Y[:, span] == 1
         known = yes.any(1)
-        if attribute.kind == "choice" and known.any() and rows.varies[span].any():
+        if attribute.kind.exclusive and known.any() and rows.varies[span].any():
             share = rows.weight * known / rows.weight[known].sum()
             yield {
                 "attribute": attribute.name,

@@ -17,8 +17,7 @@ def selective(rows: ScoredRows, given: np.ndarray, level: float) -> dict[str, An
 
     counts = {"class": tally(rows.y >= 0, given[:, -1], rows.y == rows.predicted)}
     for attribute, span in zip(rows.schema.attributes, rows.schema.spans, strict=True):
-        parts = {name: slice(j, j + 1) for j, name in enumerate(attribute.columns, span.start)}
-        for name, part in ({attribute.name: span} if attribute.kind == "choice" else parts).items():
+        for name, part in attribute.decisions(span).items():
             known, right = ~np.isnan(rows.Y[:, part]), rows.decided[:, part] == rows.truth[:, part]
             counts[name] = tally(*np.all([known, given[:, part], right], axis=2))
     counts = {name: own for name, own in counts.items() if own[0]}

@@ -26,6 +26,7 @@ from attrilens.core.predictor import ClassHead, Predictor
 from attrilens.core.projection import KernelProjection, LinearProjection, Prototypes, Scaler
 from attrilens.core.sure import SelectiveCalibration
 from attrilens.dataset.classes import Classes
+from attrilens.dataset.kinds import KINDS
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.images.backbones.registry import backbone_from
 from attrilens.storage.contents import ModelContents
@@ -159,7 +160,7 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
 
     header = _Header(
         features=predictor.width,
-        attributes=msgspec.convert(model.schema.attributes, list[_Attribute], from_attributes=True),
+        attributes=[_Attribute(**vars(a) | {"kind": a.kind.name}) for a in model.schema.attributes],
         trained_classes=model.classes.trained,
         removed_classes=model.classes.removed,
         added_classes=[
@@ -211,7 +212,8 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
         found = {field: arrays.get(f"{folder}/{key}") for key, field in keys.items()}
         return None if all(a is None for a in found.values()) else kind(**found, **others)
 
-    schema = Schema(tuple(Attribute(**msgspec.structs.asdict(a)) for a in header.attributes))
+    fields = (msgspec.structs.asdict(a) | {"kind": KINDS[a.kind]} for a in header.attributes)
+    schema = Schema(tuple(Attribute(**each) for each in fields))
     latent = part(LinearProjection, "latent", _LINEAR)
     if rules.latent == "kernel":
         scaler = part(Scaler, "latent/scaler", _SCALER, compress=rules.latent_arcsinh)

@@ -15,7 +15,8 @@ from attrilens.core.paper.fit import Selection
 from attrilens.core.progress import Callback
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
-from attrilens.dataset.schema import Names, fold, names_in
+from attrilens.dataset.schema import Names, names_in
+from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing, suggestion
 from attrilens.estimators.inputs import check_weights
 from attrilens.files import refuse_overwrite
@@ -222,7 +223,7 @@ def _without_only_yes(labels: Labels, job: Job) -> Labels:
     """Leave out guessed columns of yeses and blanks, which would teach that everything is a yes."""
     Y = labels.Y
     for attribute, span in zip(labels.schema.attributes, labels.schema.spans, strict=True):
-        if attribute.kind == "flag" and attribute.blank is None:
+        if not attribute.kind.has_values and attribute.blank is None:
             blank, yes = np.isnan(Y[:, span]), Y[:, span] == 1
             if blank.any() and yes.any() and (blank | yes).all():
                 Y = Y.copy() if Y is labels.Y else Y

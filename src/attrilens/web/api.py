@@ -178,7 +178,7 @@ def model_info(space: Space) -> m.ModelInfo:
         labelling=space.labelling,
         backbone=model.backbone.name if model and model.backbone else None,
         attributes=[
-            m.AttributeInfo(name=a.name, kind=a.kind, values=list(a.values), columns=a.columns)
+            m.AttributeInfo(name=a.name, kind=a.kind.name, values=list(a.values), columns=a.columns)
             for a in (model.schema.attributes if model else ())
         ],
         classes=model.classes.names if model else [],

@@ -98,7 +98,7 @@ class BrowserDecisions(Message):
 
 class AttributeInfo(BaseModel):
     name: str
-    kind: Literal["flag", "choice", "tags"]
+    kind: str = Field(examples=["flag", "choice", "tags"])
     values: list[str]
     columns: list[str] = Field(description="The names that queries and descriptions use.")
 

@@ -11,10 +11,10 @@ import pandas as pd
 from fastapi import HTTPException
 
 from attrilens.core.progress import Progress
+from attrilens.dataset.texts import key_of
 from attrilens.errors import InputError, listing
 from attrilens.files import atomic, locked, stamp_of
 from attrilens.io.formats.opening import open_table
-from attrilens.io.tables.cells import key_of
 from attrilens.io.tables.editing import Edit, EditedTable
 from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.spelling import Spelling

@@ -14,7 +14,7 @@ def plain(name: str) -> str:
 def phrases_of(attribute: Attribute, is_class: bool = False) -> list[list[str]]:
     """Some ways to say each of an attribute's columns. ``{}`` in its words stands for a value."""
     said = attribute.words or ("" if is_class else plain(attribute.name))
-    if attribute.kind == "flag":
+    if not attribute.kind.has_values:
         return [[said]]
     values = [plain(value) for value in attribute.values]
     if "{}" in said:

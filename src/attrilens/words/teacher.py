@@ -73,7 +73,7 @@ def teacher_scores(
     scores -= usual.mean(1, keepdims=True)
     ends = np.cumsum([len(attribute.columns) for attribute in asked])
     for attribute, run in zip(asked, np.split(scores, ends, axis=1), strict=False):
-        if attribute.kind == "choice" and run.shape[1] > 1:
+        if attribute.kind.exclusive and run.shape[1] > 1:
             run -= run.mean(1, keepdims=True)
     # Among the pictures without an attribute, the differences in score are mostly noise.
     return _standardised(np.exp(SHARPNESS * _standardised(scores).clip(max=5)))

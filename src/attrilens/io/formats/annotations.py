@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from attrilens.dataset.schema import Attribute
+from attrilens.dataset.texts import NO_TAGS
 from attrilens.images.picture import Box
 from attrilens.io.tables import marks
-from attrilens.io.tables.encoding import NO_TAGS
 
 NO_CLASS = "object"
 """The label of a region without a class, since the formats need one."""

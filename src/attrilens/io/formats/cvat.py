@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
+from attrilens.dataset.kinds import CHOICE, TAGS, YES_NO
+from attrilens.dataset.texts import NO, YES, key_of
 from attrilens.errors import InputError
 from attrilens.io.formats.annotations import NO_CLASS, Annotations, text_for, whole_numbers
 from attrilens.io.formats.export import (
@@ -18,7 +20,6 @@ from attrilens.io.formats.export import (
     xml_bytes,
 )
 from attrilens.io.tables import marks
-from attrilens.io.tables.cells import NO, YES, key_of
 
 LAYOUT = "CVAT XML"
 UNDEFINED = "__undefined__"
@@ -53,7 +54,7 @@ def write_cvat(found: Annotations) -> bytes:
     """Boxes, and a tag for each whole picture, all with the source ``auto``."""
     root = _with_texts(Element("annotations"), version="1.1")
     labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
-    kinds = {"flag": "checkbox", "choice": "select", "tags": "text"}
+    kinds = {YES_NO: "checkbox", CHOICE: "select", TAGS: "text"}
     inputs = [(own.name, kinds[own.kind], own.values) for own in found.attributes]
     for label in found.labels:
         listed = SubElement(_with_texts(SubElement(labels, "label"), name=label), "attributes")

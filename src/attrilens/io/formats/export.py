@@ -10,13 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from attrilens.dataset.schema import fold
+from attrilens.dataset.texts import NO_TAGS, clean, fold, key_of, text_of
 from attrilens.errors import InputError
 from attrilens.io.tables import marks
 from attrilens.io.tables.boxes import BOX_NAMES
-from attrilens.io.tables.cells import clean, key_of, text_of
 from attrilens.io.tables.declared import IGNORE, SETTINGS
-from attrilens.io.tables.encoding import NO_TAGS
 from attrilens.io.tables.table import Table, from_frame, refuse_over, refuse_vast
 
 Row = dict[str, Any]

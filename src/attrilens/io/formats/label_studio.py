@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
+from attrilens.dataset.kinds import TAGS
 from attrilens.io.formats.annotations import NO_CLASS, AnnotatedImage, Annotations, Region
 from attrilens.io.formats.export import (
     Export,
@@ -122,7 +123,7 @@ def write_interface(found: Annotations) -> bytes:
     for own in found.attributes:
         view = SubElement(root, "View", {"visibleWhen": "region-selected"} if boxes else {})
         SubElement(view, "Header", value=own.name)
-        more = {"choice": "multiple" if own.kind == "tags" else "single", "showInline": "true"}
+        more = {"choice": "multiple" if own.kind == TAGS else "single", "showInline": "true"}
         more["perRegion"] = str(boxes).lower()
         control(view, "Choices", own.name, own.values or ("yes", "no"), **more)
     return xml_bytes(root)

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrilens.dataset.texts import NO, YES, clean, key_of, number_of
 from attrilens.errors import InputError
 from attrilens.io.formats.export import Export, Row
 from attrilens.io.formats.records import has_json, read_records, records_of
 from attrilens.io.paths import is_image_name
 from attrilens.io.tables import sheets
 from attrilens.io.tables.boxes import find_boxes
-from attrilens.io.tables.cells import NO, YES, Column, clean, key_of, number_of
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import IGNORE, SETTINGS
 from attrilens.io.tables.guess import called, is_id, words
 from attrilens.io.tables.roles import find_image, names_images

@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from attrilens.dataset.texts import text_of
 from attrilens.io.formats.export import Export, Row, boxed, column_for, in_pixels, turned
 from attrilens.io.formats.label_studio import is_region, region_row
-from attrilens.io.tables.cells import Column, text_of
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.table import Table
 
 _VIA_RECORDS = ("file_size", "size", "region_count")

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from attrilens.dataset.schema import Attribute, Schema, fold
+from attrilens.dataset.schema import Attribute, Schema
+from attrilens.dataset.texts import DASHES, fold
 from attrilens.errors import InputError, listing, suggestion
-from attrilens.io.tables.cells import DASHES, Column
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import MAX_VALUES, Declared
 from attrilens.io.tables.encoding import complete_choices, encode, known_cells
 from attrilens.io.tables.guess import guess_attributes, guess_ticks
@@ -77,7 +78,7 @@ def read_attributes(
         if strays.any():
             table.notes.append(_stray_note(table, column, attribute, strays))
 
-    open_ = [c for c, (a, _) in parts.items() if a.kind == "flag" and a.blank is None]
+    open_ = [c for c, (a, _) in parts.items() if not a.kind.has_values and a.blank is None]
     ticks = guess_ticks(open_, marked)
     settled = {}
     for column, (attribute, span) in parts.items():
@@ -86,7 +87,9 @@ def read_attributes(
         if column in ticks:
             Y[ticks[column], span] = 0
             kind = (
-                "yes/no, as ticks" if attribute.kind == "flag" else readings[column].split(";")[0]
+                "yes/no, as ticks"
+                if not attribute.kind.has_values
+                else readings[column].split(";")[0]
             )
             readings[column] = f"{kind}: blank is no"
         if attribute.blank is None:
@@ -131,7 +134,9 @@ def _with_uncertain(
     Without blanks, 0 might be the unknown one.
     """
     flags = {
-        c: part for c, part in parts.items() if part[0].kind == "flag" and part[0].blank is None
+        c: part
+        for c, part in parts.items()
+        if not part[0].kind.has_values and part[0].blank is None
     }
     both = [
         c for c in flags if len(c.cells) < 50 and (c.numbers == -1).any() and (c.numbers == 0).any()
@@ -145,14 +150,14 @@ def _with_uncertain(
 
 
 def _settled(column: Column, attribute: Attribute, noes: np.ndarray | None) -> Attribute:
-    if attribute.kind == "flag":
+    if not attribute.kind.has_values:
         dashes = np.flatnonzero(column.among(DASHES) & (column.answers == 0))
         attribute = replace(attribute, no=tuple(column.texts[i] for i in dashes))
     return replace(attribute, blank="unknown" if noes is None else "no in labelled rows")
 
 
 def _reading(column: Column, attribute: Attribute, meanings: np.ndarray) -> str:
-    if attribute.kind != "flag":
+    if attribute.kind.has_values:
         kind = f"{'one' if attribute.kind == 'choice' else 'any'} of {listing(attribute.values)}"
     else:
         kind = "fractions, as soft yes/no" if (meanings % 1 > 0).any() else "yes/no"
@@ -162,7 +167,7 @@ def _reading(column: Column, attribute: Attribute, meanings: np.ndarray) -> str:
 
 def _stray_note(table: Table, column: Column, attribute: Attribute, strays: np.ndarray) -> str:
     row, text = column.first(strays)
-    expected = "neither yes nor no" if attribute.kind == "flag" else "not a value that is learned"
+    expected = "not a value that is learned" if attribute.kind.has_values else "neither yes nor no"
     more = column.count(strays) - 1
     return (
         f"{table.where(row)} has {text!r} in column {column.name!r}, which is {expected} and was "

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from attrilens.dataset.texts import number_of
 from attrilens.errors import InputError, listing
 from attrilens.images.picture import Box, Picture
 from attrilens.images.seen_files import upright_sizes
-from attrilens.io.tables.cells import Column, number_of
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.guess import is_yes_no, words
 from attrilens.io.tables.table import Table
 

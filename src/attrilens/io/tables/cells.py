@@ -1,11 +1,7 @@
-"""What a cell says, and a column held as its distinct cells."""
+"""A table's column, held as its distinct cells."""
 
-import datetime
-import math
 import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Self
@@ -13,102 +9,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.schema import fold
-
-OPPOSITES = {
-    "yes": "no", "y": "n", "true": "false", "t": "f", "1": "0", "+1": "-1", "+": "-",
-    "present": "absent", "ja": "nein", "oui": "non", "si": "no", "sí": "no", "sì": "no",
-    "sim": "não", "wahr": "falsch", "vrai": "faux", "verdadero": "falso", "да": "нет", "是": "否",
-}  # fmt: skip
-CHECKS = frozenset("✓✔☑✅√")
-CROSSES = frozenset("x\N{MULTIPLICATION SIGN}✗✘❌")
-TICKS = CHECKS | CROSSES | frozenset("*•●☒+")
-DASHES = frozenset(["-", "--", "\N{EN DASH}", "\N{EM DASH}"])
-YES = frozenset(OPPOSITES) | TICKS
-NO = frozenset(OPPOSITES.values()) - DASHES | {"☐", "nee"}
-UNKNOWN = DASHES | {
-    "", "?", "??", "???", "na", "n/a", "n.a", "nan", "<na>", "null", "\\n", "unknown",
-    "#n/a", "#nv", "#value!", "#ref!", "#div/0!", "#name?", "#num!",
-}  # fmt: skip
-
-_INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF, 0xFE0F])
-_GUARD = re.compile(r"^'+\s*(?=[=+\-@])")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
-_WHOLE = re.compile(r"^(-?\d+)[.,]00?$")
-
-
-def text_of(cell: object) -> str:
-    """A cell of any type as a spreadsheet would show it."""
-    if isinstance(cell, str):
-        return cell
-    if isinstance(cell, float | np.floating):
-        return "" if math.isnan(cell) else str(cell).removesuffix(".0")
-    if isinstance(cell, list | tuple | set | np.ndarray):
-        return ", ".join(sorted(map(text_of, cell)))
-    if cell is None or cell is pd.NA or cell is pd.NaT:
-        return ""
-    if isinstance(cell, datetime.datetime):
-        return str(cell).removesuffix(" 00:00:00")
-    return str(cell)
-
-
-def clean(text: str) -> str:
-    """`text` without stray spaces, or the apostrophe that keeps it from being a formula."""
-    if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-    elif " " not in text and not text.startswith("'"):
-        return text
-    return _GUARD.sub("", " ".join(text.split()))
-
-
-def key_of(text: str) -> str:
-    """The form in which values are compared: ``Red.`` is ``red``, and ``2.0`` is ``2``."""
-    return _WHOLE.sub(r"\1", fold(text).removesuffix("."))
-
-
-def number_of(text: str) -> float:
-    """The number in `text`, with a decimal point or comma; NaN if it is not one."""
-    if not text.isascii():
-        text = fold(text).replace("\N{MINUS SIGN}", "-")
-    number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
-    return math.nan if math.isinf(number) else number
-
-
-def numeral(number: float) -> str:
-    """A number as the name of a value."""
-    return f"{number + 0:.12g}"
-
-
-def split_values(text: str, separator: str = "", known: Container[str] = ()) -> list[str]:
-    """The values in ``red, blue``, or in ``['red', 'blue']`` as pandas saves a list.
-
-    Where spaces part them, the keys of `known` values with a space stay whole.
-    """
-    if separator == " ":
-        words, found = text.split(), []
-        while words:
-            size = next((k for k in (4, 3, 2) if key_of(" ".join(words[:k])) in known), 1)
-            found.append(" ".join(words[:size]))
-            del words[:size]
-        return found
-    if separator:
-        return [part for piece in text.split(separator) if (part := piece.strip())]
-    if text.startswith("[") and text.endswith("]"):
-        text = re.sub(r"""['"] ['"]|['"]""", ",", text[1:-1])
-    return [part for piece in re.split("[,;|]", text) if (part := piece.strip())]
-
-
-def spellings(counted: Iterable[tuple[str, int]]) -> dict[str, str]:
-    """Each value's key and its commonest spelling, in an order that the rows' does not change."""
-    variants: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for text, count in counted:
-        variants[key_of(text)][text] += count
-    if all(key.isdecimal() for key in variants):
-        return {key: key for key in sorted(variants, key=lambda key: (len(key), key))}
-    return {
-        key: max((n, text.isascii(), text) for text, n in variants[key].items())[2]
-        for key in sorted(variants)
-    }
+from attrilens.dataset.texts import (
+    CHECKS,
+    CROSSES,
+    DASHES,
+    NO,
+    UNKNOWN,
+    YES,
+    clean,
+    key_of,
+    number_of,
+    text_of,
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from attrilens.dataset.schema import Attribute, Blank, Schema, fold
+from attrilens.dataset.kinds import CHOICE, TAGS, YES_NO
+from attrilens.dataset.schema import Attribute, Blank, Schema
+from attrilens.dataset.texts import clean, fold, key_of, text_of
 from attrilens.errors import InputError
-from attrilens.io.tables.cells import clean, key_of, text_of
 
 SchemaSource = Mapping[str, Any] | str | os.PathLike[str] | None
 SETTINGS = "_table"
-YES_NO, IGNORE = "yes/no", "ignore"
+YES_OR_NO, IGNORE = "yes/no", "ignore"
 MAX_BYTES = 2**21
 MAX_ITEMS = 60_000
 """Keys and values in one file. The parser takes about a second for this many."""
@@ -135,12 +136,12 @@ def declared_in(entries: Mapping[str, Any], name: str) -> Declared:
             ignored.append(column)
         else:
             attributes.append(_attribute(column, entry, table, name))
-    named = {fold(a.name): a for a in attributes if a.kind == "choice"}
+    named = {fold(a.name): a for a in attributes if a.kind.exclusive}
     keys = fold(table.class_), "class", *([] if table.class_ else ["label"])
     classes = next((named[key] for key in keys if key in named), None)
     attributes = [attribute for attribute in attributes if attribute is not classes]
-    if bare := [a.name for a in attributes if a.kind != "flag" and not a.values]:
-        raise InputError(f'{name} gives {bare[0]!r} no values. List them, or write "{YES_NO}".')
+    if bare := [a.name for a in attributes if a.kind.has_values and not a.values]:
+        raise InputError(f'{name} gives {bare[0]!r} no values. List them, or write "{YES_OR_NO}".')
     columns = {"image": table.image, "class": table.class_, "group": table.group}
     columns = {role: column for role, column in columns.items() if column}
     return Declared(
@@ -157,19 +158,19 @@ def declared_in(entries: Mapping[str, Any], name: str) -> Declared:
 
 def entry_for(attribute: Attribute) -> Any:
     """An attribute as a schema's entry, in its shortest form."""
-    entry: dict[str, Any] = {"values": list(attribute.values)} if attribute.kind != "flag" else {}
-    entry |= {"several": attribute.kind == "tags", "words": attribute.words}
+    entry: dict[str, Any] = {"values": list(attribute.values)} if attribute.kind.has_values else {}
+    entry |= {"several": attribute.kind == TAGS, "words": attribute.words}
     entry |= {"blank": attribute.blank != "unknown" and attribute.blank}
     entry |= {"separator": attribute.separator}
     entry |= {key: list(getattr(attribute, key)) for key in ("yes", "no", "unknown")}
     entry = {key: value for key, value in entry.items() if value or key == "values"}
-    return entry["values"] if set(entry) == {"values"} else entry or YES_NO
+    return entry["values"] if set(entry) == {"values"} else entry or YES_OR_NO
 
 
 def _attribute(column: str, entry: Any, table: _Table, name: str) -> Attribute:
-    if isinstance(entry, str) and fold(entry) != YES_NO:
+    if isinstance(entry, str) and fold(entry) != YES_OR_NO:
         raise InputError(
-            f'{name} has {entry!r} for {column!r}. Write "{YES_NO}", "{IGNORE}" or a list.'
+            f'{name} has {entry!r} for {column!r}. Write "{YES_OR_NO}", "{IGNORE}" or a list.'
         )
     entry = {} if isinstance(entry, str) else entry
     own = _checked(
@@ -178,16 +179,16 @@ def _attribute(column: str, entry: Any, table: _Table, name: str) -> Attribute:
     values = _texts(own.values or [])
     if "" in values or len(set(map(key_of, values))) < len(values):
         raise InputError(f"{name} gives {column!r} a value that is empty or comes twice.")
-    kind: Any = "tags" if own.several else "flag" if own.values is None else "choice"
-    if kind == "choice" and own.blank not in (None, "unknown"):
+    kind = TAGS if own.several else YES_NO if own.values is None else CHOICE
+    if kind.exclusive and own.blank not in (None, "unknown"):
         raise InputError(f"{name} says that a blank {column!r} is no, but it has named values.")
     return Attribute(
         column,
         kind,
         values,
         own.words,
-        "unknown" if kind == "choice" else own.blank or table.blank or "unknown",
-        own.separator or (table.separator if kind == "tags" else ""),
+        "unknown" if kind.exclusive else own.blank or table.blank or "unknown",
+        own.separator or (table.separator if kind == TAGS else ""),
         _texts(own.yes + table.yes),
         _texts(own.no + table.no),
         _texts(own.unknown + table.unknown),

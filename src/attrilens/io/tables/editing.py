@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.io.tables.cells import text_of
+from attrilens.dataset.texts import text_of
 from attrilens.io.tables.csv_output import csv_bytes, csv_field
 from attrilens.io.tables.table import Table
 

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from attrilens.dataset.kinds import TAGS
 from attrilens.dataset.schema import Attribute
+from attrilens.dataset.texts import DASHES, NO_TAGS, key_of, numeral, split_values
 from attrilens.errors import InputError
-from attrilens.io.tables.cells import DASHES, Column, key_of, numeral, split_values
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.table import Table
-
-NO_TAGS = "none"
 
 
 def encode(table: Table, column: Column, attribute: Attribute) -> tuple[np.ndarray, np.ndarray]:
     """The row of ``Y`` for each distinct cell, and a mask of the cells that made no sense."""
     known = known_cells(column, attribute)
-    if attribute.kind == "flag":
+    if not attribute.kind.has_values:
         meanings = _yes_no(table, column, attribute)
         return meanings[:, None], known & np.isnan(meanings)
     index = {key_of(value): j for j, value in enumerate(attribute.values)}
@@ -28,11 +28,11 @@ def encode(table: Table, column: Column, attribute: Attribute) -> tuple[np.ndarr
             found = {
                 index.get(key_of(p)) for p in split_values(key, attribute.separator.lower(), index)
             }
-        strays[i] = None in found and (attribute.kind, key) != ("tags", NO_TAGS)
+        strays[i] = None in found and (attribute.kind, key) != (TAGS, NO_TAGS)
         present = [j for j in found if j is not None]
-        if attribute.kind == "tags" or (present and not strays[i]):
+        if attribute.kind == TAGS or (present and not strays[i]):
             rows[i] = 0
-            rows[i, present] = 1 if attribute.kind == "tags" else 1 / len(present)
+            rows[i, present] = 1 if attribute.kind == TAGS else 1 / len(present)
     return rows, strays
 
 

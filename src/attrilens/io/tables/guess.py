@@ -7,9 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from attrilens.dataset.schema import Attribute, fold
+from attrilens.dataset.kinds import CHOICE, TAGS
+from attrilens.dataset.schema import Attribute
+from attrilens.dataset.texts import TICKS, fold, key_of, numeral, spellings, split_values
 from attrilens.io.paths import is_image_name
-from attrilens.io.tables.cells import TICKS, Column, key_of, numeral, spellings, split_values
+from attrilens.io.tables.cells import Column
 
 MAX_VALUES = 200
 MAX_GRADES = 12
@@ -130,13 +132,11 @@ def force(column: Column) -> Attribute:
             numbers[0] == -1 and len(numbers) > 2 and numbers[1] >= 0 and numbers[-1] > 1
         )
         values = tuple(map(numeral, numbers[len(unknown) :].tolist()))
-        return Attribute(column.name, "choice", values, unknown=unknown)
+        return Attribute(column.name, CHOICE, values, unknown=unknown)
     if tags := _spaced_tags(column):
-        return Attribute(column.name, "tags", tuple(spellings(tags).values()), separator=" ")
+        return Attribute(column.name, TAGS, tuple(spellings(tags).values()), separator=" ")
     counted, several = _values(column)
-    return Attribute(
-        column.name, "tags" if several else "choice", tuple(spellings(counted).values())
-    )
+    return Attribute(column.name, TAGS if several else CHOICE, tuple(spellings(counted).values()))
 
 
 def is_fractions(column: Column) -> bool:
@@ -246,7 +246,7 @@ def guess_attributes(
     found = {c: force(c) if c in forced else infer(c) for c in columns}
     fractions = [column for column, kind in found.items() if kind == FRACTIONS]
     learned = {column: kind for column, kind in found.items() if isinstance(kind, Attribute)}
-    flags = [column for column, attribute in learned.items() if attribute.kind == "flag"]
+    flags = [column for column, attribute in learned.items() if not attribute.kind.has_values]
     # A lone column of fractions is a score or a ratio; soft labels are often sure, or come in sets.
     for column in fractions:
         sure = column.count(~np.isnan(column.answers))

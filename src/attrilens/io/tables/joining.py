@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.folds import merge_groups
-from attrilens.dataset.schema import Attribute, Schema, fold
+from attrilens.dataset.kinds import TAGS
+from attrilens.dataset.schema import Attribute, Schema
+from attrilens.dataset.texts import fold, key_of, text_of
 from attrilens.errors import InputError, listing
-from attrilens.io.tables.cells import key_of, text_of
 from attrilens.io.tables.labels import Labels
 
 
@@ -65,17 +66,18 @@ def _union(parts: Sequence[Labels]) -> Schema:
     for part in parts:
         for own, span in zip(part.schema.attributes, part.schema.spans, strict=True):
             earlier = found.setdefault(fold(own.name), own)
-            if (own.kind == "flag") != (earlier.kind == "flag") and not np.isnan(
-                part.Y[:, span]
-            ).all():
+            if (
+                own.kind.has_values != earlier.kind.has_values
+                and not np.isnan(part.Y[:, span]).all()
+            ):
                 raise InputError(
                     f"{own.name!r} is yes/no in one table, and has named values in another, as of "
                     f"{part.name}. Make them agree, or give a schema."
                 )
             more = (value for value in own.values if fold(value) not in map(fold, earlier.values))
-            kind = "tags" if own.kind == "tags" else earlier.kind
+            kind = TAGS if own.kind == TAGS else earlier.kind
             found[fold(own.name)] = replace(
-                earlier, kind=kind, values=(*earlier.values, *more) if kind != "flag" else ()
+                earlier, kind=kind, values=(*earlier.values, *more) if kind.has_values else ()
             )
     return Schema(tuple(found.values()))
 

@@ -10,7 +10,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.schema import Attribute, Names, Schema, fold, names_in
+from attrilens.dataset.kinds import CLASS
+from attrilens.dataset.schema import Attribute, Names, Schema, names_in
+from attrilens.dataset.texts import fold, key_of, spellings
 from attrilens.errors import InputError
 from attrilens.images.picture import Box, Picture
 from attrilens.io.formats.opening import Part, is_folder, open_table
@@ -23,7 +25,7 @@ from attrilens.io.tables.attribute_columns import (
     refuse_strays,
     with_rules,
 )
-from attrilens.io.tables.cells import Column, key_of, spellings
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import Declared, SchemaSource, read_schema
 from attrilens.io.tables.roles import Subjects, find_class
 from attrilens.io.tables.sampling import read_sampling
@@ -106,7 +108,7 @@ class Labels:
 
     @property
     def classes(self) -> Attribute:
-        return Attribute("class", "choice", self.class_names, self.class_words)
+        return Attribute("class", CLASS, self.class_names, self.class_words)
 
     def take(self, mask: np.ndarray) -> Self:
         """The rows where `mask` is true."""

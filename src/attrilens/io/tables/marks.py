@@ -10,8 +10,8 @@ from functools import cache
 
 import numpy as np
 
-from attrilens.dataset.schema import fold
-from attrilens.io.tables.cells import NO, YES, Column, key_of
+from attrilens.dataset.texts import NO, YES, fold, key_of
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.table import Table
 
 MARKS = "model_labelled"

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from attrilens.dataset.texts import text_of
 from attrilens.errors import InputError, listing
 from attrilens.images.picture import Box, Picture
 from attrilens.io.paths import is_image_name, is_link, resolve, resolve_moved
 from attrilens.io.tables.boxes import Boxes, find_boxes
-from attrilens.io.tables.cells import Column, text_of
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import Declared
 from attrilens.io.tables.guess import called, is_id, is_yes_no, words
 from attrilens.io.tables.table import Table

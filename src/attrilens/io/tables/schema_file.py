@@ -4,12 +4,14 @@ from typing import Any
 
 import tomlkit
 
-from attrilens.dataset.schema import Attribute, fold
+from attrilens.dataset.kinds import CHOICE
+from attrilens.dataset.schema import Attribute
+from attrilens.dataset.texts import fold
 from attrilens.io.tables import guess, marks
 from attrilens.io.tables.declared import (
     IGNORE,
     SETTINGS,
-    YES_NO,
+    YES_OR_NO,
     entry_for,
     read_toml,
     schema_beside,
@@ -45,10 +47,10 @@ def guessed_schema(labels: Labels, document: Any = None) -> Any:
     for name, reading in labels.readings:
         reason = reading.removeprefix("passed over: ")
         if reading.startswith("class, "):
-            entries[name] = entry_for(Attribute(name, "choice", labels.class_names)), ""
+            entries[name] = entry_for(Attribute(name, CHOICE, labels.class_names)), ""
             columns |= {} if fold(name) in ("class", "label") else {"class": name}
         elif reason == guess.EMPTY:
-            entries[name] = YES_NO, "it is empty so far"
+            entries[name] = YES_OR_NO, "it is empty so far"
         elif reason != reading and fold(name) not in marks.OURS and reason != guess.NAMELESS:
             entries[name] = IGNORE, reason
     for attribute in labels.settled.attributes:

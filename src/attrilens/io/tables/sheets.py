@@ -12,8 +12,8 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from attrilens.dataset.texts import text_of
 from attrilens.errors import InputError
-from attrilens.io.tables.cells import text_of
 
 Row = tuple[int, list[str]]
 MAX_BYTES = 2**30

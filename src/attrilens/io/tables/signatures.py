@@ -7,10 +7,12 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.schema import Attribute, Schema, fold
+from attrilens.dataset.kinds import CHOICE, TAGS
+from attrilens.dataset.schema import Attribute, Schema
+from attrilens.dataset.texts import fold, key_of, number_of
 from attrilens.errors import InputError, listing, suggestion
 from attrilens.io.tables import guess as read
-from attrilens.io.tables.cells import Column, key_of, number_of
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.encoding import complete_choices, encode
 from attrilens.io.tables.guess import called
 from attrilens.io.tables.roles import CLASS_NAMES
@@ -231,7 +233,7 @@ def _values(table: Table, columns: list[Column], schema: Schema, partial: bool) 
                 f"{suggestion(text, attribute.values) or f' Write one of: {allowed}.'}"
             )
         values[:, span] = meanings[column.codes]
-        if attribute.kind == "flag":
+        if not attribute.kind.has_values:
             flags[column] = span
     never_no = not any(map(read.says_no, flags))
     all_ticks = never_no and (not partial or any(map(read.has_ticks, flags)))
@@ -247,7 +249,7 @@ def _regrouped(schema: Schema, values: np.ndarray) -> Schema:
 
     def owner(item: tuple[Attribute, slice]) -> str:
         name, _, value = item[0].name.partition("=")
-        return name.strip() if value and item[0].kind == "flag" else ""
+        return name.strip() if value and not item[0].kind.has_values else ""
 
     attributes: list[Attribute] = []
     for name, run in groupby(zip(schema.attributes, schema.spans, strict=True), owner):
@@ -258,5 +260,5 @@ def _regrouped(schema: Schema, values: np.ndarray) -> Schema:
         totals = values[:, spans[0].start : spans[-1].stop].sum(axis=1)
         one = np.allclose(totals[~np.isnan(totals)], 1, atol=0.02) and not np.isnan(totals).all()
         options = tuple(flag.name.partition("=")[2].strip() for flag in flags)
-        attributes.append(Attribute(name, "choice" if one else "tags", options))
+        attributes.append(Attribute(name, CHOICE if one else TAGS, options))
     return Schema(tuple(attributes))

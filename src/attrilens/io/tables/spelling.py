@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from attrilens.dataset.schema import Attribute, fold
-from attrilens.io.tables.cells import OPPOSITES, TICKS, Column, key_of, spellings, split_values
-from attrilens.io.tables.encoding import NO_TAGS
+from attrilens.dataset.kinds import TAGS
+from attrilens.dataset.schema import Attribute
+from attrilens.dataset.texts import NO_TAGS, OPPOSITES, TICKS, fold, key_of, spellings, split_values
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.roles import CLASS_NAMES
 from attrilens.io.tables.table import Table
@@ -48,7 +49,7 @@ class Spelling:
 
     def texts(self, part: Part, present: np.ndarray, plain_no: bool = False) -> np.ndarray:
         """The cell for each row of `present` (k, values). With `plain_no`, no is never a blank."""
-        if part.attribute.kind == "flag":
+        if not part.attribute.kind.has_values:
             yes, no = self._yes_and_no(part) or self._usual_yes_and_no
             no = no or (_like(OPPOSITES, yes, "no") if plain_no else "")
             return np.array([no, yes], object)[present[:, 0].astype(int)]
@@ -62,7 +63,7 @@ class Spelling:
     def retagged(self, part: Part, row: int, present: np.ndarray) -> str:
         """`texts` for one row of the table, with any tags of its cell that the model lacks."""
         (text,) = self.texts(part, present[None])
-        if part.column is None or part.attribute.kind != "tags":
+        if part.column is None or part.attribute.kind != TAGS:
             return str(text)
         known = {NO_TAGS, *map(key_of, part.attribute.values)}
         cell = part.column.texts[part.column.codes[row]]
@@ -89,7 +90,7 @@ class Spelling:
     @cached_property
     def _usual_yes_and_no(self) -> tuple[str, str]:
         parts = (part for a in self._labels.schema.attributes for part in self.parts(a))
-        pairs = (self._yes_and_no(part) for part in parts if part.attribute.kind == "flag")
+        pairs = (self._yes_and_no(part) for part in parts if not part.attribute.kind.has_values)
         usual = Counter(pair for pair in pairs if pair and pair[1]).most_common(1)
         return usual[0][0] if usual else ("yes", "no")
 

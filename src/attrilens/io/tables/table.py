@@ -11,11 +11,11 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.schema import fold
+from attrilens.dataset.texts import NO, YES, clean, fold, key_of, number_of, text_of
 from attrilens.errors import InputError, require, suggestion
 from attrilens.io.paths import is_image_name
 from attrilens.io.tables import sheets
-from attrilens.io.tables.cells import NO, YES, Column, clean, key_of, number_of, text_of
+from attrilens.io.tables.cells import Column
 
 Source = str | os.PathLike[str] | pd.DataFrame
 WORKBOOKS = frozenset([".xlsx", ".xlsm", ".xls", ".ods"])
