@@ -72,6 +72,11 @@ class _Attribute(_Keys, kw_only=True):
     unknown: tuple[str, ...] = ()
     scale: tuple[float, float] | None = None
 
+    def restored(self) -> Attribute:
+        fields = msgspec.structs.asdict(self)
+        fields["kind"] = KINDS[self.kind]
+        return Attribute(**fields)
+
 
 class _AddedClass(_Keys, kw_only=True):
     name: str
@@ -158,9 +163,10 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     if model.backbone:
         arrays |= {f"backbone/{name}": array for name, array in model.backbone.arrays.items()}
 
+    attributes = [vars(a) | {"kind": a.kind.name} for a in model.schema.attributes]
     header = _Header(
         features=predictor.width,
-        attributes=[_Attribute(**vars(a) | {"kind": a.kind.name}) for a in model.schema.attributes],
+        attributes=msgspec.convert(attributes, list[_Attribute]),
         trained_classes=model.classes.trained,
         removed_classes=model.classes.removed,
         added_classes=[
@@ -212,8 +218,7 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
         found = {field: arrays.get(f"{folder}/{key}") for key, field in keys.items()}
         return None if all(a is None for a in found.values()) else kind(**found, **others)
 
-    fields = (msgspec.structs.asdict(a) | {"kind": KINDS[a.kind]} for a in header.attributes)
-    schema = Schema(tuple(Attribute(**each) for each in fields))
+    schema = Schema(tuple(attribute.restored() for attribute in header.attributes))
     latent = part(LinearProjection, "latent", _LINEAR)
     if rules.latent == "kernel":
         scaler = part(Scaler, "latent/scaler", _SCALER, compress=rules.latent_arcsinh)
