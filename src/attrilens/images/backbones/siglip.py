@@ -1,6 +1,7 @@
 """The teacher of words: SigLIP, which puts pictures and texts in one space, on ONNX Runtime."""
 
 import hashlib
+import string
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Literal
@@ -22,12 +23,13 @@ CHECKPOINT = Checkpoint(
     width=768,
     spiky=(6, 12),
 )
-TOKENISER = "tokenizer.json", "c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920"
+TOKENISER = "spiece.model", "1e5036bed065526c3c212dfbe288752391797c4bb1a284aa18c9a0b23fcaf8ec"
 SPIKY_IN_TEXT = (1,)
 LOGIT_SCALE = 117.33
 """It turns the cosine between a picture and a text into log-odds."""
-# It was trained on texts that were padded to this length with this token, and reads the last one.
-TEXT_LENGTH, PADDING = 64, 1
+# It was trained on texts that were padded to this length with the end token, and reads the last.
+TEXT_LENGTH, END_TOKEN = 64, 1
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class Siglip(Backbone, tag="siglip", frozen=True, kw_only=True):
@@ -41,6 +43,7 @@ class Siglip(Backbone, tag="siglip", frozen=True, kw_only=True):
 
     def text_vectors(self, texts: Sequence[str], progress: Progress) -> np.ndarray:
         """Float32 (n, width), through the cache."""
+        texts = [_canonical(text) for text in texts]
         names = {text: hashlib.sha256(ascii(text).encode()).hexdigest() for text in texts}
         with closing(feature_table(f"{self.key}-text", self.width, progress)) as cache:
             found = cache.get(list(names.values()))
@@ -73,13 +76,21 @@ class Siglip(Backbone, tag="siglip", frozen=True, kw_only=True):
 
 def token_ids(texts: Sequence[str], progress: Progress) -> np.ndarray:
     """Int64 (n, `TEXT_LENGTH`). A longer text is cut."""
-    from tokenizers import Tokenizer
+    from sentencepiece import SentencePieceProcessor
 
-    tokeniser = Tokenizer.from_file(str(published_file(CHECKPOINT, *TOKENISER, progress)))
-    tokeniser.enable_truncation(TEXT_LENGTH)
-    tokeniser.enable_padding(length=TEXT_LENGTH, pad_id=PADDING)
-    legible = (text.encode(errors="replace").decode() for text in texts)
-    return np.array([tokeniser.encode(text).ids for text in legible], np.int64)
+    vocabulary = published_file(CHECKPOINT, *TOKENISER, progress).read_bytes()
+    tokeniser = SentencePieceProcessor(model_proto=vocabulary)
+    ids = np.full((len(texts), TEXT_LENGTH), END_TOKEN, np.int64)
+    for row, text in zip(ids, texts, strict=True):
+        tokens = tokeniser.encode(_canonical(text))[: TEXT_LENGTH - 1]
+        row[: len(tokens)] = tokens
+    return ids
+
+
+def _canonical(text: str) -> str:
+    """A text as SigLIP's were in training: lower case, without punctuation or spare spaces."""
+    legible = text.encode(errors="replace").decode()
+    return " ".join(legible.lower().translate(_NO_PUNCTUATION).split())
 
 
 TEACHER = Siglip(
