@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shlex
 import shutil
 from pathlib import Path
 
@@ -40,6 +41,16 @@ def test_the_demo_recognises_a_class_that_it_was_only_told_about(demo):
     assert mistaken <= 2
     assert "synthetic" in text
     assert (folder / "report.html").stat().st_size > 10_000
+
+
+def test_the_commands_that_the_demo_shows_can_be_run_in_its_folder(tmp_path, monkeypatch):
+    shown = CliRunner().invoke(main, ["demo", str(tmp_path)], env={"COLUMNS": "200"}).output
+    monkeypatch.chdir(tmp_path)
+    _label, *commands = re.findall(r"^\$ attrilens (.*)", shown, re.MULTILINE)
+    assert "--report report.html" in commands[-1]
+    for command in commands:
+        result = CliRunner().invoke(main, shlex.split(command))
+        assert result.exit_code == 0, result.output
 
 
 def test_bad_pictures_keep_their_rows(folder):

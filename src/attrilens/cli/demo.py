@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import attrilens
-from attrilens.cli import options
+from attrilens.cli import options, outputs
 from attrilens.errors import InputError
 
 
@@ -61,8 +61,10 @@ def demo(folder: Path) -> None:
     display.show_explanation(model.explain(images / picture))
 
     step("6. Report", "evaluate beetles.attrilens test.csv --images images --report report.html")
-    evaluation.save_report(folder / "report.html")
-    display.say(f"Open {(folder / 'report.html').absolute().as_uri()}")
+    report = folder / "report.html"
+    with outputs.replacing(report, force=False, inputs=[]):  # That command may then replace it.
+        evaluation.save_report(report)
+    display.say(f"Open {report.absolute().as_uri()}")
     display.say(f"To label some beetles yourself, in {folder}, run the command of step 1.")
 
 
