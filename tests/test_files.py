@@ -4,13 +4,14 @@ import io
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from attrilens.errors import InputError
-from attrilens.files import atomic, refuse_overwrite
+from attrilens.files import atomic, refuse_overwrite, stamp_of
 from attrilens.io.tables.csv_output import csv_bytes, csv_text
 from attrilens.io.tables.labels import read_labels
 
@@ -79,6 +80,36 @@ def test_an_input_is_not_overwritten_through_a_link(old, link):
     with pytest.raises(InputError, match="would overwrite"):
         refuse_overwrite(old.with_name("link"), [old.with_name("absent"), old])
     refuse_overwrite(old.with_name("new"), [old])
+
+
+@pytest.fixture
+def no_inodes(monkeypatch):
+    """A drive like WebDAV under Windows: every inode is 0, and all files have the same times."""
+    real_stat = os.stat
+
+    def stat(*arguments, **options):
+        mode, _inode, *rest = real_stat(*arguments, **options)
+        return os.stat_result((mode, 0, *rest), {"st_mtime_ns": 0, "st_ctime_ns": 0})
+
+    monkeypatch.setattr(os, "stat", stat)
+    monkeypatch.setattr(Path, "stat", stat)
+
+
+def test_without_inodes_only_the_input_itself_is_refused(old, no_inodes):
+    (other := old.with_name("other")).write_bytes(b"new")
+    refuse_overwrite(other, [old])
+    (link := old.with_name("link")).symlink_to(old)
+    for output in old, link, old.parent / ".." / old.parent.name / "old":
+        with pytest.raises(InputError, match="would overwrite"):
+            refuse_overwrite(output, [other, old])
+
+
+def test_without_inodes_a_replaced_file_has_another_stamp(old, no_inodes):
+    before = stamp_of(old)
+    assert stamp_of(old) == before
+    with atomic(old) as file:
+        file.write(b"new")
+    assert stamp_of(old) != before
 
 
 def test_names_stay_text_and_numbers_stay_numbers(tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from typing import BinaryIO
 from attrilens.errors import InputError
 
 Stamp = tuple[int, ...] | None
+MAX_CHECKSUM_BYTES = 2**24
 
 
 @contextmanager
@@ -76,12 +78,19 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 
 def stamp_of(path: str | Path) -> Stamp:
-    """What changes whenever a file does: its inode, size and two times. None if there is none."""
+    """What changes whenever a file does: its inode, size and two times. None if there is none.
+
+    Network drives that have no inodes keep times in whole seconds, so two files of one size could
+    pass for each other. There a checksum takes the inode's place, unless the file is large.
+    """
     try:
         facts = os.stat(path)  # noqa: PTH116 - a Path for each of many files is slow
+        identity = facts.st_ino
+        if not identity and stat.S_ISREG(facts.st_mode) and facts.st_size <= MAX_CHECKSUM_BYTES:
+            identity = zlib.crc32(Path(path).read_bytes())
     except (OSError, ValueError):
         return None
-    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+    return identity, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 
 
 def _beside(path: str | os.PathLike[str], kind: str) -> Path:
@@ -104,13 +113,25 @@ def _writing(path: object) -> Iterator[None]:
 
 def refuse_overwrite(output: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
     """Refuse an output that is one of `inputs`, under any name or link."""
+    target = Path(output).expanduser()
     try:
-        written = Path(output).expanduser().stat()
+        written = target.stat()
     except OSError:
         return
     for path in inputs:
         with suppress(OSError):
-            if os.path.samestat(written, Path(path).expanduser().stat()):
+            if _same_file(target, written, Path(path).expanduser()):
                 raise InputError(
                     f"The output {output} would overwrite the input {path}. Choose another name."
                 )
+
+
+def _same_file(path: Path, status: os.stat_result, other: Path) -> bool:
+    """Whether `other` is the file at `path`, which has this `status`."""
+    other_status = other.stat()
+    if status.st_ino and other_status.st_ino:
+        return os.path.samestat(status, other_status)
+    # Some network drives give every file the inode 0. Many of them also ignore letter case.
+    if (status.st_size, status.st_mtime_ns) != (other_status.st_size, other_status.st_mtime_ns):
+        return False
+    return os.path.realpath(path).casefold() == os.path.realpath(other).casefold()
