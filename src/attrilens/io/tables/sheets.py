@@ -19,7 +19,6 @@ Row = tuple[int, list[str]]
 MAX_BYTES = 2**30
 MAX_SHEET_CELLS = 30_000_000
 _MAX_LINE = 2**22
-_ACCENTED_WORD = re.compile(rb"[A-Za-z]{0,30}[\x80-\xff][@-z\x80-\xff]*")
 # Unicode, and what Excel saves as "CSV" in each region.
 _ENCODINGS = (
     "utf-8", "utf-8-sig", "utf-16", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255",
@@ -66,11 +65,10 @@ def count_lines(path: Path) -> int:
 def dialect_of(path: Path) -> Dialect:
     import chardet
 
+    # chardet weighs only the first 16 kB, and ASCII lines are the same in every code page.
     with path.open("rb") as file:
         lines = b"".join(islice((line for line in file if not line.isascii()), 2000))
-    # A table is mostly file names and repeats, which would drown what its words say.
-    telling = b" ".join(dict.fromkeys(_ACCENTED_WORD.findall(lines)))
-    found = chardet.detect(telling, include_encodings=_ENCODINGS, prefer_superset=True)["encoding"]
+    found = chardet.detect(lines, include_encodings=_ENCODINGS, prefer_superset=True)["encoding"]
     if found is None:
         raise InputError(f"{path.name} is not a table that can be read. Save it as CSV UTF-8.")
     encoding = codecs.lookup(found).name
