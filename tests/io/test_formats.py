@@ -61,6 +61,54 @@ def test_coco_with_a_polygon_in_place_of_a_box(tmp_path):
     check(written(tmp_path, "any.txt", document), images=None)
 
 
+def coco_with(*annotations):
+    return {
+        "images": [{"id": 0, "file_name": "0.png"}],
+        "categories": [{"id": 0, "name": "cat"}],
+        "annotations": [{"image_id": 0, "category_id": 0} | more for more in annotations],
+    }
+
+
+def test_cocos_crowds_are_passed_over_with_a_note(tmp_path):
+    document = coco_with(
+        {"bbox": [0, 0, 90, 70], "iscrowd": 1}, {"bbox": [5, 5, 9, 9], "iscrowd": 0}
+    )
+    labels = read_labels(written(tmp_path, "coco.json", document))
+    assert [picture.box for picture in labels.pictures] == [(5, 5, 14, 14)]
+    assert "1 crowds in coco.json were passed over." in labels.notes
+
+
+def label_studio_region(**value):
+    size = {"original_width": WIDTH, "original_height": HEIGHT}
+    result = size | {"id": "r", "from_name": "kind", "value": value}
+    return [{"data": {"image": "0.png"}, "annotations": [{"result": [result]}]}]
+
+
+def via_region(**shape):
+    return {"0": {"filename": "0.png", "regions": [{"shape_attributes": shape}]}}
+
+
+TURNED_CVAT = """<annotations><image name="0.png">
+<box label="cat" xtl="80" ytl="30" xbr="120" ybr="40" rotation="{}"/></image></annotations>"""
+
+
+# Each shape is 40 wide and 10 high. Label Studio turns it about its corner, the rest its centre.
+@pytest.mark.parametrize(
+    ("document", "expected"),
+    [
+        (coco_with({"bbox": [80, 30, 40, 10], "attributes": {"rotation": 90}}), (95, 15, 105, 55)),
+        (TURNED_CVAT.format(90), (95, 15, 105, 55)),
+        (TURNED_CVAT.format(36.8699), (81, 19, 119, 51)),  # The angle of a 3-4-5 triangle.
+        (label_studio_region(x=40, y=37.5, width=20, height=12.5, rotation=90), (70, 30, 80, 70)),
+        (via_region(cx=100, cy=35, rx=20, ry=5, theta=np.pi / 2), (95, 15, 105, 55)),
+    ],
+    ids=["coco", "cvat", "cvat at a slant", "label studio", "via"],
+)
+def test_a_turned_box_gives_the_upright_box_round_it(tmp_path, document, expected):
+    labels = read_labels(written(tmp_path, "export.txt", document), images="images")
+    assert [picture.box for picture in labels.pictures] == [expected]
+
+
 def test_cvat_and_its_entities(tmp_path):
     body = "".join(
         f'<image name="{name}"><box label="{kind}" xtl="{x}" ytl="{y}" xbr="{x + w}" ybr="{y + h}">'

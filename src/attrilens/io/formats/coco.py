@@ -1,14 +1,46 @@
 """COCO JSON, with each annotation's ``attributes`` as CVAT and Datumaro write them."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from attrilens.io.formats.annotations import NO_CLASS, Annotations, whole_numbers
 from attrilens.io.formats.export import Export, Row, boxed, column_for, in_pixels, turned
+from attrilens.io.formats.parsing import Id, MalformedError
 
 LAYOUT = "COCO JSON"
 _RECORDS = ("rotation", "track_id", "keyframe", "is_crowd", "score")
+
+
+class _Image(msgspec.Struct):
+    id: Id
+    file_name: str
+
+
+class _Named(msgspec.Struct):
+    id: Id
+    name: Id | None
+
+
+class _Annotation(msgspec.Struct):
+    image_id: Id
+    id: Id | None = None
+    category_id: Id | None = None
+    iscrowd: bool | None = False
+    bbox: list[float | None] | None = None
+    segmentation: Any = None
+    attributes: dict[str, Any] | list[Any] | None = None
+    attribute_ids: list[Id] | None = None
+
+
+class _Document(msgspec.Struct):
+    images: list[_Image]
+    annotations: list[_Annotation]
+    categories: list[_Named] = []
+    attributes: list[_Named] = []
 
 
 def is_coco(document: Any) -> bool:
@@ -17,22 +49,38 @@ def is_coco(document: Any) -> bool:
 
 def read_coco(document: Any, path: Path) -> Export:
     """A row for each annotation; without any, for each image. Crowds are left out."""
-    images = {image["id"]: image["file_name"] for image in document["images"]}
-    classes = {category["id"]: category["name"] for category in document.get("categories", ())}
+    coco = msgspec.convert(document, _Document, strict=False)
+    images = {image.id: image.file_name for image in coco.images}
+    classes = {category.id: category.name for category in coco.categories}
     # Fashionpedia lists the attributes once, and each annotation has some of them.
-    listed = {attribute["id"]: attribute["name"] for attribute in document.get("attributes", ())}
-    rows, subset = [], path.stem.partition("_")[2]
-    for own in (own for own in document["annotations"] if not own.get("iscrowd")):
-        row = {"image": images[own["image_id"]], "image_id": own["image_id"], "id": own.get("id")}
-        said = own.get("attributes") or {}
-        said = said if isinstance(said, dict) else {"attributes": list(said)}
-        row |= {"class": classes.get(own.get("category_id"))} | _box(own, said.get("rotation") or 0)
-        row |= {column_for(name): value for name, value in said.items() if name not in _RECORDS}
-        if listed and "attribute_ids" in own:
-            row["attributes"] = [listed[number] for number in own["attribute_ids"]]
+    listed = {attribute.id: attribute.name for attribute in coco.attributes}
+    rows = []
+    for annotation in coco.annotations:
+        if annotation.iscrowd:
+            continue
+        attributes = annotation.attributes or {}
+        if isinstance(attributes, list):
+            attributes = {"attributes": attributes}
+        row: Row = {
+            "image": _look_up(images, annotation.image_id, "image"),
+            "image_id": annotation.image_id,
+            "id": annotation.id,
+            "class": None
+            if annotation.category_id is None
+            else classes.get(annotation.category_id),
+        }
+        row |= _box(
+            annotation, msgspec.convert(attributes.get("rotation") or 0, float, strict=False)
+        )
+        row |= {column_for(name): cell for name, cell in attributes.items() if name not in _RECORDS}
+        if listed and annotation.attribute_ids is not None:
+            row["attributes"] = [
+                _look_up(listed, key, "attribute") for key in annotation.attribute_ids
+            ]
         rows.append(row)
-    crowds = len(document["annotations"]) - len(rows)
-    notes = [f"{crowds:,} crowds in {path.name} were passed over."] * bool(crowds)
+    crowds = len(coco.annotations) - len(rows)
+    notes = [f"{crowds:,} crowds in {path.name} were passed over."] if crowds else []
+    subset = path.stem.partition("_")[2]
     above = path.parent.parent
     folders = [path.parent, path.parent / "images", above / "images" / subset, above / subset]
     folders += [above / "images", path.parent / "data", above]
@@ -73,10 +121,22 @@ def write_coco(found: Annotations) -> bytes:
     return json.dumps(document).encode()
 
 
-def _box(annotation: Any, degrees: float) -> Row:
-    if any(box := annotation.get("bbox") or ()):
-        x, y, width, height = map(float, box[:4])
+def _look_up(names: Mapping[Id, Any], key: Id, kind: str) -> Any:
+    if key not in names:
+        raise MalformedError(f"an annotation names the {kind} {key!r}, which is not listed")
+    return names[key]
+
+
+def _box(annotation: _Annotation, degrees: float) -> Row:
+    if annotation.bbox and any(annotation.bbox):
+        if len(annotation.bbox) < 4 or None in annotation.bbox:
+            raise MalformedError(f"the bbox {annotation.bbox} is not four numbers")
+        x, y, width, height = (edge or 0 for edge in annotation.bbox[:4])
         return boxed(turned((x, y, x + width, y + height), degrees))
-    polygons = annotation.get("segmentation")
-    edges = [edge for polygon in polygons for edge in polygon] if isinstance(polygons, list) else []
+    if not isinstance(annotation.segmentation, list):
+        return {}
+    polygons = msgspec.convert(annotation.segmentation, list[list[float]], strict=False)
+    edges = [edge for polygon in polygons for edge in polygon]
+    if len(edges) % 2:
+        raise MalformedError("a polygon has an x without its y")
     return boxed(zip(edges[::2], edges[1::2], strict=True)) if edges else {}

@@ -19,6 +19,7 @@ from attrilens.io.formats.export import (
     turned,
     xml_bytes,
 )
+from attrilens.io.formats.parsing import MalformedError, number, required
 from attrilens.io.tables import marks
 
 LAYOUT = "CVAT XML"
@@ -32,7 +33,7 @@ def read_cvat(root: Any, path: Path) -> Export:
     rows, images = [], root.findall("image")
     several = any(len(image.findall("tag")) > 1 for image in images)
     for image in images:
-        name, subset = image.attrib["name"], image.get("subset")
+        name, subset = required(image, "name"), image.get("subset")
         nested = subset and (path.parent / "images" / subset).is_dir()
         own = {"image": f"{subset}/{name}" if nested else name, "image_id": image.get("id")}
         own |= {"split": subset} if subset else {}
@@ -72,11 +73,11 @@ def write_cvat(found: Annotations) -> bytes:
                 default_value=options[0],
                 values="\n".join(options),
             )
-    for image, number in zip(
+    for image, image_id in zip(
         found.images, whole_numbers([i.id for i in found.images]), strict=True
     ):
         size = {"width": str(image.width), "height": str(image.height)}
-        element = SubElement(root, "image", {"id": str(number), "name": image.name} | size)
+        element = SubElement(root, "image", {"id": str(image_id), "name": image.name} | size)
         for region in image.regions:
             facts = {"label": region.label or NO_CLASS, "source": "auto"}
             if region.box:
@@ -95,21 +96,21 @@ def _with_texts(element: Element, **texts: str) -> Element:
 
 
 def _attributes(shape: Any) -> Row:
-    said = ((own.attrib["name"], own.text) for own in shape.findall("attribute"))
+    said = ((required(own, "name"), own.text) for own in shape.findall("attribute"))
     return {column_for(name): None if text == UNDEFINED else text for name, text in said}
 
 
 def _box(shape: Any) -> Row:
     def numbers(*names: str) -> list[float]:
-        return [float(shape.attrib[name]) for name in names]
+        return [number(required(shape, name)) for name in names]
 
     if "points" in shape.attrib:
-        return boxed(point.split(",") for point in shape.attrib["points"].split(";"))
+        return boxed(map(_point, shape.attrib["points"].split(";")))
     if shape.tag == "mask":
         left, top, width, height = numbers("left", "top", "width", "height")
         return boxed([(left, top), (left + width, top + height)])
     if shape.tag == "skeleton":
-        return boxed(part.attrib["points"].split(",") for part in shape.findall("points"))
+        return boxed(_point(required(part, "points")) for part in shape.findall("points"))
     if shape.tag == "cuboid":
         return boxed(numbers(name, f"y{name[1:]}") for name in shape.attrib if name[0] == "x")
     if shape.tag == "ellipse":
@@ -117,7 +118,14 @@ def _box(shape: Any) -> Row:
         box = [x - across, y - down, x + across, y + down]
     else:
         box = numbers("xtl", "ytl", "xbr", "ybr")
-    return boxed(turned(box, float(shape.get("rotation", 0))))
+    return boxed(turned(box, number(shape.get("rotation", "0"))))
+
+
+def _point(text: str) -> tuple[float, float]:
+    if text.count(",") != 1:
+        raise MalformedError(f"the point {text!r} is not two numbers")
+    x, y = text.split(",")
+    return number(x), number(y)
 
 
 def _declared(root: Any, rows: list[Row]) -> dict[str, Any]:
@@ -128,9 +136,14 @@ def _declared(root: Any, rows: list[Row]) -> dict[str, Any]:
         name = column_for(attribute.findtext("name", ""))
         kinds[name].add(attribute.findtext("input_type"))
         values[name] += attribute.findtext("values", "").strip().splitlines()
+    in_use = defaultdict(list)
+    for row in rows:
+        for name in kinds.keys() & row.keys():
+            if row[name]:
+                in_use[name].append(row[name])
     entries: dict[str, Any] = {}
     for name, own in kinds.items():
-        used = [row[name] for row in rows if row.get(name)]
+        used = in_use[name]
         if own == {"checkbox"}:
             entries[name] = "yes/no"
         elif own <= {"radio", "select"} and used:

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,17 @@ import pandas as pd
 
 from attrilens.dataset.texts import NO_TAGS, clean, fold, key_of, text_of
 from attrilens.errors import InputError
+from attrilens.io.formats.parsing import MalformedError
 from attrilens.io.tables import marks
 from attrilens.io.tables.boxes import BOX_NAMES
 from attrilens.io.tables.declared import IGNORE, SETTINGS
-from attrilens.io.tables.table import Table, from_frame, refuse_over, refuse_vast
+from attrilens.io.tables.table import Table, from_frame, refuse_vast
 
 Row = dict[str, Any]
-MAX_BYTES = 2**29
-"""A parsed document takes several times its file's size."""
+SMALL_TABLE, MOST_CELLS_PER_VALUE = 10_000_000, 500
+"""Past that many cells, a table may have only this many for each value that the file gives."""
+MOST_REPEATED_CELLS = 250_000
+"""A picture's own cells, times the regions in whose rows they are repeated."""
 BUILT_IN = {"occluded", "truncated", "difficult"}
 """Tools add these unasked. They give way to an attribute of the user's, such as ``Occluded``."""
 IDS = {"id", "image_id", "region_id", "region_count"}
@@ -55,22 +57,50 @@ class Export:
         own_names = {fold(column) for column in columns if column not in BUILT_IN}
         columns = [column for column in columns if column not in own_names & BUILT_IN]
         refuse_vast(name, len(self.rows), len(columns))
+        self._refuse_sparse(name, len(columns))
         cells, declares = {}, dict(self.declares)
         declares |= {c: IGNORE for c in columns if fold(c) in IDS and c not in declares}
         for column in columns:
             cells[column] = own = [row.get(column) for row in self.rows]
             if any(isinstance(cell, list) for cell in own):
                 cells[column], entry = _as_tags(own)
-                declares = {column: entry} | declares if entry["values"] else declares
+                if entry["values"]:
+                    declares.setdefault(column, entry)
         table = from_frame(pd.DataFrame(cells, dtype=object), name, self.folder)
         if not len(table):
             raise InputError(f"{name} is {self.layout}, but has no annotated picture.")
         return replace(table, layout=self.layout, declares=declares, notes=self.notes)
 
+    def _refuse_sparse(self, name: str, n_columns: int) -> None:
+        """Rows that each bring new keys make a table that grows with the square of the file."""
+        n_values = sum(map(len, self.rows))
+        if len(self.rows) * n_columns > max(SMALL_TABLE, MOST_CELLS_PER_VALUE * n_values):
+            raise InputError(
+                f"{name} has {n_columns:,} different keys over {len(self.rows):,} rows, and a row "
+                f"gives fewer than one in {MOST_CELLS_PER_VALUE} of them. Each key is a column: "
+                "keep ids and file names in values, and tags in a list."
+            )
+
+
+def region_rows(picture: Row, regions: Sequence[Row]) -> list[Row]:
+    """A row for each region, with the `picture`'s own cells; without regions, just those."""
+    refuse_repeats(len(picture), len(regions))
+    return [picture | region for region in regions] or [picture]
+
+
+def refuse_repeats(n_keys: int, n_regions: int) -> None:
+    if n_keys * (n_regions - 1) > MOST_REPEATED_CELLS:
+        raise MalformedError(
+            f"a picture has {n_keys:,} keys and {n_regions:,} regions, and the limit for their "
+            f"product is {MOST_REPEATED_CELLS:,}"
+        )
+
 
 def boxed(points: Iterable[Sequence[float]]) -> Row:
     """The box columns for the least box that holds some points, and a pixel at least."""
-    xs, ys = zip(*((float(x), float(y)) for x, y in points), strict=True)
+    if not (points := list(points)):
+        raise MalformedError("a shape has no points")
+    xs, ys = zip(*points, strict=True)
     corners = min(xs), min(ys), max(*xs, min(xs) + 1), max(*ys, min(ys) + 1)
     return dict(zip(BOX_NAMES, (round(edge, 2) for edge in corners), strict=True))
 
@@ -79,6 +109,8 @@ def turned(
     box: Sequence[float], degrees: float, about: Sequence[float] | None = None
 ) -> list[tuple[float, float]]:
     """The corners of a box that is turned clockwise `about` a point, or else about its centre."""
+    if math.isinf(degrees):
+        raise MalformedError("a rotation is infinite")
     left, top, right, bottom = box
     (x, y), angle = about or ((left + right) / 2, (top + bottom) / 2), math.radians(degrees)
     cos, sin = math.cos(angle), math.sin(angle)
@@ -101,43 +133,6 @@ def in_pixels(**entries: Any) -> dict[str, Any]:
     """What a format with boxes in pixels declares."""
     own = {name: entry for name, entry in entries.items() if fold(name) not in marks.OURS}
     return own | {SETTINGS: {"box_unit": "pixels"}}
-
-
-def read_bytes(path: Path) -> bytes:
-    refuse_over(path.name, path.stat().st_size, MAX_BYTES, "bytes")
-    return path.read_bytes()
-
-
-def parse_xml(path: Path) -> Any:
-    from defusedxml import DefusedXmlException, ElementTree
-
-    try:
-        return ElementTree.fromstring(read_bytes(path))
-    except DefusedXmlException as error:
-        raise InputError(f"{path.name} defines XML entities, which are not expanded.") from error
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{path.name} is not whole XML: {error}. Export it again.") from error
-
-
-@contextmanager
-def expecting(name: str, layout: str) -> Iterator[None]:
-    """Turn a document's wrong shape into an error that names it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename or name}: {error.strerror}.") from error
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
-        raise InputError(f"{name} looks like {layout}, but cannot be read: {cause}.") from error
 
 
 def _as_tags(cells: list[Any]) -> tuple[list[str | None], Any]:

@@ -3,8 +3,10 @@
 import json
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from xml.etree.ElementTree import Element, SubElement
+
+import msgspec
 
 from attrilens.dataset.kinds import TAGS
 from attrilens.io.formats.annotations import NO_CLASS, AnnotatedImage, Annotations, Region
@@ -14,13 +16,54 @@ from attrilens.io.formats.export import (
     boxed,
     column_for,
     in_pixels,
+    region_rows,
     turned,
     xml_bytes,
 )
+from attrilens.io.formats.parsing import Id, MalformedError
 from attrilens.io.paths import is_image_name
 from attrilens.io.tables.declared import SETTINGS
 
 LAYOUT = "Label Studio JSON"
+
+
+class _Annotation(msgspec.Struct):
+    result: list[Row] = []
+    was_cancelled: bool | None = False
+    ground_truth: bool | None = False
+    updated_at: str | None = None
+
+
+class _Task(msgspec.Struct):
+    data: Row
+    id: Id | None = None
+    annotations: list[_Annotation] | None = None
+
+
+class _Result(msgspec.Struct):
+    value: Row
+    from_name: str
+    id: Id | None = None
+    original_width: Any = None
+    original_height: Any = None
+
+    @property
+    def size(self) -> Row:
+        size = {"original_width": self.original_width, "original_height": self.original_height}
+        return {} if self.original_width is None else size
+
+
+class _Shape(msgspec.Struct):
+    original_width: float
+    original_height: float
+    points: list[tuple[float, float]] | None = None
+    x: float | None = None
+    y: float | None = None
+    width: float | None = None
+    height: float | None = None
+    radiusX: float | None = None
+    radiusY: float | None = None
+    rotation: float | None = None
 
 
 def is_label_studio(document: Any) -> bool:
@@ -36,19 +79,26 @@ def is_region(value: Any) -> bool:
     )
 
 
-def region_row(value: Any) -> tuple[Row, list[str]]:
+def region_row(value: Row) -> tuple[Row, list[Any]]:
     """A region's box in pixels, and its labels. `value` holds the picture's size too."""
-    across, down = value["original_width"] / 100, value["original_height"] / 100
-    labels: list[str] = next((own for key, own in value.items() if key.endswith("labels")), [])
-    if "points" in value:
-        return boxed((x * across, y * down) for x, y in value["points"]), labels
-    x, y = value["x"] * across, value["y"] * down
-    if "radiusX" in value:
-        width, height = value["radiusX"] * across, value["radiusY"] * down
+    shape = msgspec.convert(value, _Shape, strict=False)
+    across, down = shape.original_width / 100, shape.original_height / 100
+    named = (labels for key, labels in value.items() if key.endswith("labels"))
+    labels = msgspec.convert(next(named, None) or [], list[Any])
+    if shape.points is not None:
+        return boxed((x * across, y * down) for x, y in shape.points), labels
+    if shape.x is None or shape.y is None:
+        raise MalformedError("a region lacks its x or y")
+    x, y = shape.x * across, shape.y * down
+    if shape.radiusX is not None and shape.radiusY is not None:
+        width, height = shape.radiusX * across, shape.radiusY * down
         box = x - width, y - height, x + width, y + height
+    elif shape.width is not None:
+        height = shape.width if shape.height is None else shape.height
+        box = x, y, x + shape.width * across, y + height * down
     else:
-        box = x, y, x + value["width"] * across, y + value.get("height", value["width"]) * down
-    return boxed(turned(box, value.get("rotation") or 0, (x, y))), labels
+        raise MalformedError("a region lacks its width")
+    return boxed(turned(box, shape.rotation or 0, (x, y))), labels
 
 
 def read_label_studio(document: Any, path: Path) -> Export:
@@ -57,28 +107,27 @@ def read_label_studio(document: Any, path: Path) -> Export:
     Of several annotations, the ground truth counts, or else the latest. Predictions never do.
     """
     export, controls = Export(LAYOUT, folders=[path.parent, path.parent / "images"]), set[str]()
-    for task in document if isinstance(document, list) else [document]:
-        data = task["data"]
-        image = next((v for v in data.values() if is_image_name(str(v))), None) or data["image"]
-        done = [own for own in task.get("annotations") or () if not own.get("was_cancelled")]
-        done.sort(key=lambda own: (bool(own.get("ground_truth")), own.get("updated_at") or ""))
-        whole: Row = {"image": image, "image_id": task.get("id")}
-        regions: defaultdict[str, Row] = defaultdict(dict)
-        results = [result for result in (done[-1]["result"] if done else ()) if "value" in result]
+    tasks = msgspec.convert(document if isinstance(document, list) else [document], list[_Task])
+    for task in tasks:
+        whole: Row = {"image": _image_of(task), "image_id": task.id}
+        regions: defaultdict[Id, Row] = defaultdict(dict)
+        results = _final_results(task)
         for number, result in enumerate(results):
-            if is_region(value := result | result["value"]):
+            if is_region(value := result.size | result.value):
                 box, labels = region_row(value)
-                regions[result.get("id", number)] |= box
+                region = regions[number if result.id is None else result.id]
+                region |= box
                 if labels:
-                    controls.add(result["from_name"])
-                    regions[result.get("id", number)]["class"] = labels[0]
+                    controls.add(result.from_name)
+                    region["class"] = labels[0]
         for result in results:
-            value, row = result["value"], regions.get(result.get("id"), whole)
-            paths = value.get("taxonomy") and [path[-1] for path in value["taxonomy"]]
-            if (said := value.get("choices") or paths or value.get("rating")) is not None:
-                name = result["from_name"]
-                row[column_for(name) if row is not whole else name] = said
-        export.rows += [whole | {"id": key} | row for key, row in regions.items()] or [whole]
+            if (answer := _answer_in(result.value)) is None:
+                continue
+            if result.id is not None and result.id in regions:
+                regions[result.id][column_for(result.from_name)] = answer
+            else:
+                whole[result.from_name] = answer
+        export.rows += region_rows(whole, [{"id": key} | row for key, row in regions.items()])
     export.declares = in_pixels()
     if len(controls) == 1 and not any(name in row for name in controls for row in export.rows):
         # The class keeps its control's name, which pre-annotations will need.
@@ -87,6 +136,27 @@ def read_label_studio(document: Any, path: Path) -> Export:
             {control if k == "class" else k: v for k, v in row.items()} for row in export.rows
         ]
     return export
+
+
+def _image_of(task: _Task) -> Any:
+    names = (value for value in task.data.values() if is_image_name(str(value)))
+    if (image := next(names, task.data.get("image"))) is None:
+        raise MalformedError("a task names no image")
+    return image
+
+
+def _final_results(task: _Task) -> list[_Result]:
+    done = [annotation for annotation in task.annotations or () if not annotation.was_cancelled]
+    done.sort(key=lambda annotation: (bool(annotation.ground_truth), annotation.updated_at or ""))
+    with_values = [result for result in done[-1].result if "value" in result] if done else []
+    return msgspec.convert(with_values, list[_Result])
+
+
+def _answer_in(value: Row) -> Any:
+    """A result's choices, the leaves of its taxonomy, or its rating; None if it has none."""
+    path = Annotated[list[Any], msgspec.Meta(min_length=1)]
+    leaves = [steps[-1] for steps in msgspec.convert(value.get("taxonomy") or [], list[path])]
+    return value.get("choices") or leaves or value.get("rating")
 
 
 def write_label_studio(found: Annotations) -> bytes:

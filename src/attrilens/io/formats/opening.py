@@ -1,6 +1,5 @@
 """Any table, export or folder of labels, told by its content and opened as a `Table`."""
 
-import json
 import os
 import re
 from contextlib import suppress
@@ -8,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 import numpy as np
 
 from attrilens.errors import InputError, listing
 from attrilens.io.formats import coco, cvat, label_studio, voc, yolo
-from attrilens.io.formats.export import Export, declared_values, expecting, parse_xml, read_bytes
+from attrilens.io.formats.export import Export, Row, declared_values
 from attrilens.io.formats.layouts import read_spaced, usual_layout
+from attrilens.io.formats.parsing import expecting, parse_json, parse_xml, read_bytes
 from attrilens.io.formats.records import read_records, records_of, via_records
 from attrilens.io.paths import images_in, walk_images
 from attrilens.io.tables.declared import IGNORE, SETTINGS
@@ -33,16 +34,18 @@ def open_table(source: Source, part: Part = None, by_picture: bool = True) -> Ta
     else its validation split; the part for training is the rest.
     """
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    export = None
+    table = None
     if path and is_folder(path):
         return _open_folder(path, part, by_picture)
     if path and os.path.isfile(path) and path.suffix.lower() not in WORKBOOKS | PARQUET:  # noqa: PTH113
         with expecting(path.name, "JSON or XML"):
             export = _from_file(path)
+            table = _part(export.table(path.name), part) if export else None
         with expecting(path.name, "text"):
-            if export is None and path.suffix.lower() == ".txt" and (table := read_spaced(path)):
-                return usual_layout(table, by_picture)
-    table = _part(export.table(path.name), part) if export and path else read_table(source)
+            if table is None and path.suffix.lower() == ".txt":
+                table = read_spaced(path)
+    if table is None:
+        table = read_table(source)
     with expecting(table.name, "an export with JSON in its cells"):
         return usual_layout(table, by_picture)
 
@@ -66,7 +69,7 @@ def _open_folder(folder: Path, part: Part, by_picture: bool) -> Table:
     with expecting(str(folder), "a folder of annotations"):
         annotations = annotations_in(folder)
         export = annotations or _class_folders(folder)
-    table = _part(export.table(str(folder)), part)
+        table = _part(export.table(str(folder)), part)
     with expecting(table.name, "an export with JSON in its cells"):
         table = usual_layout(table, by_picture)
     return replace(table, origin="annotation folder" if annotations else "class folders")
@@ -116,11 +119,7 @@ def _from_file(path: Path) -> Export | None:
             return cvat.read_cvat(root, path)
     if not re.match(rb'\{\s*["}]|\[\s*[{\]]', start):
         return None
-    content = read_bytes(path)
-    text = content.decode(json.detect_encoding(content))
-    document, end = json.JSONDecoder().raw_decode(text := text.strip())
-    if end < len(text):
-        document = [json.loads(line) for line in text.split("\n") if line.strip()]
+    document = parse_json(path)
     if coco.is_coco(document):
         with expecting(path.name, coco.LAYOUT):
             return coco.read_coco(document, path)
@@ -128,7 +127,7 @@ def _from_file(path: Path) -> Export | None:
         with expecting(path.name, label_studio.LAYOUT):
             return label_studio.read_label_studio(document, path)
     records = via_records(document) or (document if isinstance(document, list) else [document])
-    return read_records(records, "JSON", path.parent)
+    return read_records(msgspec.convert(records, list[Row]), "JSON", path.parent)
 
 
 def _joined(files: list[Path], folder: Path) -> Export:
@@ -146,7 +145,7 @@ def _joined(files: list[Path], folder: Path) -> Export:
             _split_of(f"{file.parent.name}/{file.stem.rpartition('_')[2]}/"),
         )
         whole.rows += [
-            split | row | {"image": row["image"] and (above / row["image"]).as_posix()}
+            split | row | {"image": row["image"] and (above / str(row["image"])).as_posix()}
             for row in export.rows
         ]
         for name, entry in export.declares.items():

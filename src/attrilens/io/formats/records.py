@@ -7,14 +7,47 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from attrilens.dataset.texts import text_of
-from attrilens.io.formats.export import Export, Row, boxed, column_for, in_pixels, turned
+from attrilens.io.formats.export import (
+    Export,
+    Row,
+    boxed,
+    column_for,
+    in_pixels,
+    refuse_repeats,
+    region_rows,
+    turned,
+)
 from attrilens.io.formats.label_studio import is_region, region_row
+from attrilens.io.formats.parsing import MalformedError
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.table import Table
 
 _VIA_RECORDS = ("file_size", "size", "region_count")
 _OBJECT_CLASSES = ("category", "categories", "label", "labels")
+
+
+class _ViaFile(msgspec.Struct):
+    filename: str
+    regions: list[Row] | dict[str, Row] | None
+    file_attributes: Row = {}
+
+
+class _ViaShape(msgspec.Struct):
+    all_points_x: list[float] | None = None
+    all_points_y: list[float] = []
+    cx: float | None = None
+    cy: float | None = None
+    r: float = 0
+    rx: float = 0
+    ry: float = 0
+    theta: float = 0
+    x: float | None = None
+    y: float | None = None
+    width: float | None = None
+    height: float | None = None
 
 
 def has_json(column: Column) -> bool:
@@ -34,17 +67,18 @@ def records_of(table: Table) -> Iterator[Row]:
 def via_records(document: Any) -> list[Row] | None:
     """The regions of VIA's JSON, as its CSV has them; None for any other document."""
     files = document.get("_via_img_metadata", document) if isinstance(document, dict) else {}
-    if not files or not all(isinstance(own, dict) and "regions" in own for own in files.values()):
+    if not files or not isinstance(files, dict):
         return None
-    return [
-        {"filename": own["filename"], "file_attributes": own.get("file_attributes", {})}
-        | {f"region_{key}": value for key, value in region.items()}
-        for own in files.values()
-        for region in (
-            list(own["regions"].values()) if isinstance(own["regions"], dict) else own["regions"]
-        )
-        or [{}]
-    ]
+    if not all(isinstance(file, dict) and "regions" in file for file in files.values()):
+        return None
+    records = []
+    for file in msgspec.convert(files, dict[str, _ViaFile]).values():
+        regions = list(file.regions.values()) if isinstance(file.regions, dict) else file.regions
+        refuse_repeats(len(file.file_attributes), len(regions or ()))
+        picture = {"filename": file.filename, "file_attributes": file.file_attributes}
+        for region in regions or [{}]:
+            records.append(picture | {f"region_{key}": value for key, value in region.items()})
+    return records
 
 
 def read_records(records: Iterable[Row], layout: str, folder: Path) -> Export:
@@ -74,7 +108,7 @@ def read_records(records: Iterable[Row], layout: str, folder: Path) -> Export:
     )
     by_region = {name for name, count, regions in lists if count == regions}
     for row, parts in split:
-        for name in (name for name in by_region if text_of(row.get(name))):
+        for name in [name for name in row if name in by_region and text_of(row[name])]:
             each = cell if isinstance(cell := row.pop(name), _Each) else [cell]
             for part, own in zip(parts, each, strict=True) if len(each) == len(parts) else ():
                 part[name] = own
@@ -83,7 +117,7 @@ def read_records(records: Iterable[Row], layout: str, folder: Path) -> Export:
                     f"Where {name!r} is not given for every region of a picture, this export does "
                     "not say whose it is, so it is unknown. The full JSON export does say."
                 )
-        export.rows += [row | part for part in parts] or [row]
+        export.rows += region_rows(row, parts)
     if any(parts for _, parts in split) or in_regions:
         export.declares = in_pixels()
     return export
@@ -103,7 +137,7 @@ def _spread(name: str, cell: Any) -> Row:
     if not isinstance(cell, dict):
         return {} if cell == "{}" else {name: cell}
     if "choices" in cell:
-        return {name: list(cell["choices"])}
+        return {name: msgspec.convert(cell["choices"], list[Any])}
     row: Row = {}
     for key, own in cell.items():
         # VIA writes ticked boxes as an object, and its dropdowns as text.
@@ -117,30 +151,33 @@ def _spread(name: str, cell: Any) -> Row:
 
 def _objects(cell: Row) -> list[Row]:
     """Hugging Face's lists for each object, with COCO's kind of box."""
-    lists = {
-        key: own
-        for key, own in cell.items()
-        if isinstance(own, list) and key not in ("bbox", "area")
-    }
-    return [
-        boxed([(x, y), (x + width, y + height)])
-        | {"class" if key in _OBJECT_CLASSES else key: own[i] for key, own in lists.items()}
-        for i, (x, y, width, height) in enumerate(cell["bbox"])
-    ]
+    boxes = msgspec.convert(cell["bbox"], list[tuple[float, float, float, float]])
+    objects = [boxed([(x, y), (x + width, y + height)]) for x, y, width, height in boxes]
+    for key, values in cell.items():
+        if not isinstance(values, list) or key in ("bbox", "area"):
+            continue
+        if len(values) < len(objects):
+            raise MalformedError(f"{len(objects):,} boxes have only {len(values):,} of {key!r}")
+        for row, value in zip(objects, values, strict=False):
+            row["class" if key in _OBJECT_CLASSES else key] = value
+    return objects
 
 
-def _via_box(shape: Row) -> Row:
-    if "all_points_x" in shape:
-        return boxed(zip(shape["all_points_x"], shape["all_points_y"], strict=True))
-    if "cx" in shape:
-        across, down = (shape.get(key, shape.get("r", 0)) for key in ("rx", "ry"))
-        centre = shape["cx"], shape["cy"]
-        box = centre[0] - across, centre[1] - down, centre[0] + across, centre[1] + down
-        return boxed(turned(box, math.degrees(shape.get("theta", 0))))
-    x, y = shape.get("x"), shape.get("y")
-    return (
-        {} if x is None or y is None else boxed([(x, y), (x + shape["width"], y + shape["height"])])
-    )
+def _via_box(attributes: Row) -> Row:
+    shape = msgspec.convert(attributes, _ViaShape, strict=False)
+    if shape.all_points_x is not None:
+        if len(shape.all_points_x) != len(shape.all_points_y):
+            raise MalformedError("a polygon has an x without its y")
+        return boxed(zip(shape.all_points_x, shape.all_points_y, strict=True))
+    if shape.cx is not None and shape.cy is not None:
+        across, down = shape.rx or shape.r, shape.ry or shape.r
+        box = shape.cx - across, shape.cy - down, shape.cx + across, shape.cy + down
+        return boxed(turned(box, math.degrees(shape.theta)))
+    if shape.x is None or shape.y is None:
+        return {}
+    if shape.width is None or shape.height is None:
+        raise MalformedError("a region lacks its width or height")
+    return boxed([(shape.x, shape.y), (shape.x + shape.width, shape.y + shape.height)])
 
 
 def _parsed(cell: str) -> Any:

@@ -4,15 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from attrilens.io.formats.export import (
-    Export,
-    Row,
-    boxed,
-    column_for,
-    expecting,
-    in_pixels,
-    parse_xml,
-)
+from attrilens.io.formats.export import Export, Row, boxed, column_for, in_pixels
+from attrilens.io.formats.parsing import expecting, number, parse_xml, required
 from attrilens.io.tables.boxes import BOX_NAMES
 
 LAYOUT = "Pascal VOC"
@@ -42,10 +35,10 @@ def read_voc(files: Sequence[Path], root: Path) -> Export:
 def _object(each: Any) -> Row:
     row: Row = {"class": each.findtext("name")}
     if (box := each.find("bndbox")) is not None:
-        edges = [float(box.findtext(name)) for name in BOX_NAMES]
+        edges = [number(required(box, name)) for name in BOX_NAMES]
         row |= boxed([edges[:2], edges[2:]])
     row |= {name: each.findtext(name) for name in _FLAGS}
     row["pose"] = None if each.findtext("pose") == "Unspecified" else each.findtext("pose")
     row |= {column_for(action.tag): action.text for action in each.iterfind("actions/*")}
     said = each.iterfind("attributes/attribute")
-    return row | {column_for(own.findtext("name")): own.findtext("value") for own in said}
+    return row | {column_for(required(own, "name")): own.findtext("value") for own in said}

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from attrilens.io.formats.export import Export, expecting, read_bytes
+from attrilens.io.formats.export import Export
+from attrilens.io.formats.parsing import MalformedError, expecting, number, read_bytes
 from attrilens.io.paths import walk_images
 from attrilens.io.tables.boxes import BOX_NAMES
 from attrilens.io.tables.declared import SETTINGS
 
 LAYOUT = "YOLO"
+MAX_YAML_BYTES = 2**19
 _NAME_FILES = ("obj.names", "classes.txt", "labels/classes.txt", "classes.names")
 _OTHER_TEXT_FILES = ("classes.txt", "train.txt", "val.txt", "valid.txt", "test.txt")
 
@@ -59,13 +61,15 @@ def read_yolo(folder: Path, files: dict[str, Path]) -> Export:
     for image, file in files.items():
         with expecting(file.name, LAYOUT):
             for line in filter(str.strip, read_bytes(file).decode("utf-8-sig").splitlines()):
-                number, *edges = map(float, line.split())
+                class_id, *edges = map(number, line.split())
+                if len(edges) < 4:
+                    raise MalformedError(f"the line {line!r} is not a class and a box")
                 if len(edges) < 6 or keypoints:
                     x, y, width, height = edges[:4]
                     edges = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
                 xs, ys = edges[:-1:2], edges[1::2]
                 box = zip(BOX_NAMES, (min(xs), min(ys), max(xs), max(ys)), strict=True)
-                name = names.get(int(number), f"class {number:.0f}")
+                name = names.get(int(class_id), f"class {class_id:.0f}")
                 rows.append({"image": image, "class": name, **dict(box)})
     return Export(LAYOUT, rows, {SETTINGS: {"box_unit": "fractions"}}, [pictures])
 
@@ -74,11 +78,12 @@ def _settings(folder: Path) -> dict[str, object]:
     import yaml
 
     for path in sorted(folder.glob("*.y*ml")):
+        content = read_bytes(path, MAX_YAML_BYTES)
         try:
-            if isinstance(found := yaml.safe_load(read_bytes(path)), dict) and "names" in found:
+            if isinstance(found := yaml.safe_load(content), dict) and "names" in found:
                 return found
-        except yaml.YAMLError as error:
-            raise ValueError(f"{path.name} is not YAML") from error
+        except (yaml.YAMLError, ValueError) as error:  # An impossible date raises the latter.
+            raise MalformedError(f"{path.name} is not YAML") from error
     return {}
 
 
@@ -92,4 +97,4 @@ def _names(folder: Path) -> dict[int, str]:
         if isinstance(names, dict)
         else enumerate(names if isinstance(names, list) else ())
     )
-    return {int(number): str(name) for number, name in pairs if isinstance(name, str | int)}
+    return {int(number(str(key))): str(name) for key, name in pairs if isinstance(name, str | int)}
