@@ -55,6 +55,11 @@ def score(predictions: Path, table: Path, **how: Any) -> None:
     _measure(lambda path, **own: attrilens.score(path, table, **own), predictions, table, **how)
 
 
+def _names(this: Path, other: Path) -> tuple[str, str]:
+    """The two files' names, or their paths if the names are the same."""
+    return (str(this), str(other)) if this.name == other.name else (this.name, other.name)
+
+
 def _measure(
     measured: Callable[..., "Evaluation"],
     subject: Path,
@@ -77,7 +82,10 @@ def _measure(
         comparison = evaluation.against(measured(against, **how)) if against else None
         if report:
             outputs.refuse_others_work(report, force)
-            evaluation.save_report(report)
+            if against:
+                evaluation.save_report(report, comparison, _names(subject, against))
+            else:
+                evaluation.save_report(report)
             click.echo(f"Wrote {str(report)!r}.", err=True)
         if changed and comparison:
             tables.emit(comparison.changed, changed, force)

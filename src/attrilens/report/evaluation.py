@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from attrilens.report.comparison import Comparison, compare
+from attrilens.report.comparison_summary import summarise_comparison
 from attrilens.report.page import notebook_html, write_report
 from attrilens.report.results import Results
 from attrilens.scoring.metrics import ScoredRows
@@ -49,9 +50,18 @@ class Evaluation:
         """These figures less those of `other`, which must be of the same table."""
         return compare(self.results, other.results)
 
-    def save_report(self, path: str | os.PathLike[str]) -> None:
-        """Write the report: one HTML file that works offline."""
-        write_report(self.results, path)
+    def save_report(
+        self,
+        path: str | os.PathLike[str],
+        comparison: Comparison | None = None,
+        names: tuple[str, str] = ("this model", "the other"),
+    ) -> None:
+        """Write the report: one HTML file that works offline.
+
+        It begins with the `comparison` from `against`, if one is given, under the two `names`.
+        """
+        summary = summarise_comparison(comparison, names) if comparison else None
+        write_report(self.results, path, summary)
 
     def __getitem__(self, name: str) -> Any:
         return (self.to_dict() if name == "intervals" else self._figures())[name]

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from attrilens.files import atomic, refuse_overwrite
 from attrilens.images.picture import picture_files
 from attrilens.report import charts
+from attrilens.report.comparison_summary import ComparisonSummary
 from attrilens.report.results import Results
 from attrilens.report.summary import Summary, summarise
 from attrilens.scoring import trust
@@ -21,10 +22,12 @@ from attrilens.version import __version__
 STATIC = Path(__file__).parent / "static"
 
 
-def write_report(results: Results, path: str | os.PathLike[str]) -> None:
+def write_report(
+    results: Results, path: str | os.PathLike[str], comparison: ComparisonSummary | None = None
+) -> None:
     """Write one HTML file that needs no network. An earlier file stays whole until this one is."""
     refuse_overwrite(path, picture_files(results.pictures))
-    page = render(summarise(results))
+    page = render(summarise(results), comparison)
     with atomic(path) as file:
         file.write(page.encode())
 
@@ -38,13 +41,14 @@ def notebook_html(results: Results) -> str:
     )
 
 
-def render(summary: Summary) -> str:
+def render(summary: Summary, comparison: ComparisonSummary | None = None) -> str:
     script = _static("attributes.js", "maps.js")
     page = (
         _templates()
         .get_template("report.html")
         .render(
             s=summary,
+            comparison=comparison,
             style=_static("theme.css", "report.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -70,6 +74,7 @@ def _templates() -> jinja2.Environment:
     templates.globals |= {"charts": charts, "trust": trust, "version": __version__}
     templates.filters |= {
         "percent": lambda value: "\N{EN DASH}" if value is None else f"{100 * value:.1f}",
+        "points": lambda value: f"{100 * value:+z.1f}".replace("-", "\N{MINUS SIGN}"),
         "thousands": lambda count: f"{count:,}",
         "counted": lambda count, one, many="": (
             f"{count:,} {one if count == 1 else many or one + 's'}"
