@@ -231,7 +231,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces, need_images):
         assert not ((labels.Y < 0) | (labels.Y > 1)).any()
 
 
-@pytest.mark.parametrize("ascii_rows", [0, 30_000])
+@pytest.mark.parametrize(("ascii_rows", "newline"), [(0, "\n"), (9000, "\r\n"), (9000, "\r")])
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
@@ -240,17 +240,16 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces, need_images):
         ("cp1250", "żółty różowy płaszcz brązowy"),
         ("gbk", "红色 蓝色 绿色 夹克"),
         ("cp932", "赤い 青い ジャケット コート"),
+        ("cp949", "빨강 파랑 초록 재킷"),
         ("cp1252", "grün weiß Mäntel"),
         ("cp1252", "marrón niño añil"),
         ("cp1252", "été écru foncé"),
     ],
 )
-def test_a_regional_encoding_is_read(tmp_path, encoding, words, ascii_rows, request):
-    if "ñ" in words and ascii_rows:
-        reason = "beside little but long file names, chardet takes ñ for cp1250's ń"
-        request.applymarker(pytest.mark.xfail(reason=reason))
+def test_a_regional_encoding_is_read(tmp_path, encoding, words, ascii_rows, newline):
     cells = ["plain"] * ascii_rows + words.split() * 3
-    text = "image,colour\n" + "".join(f"img_{i}.jpg,{cell}\n" for i, cell in enumerate(cells))
+    rows = (f"https://shop.example/item-{i}.png,{cell}" for i, cell in enumerate(cells))
+    text = newline.join(["image,colour", *rows])
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
     found = table.read_table(tmp_path / "t.csv")
     assert set(found.columns[1].cells) == set(cells)

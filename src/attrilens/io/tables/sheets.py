@@ -65,10 +65,13 @@ def count_lines(path: Path) -> int:
 def dialect_of(path: Path) -> Dialect:
     import chardet
 
-    # chardet weighs only the first 16 kB, and ASCII lines are the same in every code page.
+    # chardet weighs only the first 16 kB, where file names and repeats would drown the words that
+    # tell one code page from another.
     with path.open("rb") as file:
         lines = b"".join(islice((line for line in file if not line.isascii()), 2000))
-    found = chardet.detect(lines, include_encodings=_ENCODINGS, prefer_superset=True)["encoding"]
+    words = dict.fromkeys(lines.replace(b",", b" ").replace(b";", b" ").split())
+    sample = b" ".join(word for word in words if not word.isascii())
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, prefer_superset=True)["encoding"]
     if found is None:
         raise InputError(f"{path.name} is not a table that can be read. Save it as CSV UTF-8.")
     encoding = codecs.lookup(found).name
