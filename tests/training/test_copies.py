@@ -8,7 +8,11 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 import attrilens
-from attrilens.core.copies import hashes
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.copies import chains, hashes
+from attrilens.core.copies.grouping import group_copies
+from attrilens.core.progress import Notes, silent
+from attrilens.core.targets import Targets
 from attrilens.images.perceptual_hash import perceptual_hash
 from tests.shop import shop
 
@@ -103,3 +107,73 @@ def test_copies_of_blood_cells_move_neither_the_claim_nor_the_truth(data, tmp_pa
     truths = [model.evaluate(val[:400], images)["macro_f1"] for model in models]
     assert claims[1] < claims[0] + 0.03
     assert truths[1] > truths[0] - 0.015
+
+
+def pan(seed, frames=30):
+    scene = clouds(seed, (400, 160))
+    return [scene.crop((left, 0, left + 160, 160)) for left in range(0, 240, 240 // frames)]
+
+
+def test_the_frames_of_a_clip_are_held_out_together(tmp_path):
+    rng, rows = np.random.default_rng(0), []
+    for clip in range(12):
+        coins = rng.integers(0, 2, 4)
+        for frame, picture in enumerate(pan(clip, 20)):
+            picture.save(tmp_path / f"{clip}-{frame}.jpg")
+            rows.append([f"{clip}-{frame}.jpg", *coins])
+    table = pd.DataFrame(rows, columns=["image", *"abcd"])
+    unseen = table.index % 20 == 19
+    model = attrilens.train(table[~unseen], tmp_path)
+    assert model.summary["validation"]["mean_auc"] < 0.7
+    assert model.summary["copies"] >= 12 * 18 - 3
+    assert model.evaluate(table[unseen], tmp_path)["training_rows"] >= 8
+
+
+def walks(rng, clips, frames):
+    """Features that drift from frame to frame, so far that a clip's ends are barely alike."""
+    steps = rng.normal(0, 1.5 / frames**0.5, (clips, frames, 300))
+    return (rng.normal(size=(clips, 1, 300)) + steps.cumsum(1)).reshape(-1, 300)
+
+
+def groups_of(X, Y=None, y=None, picture_hashes=None, progress=silent):
+    n = len(X)
+    Y, y = np.empty((n, 0)) if Y is None else Y, np.full(n, -1) if y is None else y
+    targets = Targets(Y, y, y.max() + 1, np.ones(n), np.arange(n))
+    return group_copies(Rows.of(X), targets, picture_hashes, progress).groups
+
+
+@pytest.mark.parametrize("limits", [{}, {"BLOCK_ROWS": 250, "MOST_ROWS_UNSAMPLED": 100}])
+def test_clips_are_joined_and_tight_kinds_of_distinct_rows_are_not(monkeypatch, limits):
+    for name, value in limits.items():
+        monkeypatch.setattr(chains, name, value)
+    rng = np.random.default_rng(0)
+    kinds = rng.normal(size=(4, 300)).repeat(50, axis=0) + rng.normal(0, 0.3, (200, 300))
+    groups = groups_of(np.r_[walks(rng, 3, 100), kinds])
+    assert (groups[:300] == groups[:300:100].repeat(100)).all()
+    assert len(set(groups)) == 3 + 200
+
+
+@pytest.mark.parametrize(("labels_differ", "expected"), [(False, 6), (True, 240)])
+def test_still_shots_are_joined_unless_their_labels_differ(labels_differ, expected):
+    rng, shot = np.random.default_rng(0), np.arange(6).repeat(40)
+    X = rng.normal(size=(6, 300))[shot] + rng.normal(0, 0.2, (240, 300))
+    bits = (rng.random((6, 512)) < 0.5)[shot] ^ (rng.random((240, 512)) < 0.1)
+    Y = (np.arange(240) if labels_differ else shot)[:, None] % 2.0
+    assert len(set(groups_of(X, Y, picture_hashes=np.packbits(bits, axis=1)))) == expected
+
+
+def test_clips_that_cross_each_other_are_found_by_the_order_of_their_rows():
+    rng = np.random.default_rng(0)
+    clips = walks(rng, 4, 12).reshape(4, 12, 300)
+    clips = clips - clips[:, 6:7] + rng.normal(0, 0.35, (4, 1, 300))
+    groups = groups_of(np.r_[clips.reshape(48, 300), rng.normal(size=(50, 300))])
+    assert [len(set(clip)) for clip in groups[:48].reshape(4, 12)] == [1] * 4
+    assert len(set(groups[48:])) == 50
+
+
+def test_a_clip_that_is_a_whole_class_is_split_with_a_warning():
+    X, y, notes = walks(np.random.default_rng(0), 5, 100), np.repeat([0, 0, 1, 1, 2], 100), Notes()
+    groups = groups_of(X, y=y, progress=notes)
+    assert len(set(groups[:400])) == 4
+    assert len(set(groups[400:])) > 1
+    assert "100 rows look like frames of one clip" in notes.texts[0]

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from attrilens.core.blocks.rows import Rows, hash_rows
+from attrilens.core.copies.chains import FEWEST_FRAMES, find_chains
 from attrilens.core.copies.hashes import FeatureHasher, HashIndex, bits_apart, find_pairs
 from attrilens.core.copies.index import NearCopyIndex
 from attrilens.core.folds import linked_groups, merge_groups, splittable
@@ -31,6 +32,10 @@ NEAR, AUGMENTED = 0.82, 0.65
 NARROWEST = 64
 MOST_DIRECTIONS, SAMPLE_ROWS = 24, 1000
 MOST_INDEXED = 30_000
+# A chain with more than this share of a class cannot be held out: too little would be left.
+MOST_OF_CLASS = 0.8
+# A new row is a frame of a training clip within a link's bits and this margin, up to a cap.
+FRAME_MARGIN, MOST_FRAME_BITS = 10, 180
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def group_copies(
     progress: Progress,
     hasher: FeatureHasher | None = None,
 ) -> Copies:
-    """Join the groups that share a row of features, or hold near-copies of one picture.
+    """Join the groups that share a row of features, near-copies of one picture, or a chain of them.
 
     A `hasher` from `fit_hasher` spares fitting one.
     """
@@ -58,12 +63,15 @@ def group_copies(
     copies = merge_groups(X.stack(hash_rows))
     if _collapses(merge_groups(targets.groups, copies), targets.groups):
         copies = np.arange(n)  # Equal rows are usual in a table of a few coarse columns.
-    searches, indexes = [], {}
+    searches, indexes, chains = [], {}, np.empty((2, 0), int)
     if picture_hashes is not None:
         searches.append(("pictures", picture_hashes, PICTURE_SHARES, SURE_PICTURES, SURE_BITS))
     if hasher := hasher or fit_hasher(X):
         sure = SURE_FEATURES_BESIDE if searches else SURE_FEATURES
         searches.append(("features", X.stack(hasher), FEATURE_SHARES, sure, 0))
+        chains = _chains_to_hold_out(
+            find_chains(X, hasher, targets, picture_hashes), targets, progress
+        )
     links = []
     for name, hashes, shares, sure, sure_bits in searches:
         pairs, radius = find_pairs(hashes, shares)
@@ -72,6 +80,9 @@ def group_copies(
         copies, kinds = _joined(copies, pairs[:, closeness < sure], targets.y)
         copies = merge_groups(copies, linked_groups(pairs[:, apart < sure_bits], n))
         radius = np.where(kinds, radius.clip(max=sure_bits), sure * radius).astype(np.int16)
+        if name == "features":
+            reach = np.minimum(bits_apart(*hashes[chains]) + FRAME_MARGIN, MOST_FRAME_BITS)
+            np.maximum.at(radius, chains.ravel(), np.tile(reach, 2))
         kept = _sample(n, MOST_INDEXED)
         indexes[name] = HashIndex(hashes[kept], radius[kept])
         links.append((pairs, closeness))
@@ -82,9 +93,27 @@ def group_copies(
             wider = _joined(wider, pairs[:, closeness < limit], targets.y)[0]
         if limit == NEAR or np.mean(np.bincount(wider)[wider] > 1) > AUGMENTED:
             alike = wider
+    in_chains = linked_groups(chains, n)
+    copies, alike = merge_groups(copies, in_chains), merge_groups(alike, in_chains)
     progress(stage, 1, 1)
     groups = splittable(merge_groups(targets.groups, alike), progress)
     return Copies(groups, int(n - 1 - copies.max()), NearCopyIndex(hasher, **indexes))
+
+
+def _chains_to_hold_out(links: np.ndarray, targets: Targets, progress: Progress) -> np.ndarray:
+    """`links` (2, p), less those of a chain that is nearly all of the table or of a class."""
+    chain, y = linked_groups(links, len(targets)), targets.y
+    _, cell, in_cell = np.unique((y + 1) * len(y) + chain, return_inverse=True, return_counts=True)
+    most_of_class = (y >= 0) & (in_cell[cell] >= FEWEST_FRAMES)
+    most_of_class &= in_cell[cell] > MOST_OF_CLASS * np.bincount(y + 1)[y + 1]
+    most_of_table = np.bincount(chain)[chain] > MOST_OF_CLASS * len(y)
+    too_large = np.isin(chain, chain[most_of_class | most_of_table])
+    if too_large.any():
+        progress.note(
+            f"{too_large.sum():,} rows look like frames of one clip that makes up a whole class or "
+            "table. It cannot be held out whole, so the figures may flatter. Add other clips."
+        )
+    return links[:, ~too_large[links[0]]]
 
 
 def _collapses(merged: np.ndarray, groups: np.ndarray) -> bool:

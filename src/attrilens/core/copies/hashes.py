@@ -10,7 +10,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-BITS = 512
+from attrilens.core.projection import unit
+
+BITS, SKETCH_WIDTH = 512, 256
 # Past this many pairs, rows are compared only with their neighbours in several sorted orders.
 MOST_PAIRS = 400_000_000
 SAMPLE_ROWS = 4000
@@ -36,10 +38,16 @@ class FeatureHasher:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The hashes of features (n, d), as uint8 (n, 64)."""
-        centred = (X[:, : len(self.center)] - self.center.astype(X.dtype)).astype(
-            np.float32, copy=False
-        )
-        return np.packbits(centred @ self._planes > 0, axis=1)
+        return np.packbits(self._centred(X) @ self._planes > 0, axis=1)
+
+    def sketch(self, X: np.ndarray) -> np.ndarray:
+        """Unit float16 rows (n, 256) with nearly the cosines of the standardised features."""
+        planes = _random_planes(len(self.center))[:, :SKETCH_WIDTH] / self.spread[:, None]
+        return unit(self._centred(X) @ planes).astype(np.float16)
+
+    def _centred(self, X: np.ndarray) -> np.ndarray:
+        centred = X[:, : len(self.center)] - self.center.astype(X.dtype)
+        return np.asarray(centred, np.float32)
 
 
 @dataclass(frozen=True)
