@@ -1,67 +1,141 @@
-"""Whether a picture is like any that a model was trained on."""
+"""Whether a picture is like a model's training pictures: in kind, in colour and in framing."""
 
 from dataclasses import dataclass
+from enum import IntFlag
 from functools import cached_property
 
 import numpy as np
 
-from attrilens.core.blocks.rows import Rows
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.projection import unit
-from attrilens.core.targets import Targets
 
-PROTOTYPES, MEASURED_ROWS, FEWEST_GROUPS = 512, 2000, 10
-# The limit lies past the training rows' 99th percentile by a share of their spread, and by more
-# if they are few. Very uniform pictures, such as cells, get a multiple of their median instead, up
-# to a cap. These were chosen on training pictures of cells, photographs and a shop's catalogue.
-MARGIN, MARGIN_IF_FEW, UNIFORM, UNIFORM_CAP = 0.15, 2.5, 4, 0.2
 # A picture that a described class wins may lie this many times as far.
 DESCRIBED = 2
 
 
+class Reason(IntFlag):
+    """Why a picture is unfamiliar. An array of reasons holds 0 for a familiar picture."""
+
+    UNLIKE = 1
+    COLOUR = 2
+    SCENE = 4
+
+
+def colour_profiles(histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit rows for all the colours, and for lightness alone, of `histograms` (n, lightness, hue)
+    that hold the square roots of shares.
+    """
+    histograms = histograms.astype(np.float32)
+    n, lightnesses, hues = histograms.shape
+    return unit(histograms.reshape(n, lightnesses * hues)), unit(np.linalg.norm(histograms, axis=2))
+
+
+@dataclass(frozen=True)
+class FamiliarColours:
+    """The `histograms` (k, lightness, hue) of some training rows, which are the features from
+    `start` on; and two `limits` on the cosine distance to the nearest, for the `colour_profiles`.
+    """
+
+    histograms: np.ndarray
+    limits: np.ndarray
+    start: int
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + self.histograms[0].size)
+
+    @cached_property
+    def profiles(self) -> tuple[np.ndarray, np.ndarray]:
+        return colour_profiles(self.histograms)
+
+    def oddness(self, X: np.ndarray) -> np.ndarray:
+        profiles = colour_profiles(X[:, self.columns].reshape(len(X), *self.histograms.shape[1:]))
+        pairs = zip(profiles, self.profiles, strict=True)
+        distances = np.column_stack([1 - (rows @ known.T).max(1) for rows, known in pairs])
+        return np.asarray((distances / self.limits).max(1))
+
+
+@dataclass(frozen=True)
+class SceneDetector:
+    """``X @ weights + intercept`` is over 1 for a whole picture of the kind from which the training
+    boxes were cut, and near 0 for the boxes.
+    """
+
+    weights: np.ndarray
+    intercept: np.ndarray
+
+    def oddness(self, X: np.ndarray) -> np.ndarray:
+        return np.asarray(X[:, : len(self.weights)] @ self.weights + self.intercept)
+
+
 @dataclass(frozen=True)
 class Familiar:
-    """Some training rows as unit `prototypes` (k, d), and two `limits` on the cosine distance to
-    the nearest: for any picture, and for one that a described class wins.
+    """What a model's training pictures were like.
+
+    Attributes
+    ----------
+    prototypes : (k, d) the pooled features of some training rows, as unit vectors.
+    limits : (2,) on the cosine distance to the nearest: for any picture, and for one that a
+        described class wins.
+    colours : None if the labels have nothing to do with colour.
+    scenes : None unless the model was trained on boxes.
     """
 
     prototypes: np.ndarray
     limits: np.ndarray
+    colours: FamiliarColours | None = None
+    scenes: SceneDetector | None = None
 
     @cached_property
     def _prototypes(self) -> np.ndarray:
         return self.prototypes.astype(np.float32)
 
     def oddness(self, X: np.ndarray) -> np.ndarray:
-        """Each row's distance (n,) as a multiple of the limit: over 1 is unfamiliar."""
-        return np.asarray((1 - (self.directions(X) @ self._prototypes.T).max(1)) / self.limits[0])
+        """A column (n, 3) for each `Reason`, as a multiple of its limit: over 1 is unfamiliar."""
+        distance = 1 - (self.directions(X) @ self._prototypes.T).max(1)
+        parts = self.colours, self.scenes
+        others = (part.oddness(X) if part else np.zeros(len(X), np.float32) for part in parts)
+        return np.column_stack([distance / self.limits[0], *others])
 
-    def fits(self, X: np.ndarray, oddness: np.ndarray, item: NewClass) -> np.ndarray:
-        """Whether rows that an added class wins are near enough to be of it: not far outside the
-        limit, or nearer to its examples than to any training row.
+    def allowance(self, item: NewClass) -> np.ndarray:
+        """The `oddness` (3,) up to which a picture that an added class wins is still familiar.
+
+        A class whose own examples have new colours, or are whole scenes, lifts that limit.
         """
-        distance, found = oddness * self.limits[0], oddness * self.limits[0] <= self.limits[1]
-        for mean in (mean for mean in (item.mean, item.pool_mean) if mean is not None):
-            found |= 1 - self.directions(X) @ self.directions(mean[None])[0] < distance
-        return np.asarray(found)
+        allowance = np.array([self.limits[1] / self.limits[0], DESCRIBED, 1])
+        for mean in example_means(item):
+            allowance[1:][self.oddness(mean[None])[0, 1:] > 1] = np.inf
+        return allowance
+
+    def exceeded(self, X: np.ndarray, oddness: np.ndarray, item: NewClass) -> np.ndarray:
+        """The limits (n, 3) that rows exceed although an added class wins them. A row that is
+        nearer to the class's examples than to any training row is not unlike them.
+        """
+        exceeded, distance = oddness > self.allowance(item), oddness[:, 0] * self.limits[0]
+        for mean in example_means(item):
+            exceeded[:, 0] &= 1 - self.directions(X) @ self.directions(mean[None])[0] >= distance
+        return np.asarray(exceeded)
 
     def directions(self, X: np.ndarray) -> np.ndarray:
         return unit(X[:, : self.prototypes.shape[1]].astype(np.float32))
 
 
-def fit_familiar(X: Rows, targets: Targets, width: int) -> Familiar | None:
-    """From the first `width` features of rows whose `targets` give rare labels a place among the
-    prototypes. None if the rows are too few to say what is usual.
-    """
-    if len(np.unique(targets.groups)) < FEWEST_GROUPS:
-        return None
-    kept, measured = targets.sample(PROTOTYPES)[0], targets.sample(MEASURED_ROWS)[0]
-    prototypes, rows = (
-        unit(X.select(mask).load()[:, :width].astype("f4")) for mask in (kept, measured)
-    )
-    others = targets.groups[measured, None] != targets.groups[kept]
-    distances = 1 - np.where(others, rows @ prototypes.T, -1).max(1)
-    usual, far = np.quantile(distances, [0.5, 0.99])
-    margin = MARGIN + MARGIN_IF_FEW / len(np.unique(targets.groups[measured])) ** 0.5
-    limit = max(far + margin * (far - usual), min(UNIFORM * usual, UNIFORM_CAP), 1e-3)
-    return Familiar(prototypes.astype(np.float16), np.array([limit, DESCRIBED * limit], "f4"))
+def example_means(item: NewClass) -> list[np.ndarray]:
+    return [mean for mean in (item.mean, item.pool_mean) if mean is not None]
+
+
+def reasons_from(exceeded: np.ndarray) -> np.ndarray:
+    """Each row's reasons (n,), given the limits (n, 3) that it exceeds."""
+    return np.asarray(exceeded @ np.array(list(Reason)), np.uint8)
+
+
+def allowing_boxes(reasons: np.ndarray, boxed: np.ndarray | bool) -> np.ndarray:
+    """`reasons` with no row a scene that the user cut out with a box."""
+    reasons = np.asarray(reasons, np.uint8)
+    return np.where(boxed, reasons & np.uint8(~Reason.SCENE), reasons)
+
+
+def overall_oddness(oddness: np.ndarray, boxed: np.ndarray) -> np.ndarray:
+    """The largest (n,) of each row's `Familiar.oddness`, by the same rule."""
+    unlike, colour, scene = oddness.T
+    return np.asarray(np.max([unlike, colour, np.where(boxed, 0, scene)], axis=0))

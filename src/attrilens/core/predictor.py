@@ -12,7 +12,7 @@ import numpy as np
 from attrilens.core.attribute_model import AttributeModel, probabilities_from
 from attrilens.core.blocks.rows import Block
 from attrilens.core.corrections import CorrectionRule, corrected
-from attrilens.core.familiar import Familiar
+from attrilens.core.familiar import Familiar, Reason, reasons_from
 from attrilens.core.new_classes.matching import (
     Compatibility,
     Matcher,
@@ -84,6 +84,7 @@ class TrainedScores:
     X: np.ndarray | Block
     latent: np.ndarray
     matcher: Matcher
+    familiar: Familiar | None
     probabilities: np.ndarray
     change: np.ndarray
     evidence: np.ndarray
@@ -92,8 +93,17 @@ class TrainedScores:
 
     @cached_property
     def compatibility(self) -> Compatibility:
-        X = self.X.load() if isinstance(self.X, Block) else self.X
-        return self.matcher.compatibility(X, self.classes.argmax(1), self.latent)
+        return self.matcher.compatibility(self.features(), self.classes.argmax(1), self.latent)
+
+    @cached_property
+    def oddness(self) -> np.ndarray:
+        """`Familiar.oddness`; 0 in a model that calls nothing unfamiliar."""
+        if self.familiar is None:
+            return np.zeros((len(self.latent), len(Reason)))
+        return self.familiar.oddness(self.features())
+
+    def features(self) -> np.ndarray:
+        return self.X.load() if isinstance(self.X, Block) else self.X
 
 
 @dataclass(frozen=True)
@@ -143,7 +153,7 @@ class Predictor:
             change = self.corrections.change(P, predicted)
         if head is None:
             blank = np.zeros((1, P.shape[1])), np.zeros((len(P), 1))
-            return TrainedScores(X, latent, self.matcher, P, change, 0 * P, *blank)
+            return TrainedScores(X, latent, self.matcher, self.familiar, P, change, 0 * P, *blank)
         evidence = predicted + change
         if head.on_logits:
             evidence = self.corrections.logits(logits, change)
@@ -151,7 +161,9 @@ class Predictor:
         classes = head(evidence, latent)
         if model.attention is not None:
             classes += model.attended(X)[:, P.shape[1] :]
-        return TrainedScores(X, latent, self.matcher, P, change, evidence, head.coef, classes)
+        return TrainedScores(
+            X, latent, self.matcher, self.familiar, P, change, evidence, head.coef, classes
+        )
 
     def score_new(
         self,
@@ -178,16 +190,22 @@ class Predictor:
             classes = np.where(candidates, classes, -np.inf)
         return Scores(trained.probabilities, classes, np.hstack(parts)[real] if explain else None)
 
-    def unfamiliar(self, X: np.ndarray, new: Sequence[NewClass], winners: np.ndarray) -> np.ndarray:
-        """Whether each row's oddness is over 1, while it fits no new class that it won."""
-        if self.familiar is None:
-            return np.zeros(len(X), bool)
-        oddness = self.familiar.oddness(X)
-        found = oddness > 1
+    def judge(
+        self, trained: TrainedScores, new: Sequence[NewClass], classes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's class (n,) by its scores `classes`, or -1 if there is no candidate; and the
+        reasons (n,) for which it is unfamiliar.
+        """
+        winners = np.full(len(classes), -1)
+        if np.isfinite(classes).any():
+            winners = classes.argmax(1)
+        exceeded = trained.oddness > 1
         for place, item in enumerate(new, len(self.signatures)):
-            if (won := found & (winners == place)).any():
-                found[won] = ~self.familiar.fits(X[won], oddness[won], item)
-        return np.asarray(found)
+            won = exceeded.any(1) & (winners == place)
+            if self.familiar and won.any():
+                X = trained.features()[won]
+                exceeded[won] = self.familiar.exceeded(X, trained.oddness[won], item)
+        return winners, reasons_from(exceeded)
 
     def signature_of(self, item: NewClass) -> np.ndarray:
         """A new class's signature, with the gaps filled by the attributes of its mean example."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from attrilens.core.attribute_model import LARGEST_LOGIT, AttributeModel
+from attrilens.core.familiar import FamiliarColours, SceneDetector, example_means
 from attrilens.core.new_classes.matching import NewClass, paper_signatures
 from attrilens.core.predictor import Predictor
 from attrilens.core.projection import KernelProjection, LinearProjection, Scaler, unit
@@ -56,20 +57,47 @@ def decisions(g: Graph, P: str, model: AttributeModel) -> str:
 
 
 def unfamiliar(g: Graph, x: str, winner: str, predictor: Predictor, new: Sequence[NewClass]) -> str:
-    """A boolean (1,), given the place (1,) of the winning class."""
+    """A boolean (1,), as in `Predictor.judge`, given the place (1,) of the winning class."""
     if (familiar := predictor.familiar) is None:
         return str(g.add("Identity", np.zeros(1, bool)))
     direction = _unit(g, g.part(x, 1, 0, familiar.prototypes.shape[1]))
-    nearest = g.total(g.add("MatMul", direction, familiar.prototypes.T), 1, "ReduceMax")
-    found = g.add("Less", nearest, 1 - familiar.limits[:1])
+    distance = _nearest_distance(g, direction, familiar.prototypes)
+    oddness = [
+        g.add("Div", distance, familiar.limits[:1]),
+        _colour_oddness(g, x, familiar.colours) if familiar.colours else np.zeros(1),
+        _scene_oddness(g, x, familiar.scenes) if familiar.scenes else np.zeros(1),
+    ]
+    allowance = g.add("Identity", np.ones(len(oddness)))
     for place, item in enumerate(new, len(predictor.signatures)):
-        fits = g.add("GreaterOrEqual", nearest, 1 - familiar.limits[1:])
-        for mean in (mean for mean in (item.mean, item.pool_mean) if mean is not None):
-            cosine = g.add("MatMul", direction, familiar.directions(mean[None])[0])
-            fits = g.add("Or", fits, g.add("Greater", cosine, nearest))
-        saved = g.add("And", fits, g.add("Equal", winner, np.array([place])))
-        found = g.add("And", found, g.add("Not", saved))
-    return str(found)
+        of_class = g.add("Identity", familiar.allowance(item))
+        for mean in example_means(item):
+            to_examples = _nearest_distance(g, direction, familiar.directions(mean[None]))
+            nearer = g.add("Less", to_examples, distance)
+            lifted = g.add("And", nearer, np.array([True, False, False]))
+            of_class = g.add("Where", lifted, np.array([np.inf]), of_class)
+        allowance = g.add("Where", g.add("Equal", winner, np.array([place])), of_class, allowance)
+    excess = g.add("Sub", g.add("Concat", *oddness, axis=0), allowance)
+    return str(g.add("Greater", g.total(excess, 0, "ReduceMax", keep=True), np.zeros(1)))
+
+
+def _nearest_distance(g: Graph, direction: str, prototypes: np.ndarray) -> str:
+    nearest = g.total(g.add("MatMul", direction, prototypes.T), 1, "ReduceMax")
+    return str(g.add("Sub", np.ones(1), nearest))
+
+
+def _colour_oddness(g: Graph, x: str, colours: FamiliarColours) -> str:
+    histogram = g.part(x, 1, colours.columns.start, colours.columns.stop)
+    lightness = g.total(g.reshape(histogram, 1, *colours.histograms.shape[1:]), 2, "ReduceL2")
+    parts = zip((histogram, lightness), colours.profiles, colours.limits[:, None], strict=True)
+    multiples = [
+        g.add("Div", _nearest_distance(g, _unit(g, profile), known), limit)
+        for profile, known, limit in parts
+    ]
+    return str(g.add("Max", *multiples))
+
+
+def _scene_oddness(g: Graph, x: str, scenes: SceneDetector) -> str:
+    return g.exact_linear(g.part(x, 1, 0, len(scenes.weights)), scenes.weights, scenes.intercept)
 
 
 def _scaled(g: Graph, x: str, scaler: Scaler) -> str:

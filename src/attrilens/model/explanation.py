@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrilens.core.familiar import allowing_boxes
 from attrilens.core.predictor import softmax
 from attrilens.dataset.schema import Names, marked
 from attrilens.model.descriptions import class_signatures
+from attrilens.model.predictions import EXPLANATIONS, main_reason
 from attrilens.storage.contents import ModelContents
 
 USUAL, RARE = 0.7, 0.1
-UNFAMILIAR = "This picture is unlike the training pictures. To answer anyway, add --anyway."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +42,8 @@ class Explanation:
         Attributes that rest on their words alone.
     unfamiliar : bool
         Whether the picture is unlike the training pictures. It then has no class or attributes.
+    reason : str or None
+        Why it is unfamiliar, and what to do about it.
     """
 
     predicted: str | None
@@ -53,6 +56,7 @@ class Explanation:
     unexpected: list[str]
     guessed: list[str]
     unfamiliar: bool
+    reason: str | None
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, as ``explain --json`` prints them."""
@@ -60,7 +64,7 @@ class Explanation:
 
     def __repr__(self) -> str:
         if self.unfamiliar:
-            return UNFAMILIAR
+            return f"{self.reason} To answer anyway, add --anyway."
         strongest = self.attributes.loc[self.attributes.contribution.abs().nlargest(8).index]
         lines = [f"{self.predicted} rather than {self.runner_up}, by {self.margin:.2f}"]
         for name, present, part in strongest[["attribute", "present", "contribution"]].to_numpy():
@@ -79,13 +83,18 @@ def explain(
     classes: Names,
     against: str | None,
     anyway: bool = False,
+    boxed: bool = False,
 ) -> Explanation:
-    """Explain features `x` (d,), with the true attributes in `corrections` (m,) put in."""
+    """Explain features `x` (d,), with the true attributes in `corrections` (m,) put in.
+
+    `boxed` says that they are of a box, which is never taken for a whole scene.
+    """
     predictor, known, compared = model.predictor, model.classes, model.classes.candidates(classes)
     candidates = np.flatnonzero(compared)
     if against is not None:
         compared = compared | known.candidates([against])
-    found = predictor.predict(x[None], known.new, compared, corrections[None], explain=True)
+    trained = predictor.score_trained(x[None], corrections[None])
+    found = predictor.score_new(trained, known.new, compared, explain=True)
     assert found.contributions is not None
     P, scores, parts = (
         found.probabilities[0],
@@ -94,8 +103,10 @@ def explain(
     )
     present = predictor.attributes.decide(P[None])[0]
     ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
-    odd = predictor.unfamiliar(x[None], known.new, np.r_[ranked, -1][:1])[0]
-    if unfamiliar := bool(odd and classes is None and not anyway):
+    competing = np.where(known.candidates(classes), found.classes, -np.inf)
+    (reasons,) = allowing_boxes(predictor.judge(trained, known.new, competing)[1], boxed)
+    reason = main_reason(int(reasons)) if classes is None and not anyway else None
+    if reason:
         ranked, present = ranked[:0], present & False
     names = known.at(ranked).tolist()
     chances = softmax(scores[None, ranked])[0].tolist() if names else []
@@ -132,5 +143,6 @@ def explain(
         missing=table.attribute[(usual >= USUAL) & ~present].tolist(),
         unexpected=table.attribute[(usual <= RARE) & present].tolist(),
         guessed=model.record.guessed or [],
-        unfamiliar=unfamiliar,
+        unfamiliar=reason is not None,
+        reason="This picture is {}. {}".format(*EXPLANATIONS[reason]) if reason else None,
     )

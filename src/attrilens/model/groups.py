@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.attribute_model import probabilities_from
+from attrilens.core.familiar import allowing_boxes
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
 from attrilens.dataset.schema import Names
 from attrilens.dataset.texts import fold, key_of, text_of
 from attrilens.errors import InputError
 from attrilens.model.batch import Batch
-from attrilens.model.predictions import Predictions
+from attrilens.model.predictions import Predictions, boxed_rows
 from attrilens.storage.contents import ModelContents
 
 
@@ -30,12 +31,16 @@ def predict_groups(
     keys = [key_of(text_of(cell)) or row for row, cell in enumerate(batch.carried[column])]
     codes, candidates = pd.factorize(np.array(keys, object))[0], model.classes.candidates(classes)
     rows = batch.X.stack(partial(_log_odds, model.predictor, model.classes.new, candidates))
-    rows[:, -1] *= classes is None and not anyway
+    rows[:, -1] = allowing_boxes(rows[:, -1], boxed_rows(batch)[batch.ok])
+    if classes is not None or anyway:
+        rows[:, -1] = 0
     own, count, m = codes[batch.ok], codes.max() + 1, len(model.schema.columns)
     counted = (rows[:, -1] == 0) | (np.bincount(own, rows[:, -1] == 0, count) == 0)[own]
     means = (
         pd.DataFrame(rows[counted]).groupby(own[counted]).mean().reindex(range(count)).to_numpy()
     )
+    reasons = np.zeros(count, np.uint8)
+    np.bitwise_or.at(reasons, own[counted], rows[counted, -1].astype(np.uint8))
     sizes = np.bincount(own[counted], minlength=count)
 
     P = probabilities_from(means[:, :m], model.predictor.attributes.choices)
@@ -49,14 +54,14 @@ def predict_groups(
     carried = batch.carried[named].iloc[first].reset_index(drop=True).assign(pictures=sizes)
     problems = {int(code): batch.problems[first[code]] for code in np.flatnonzero(sizes == 0)}
     whole = replace(batch, ok=sizes > 0, problems=problems, carried=carried)
-    return whole, Predictions(P, decided, winners, chance, means[:, -1] == 1)
+    return whole, Predictions(P, decided, winners, chance, reasons)
 
 
 def _log_odds(
     predictor: Predictor, new: list[NewClass], candidates: np.ndarray, X: np.ndarray
 ) -> np.ndarray:
-    scores = predictor.predict(X, new, candidates)
-    winners = scores.classes.argmax(1) if candidates.any() else np.full(len(X), -1)
+    trained = predictor.score_trained(X)
+    scores = predictor.score_new(trained, new, candidates)
     P = scores.probabilities.clip(1e-12, 1 - 1e-12)
-    odd = predictor.unfamiliar(X, new, winners)
-    return np.column_stack([np.log(P / (1 - P)), scores.classes[:, candidates], odd])
+    _, reasons = predictor.judge(trained, new, scores.classes)
+    return np.column_stack([np.log(P / (1 - P)), scores.classes[:, candidates], reasons])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from attrilens.core.familiar import overall_oddness
 from attrilens.core.metrics import best_rows
 from attrilens.core.new_classes.cost import checked_cost
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
@@ -28,6 +29,7 @@ from attrilens.model.groups import predict_groups
 from attrilens.model.inputs import load_batch, load_labelled, one_picture
 from attrilens.model.job import start
 from attrilens.model.predictions import (
+    boxed_rows,
     familiar_of,
     filled,
     guess_notes,
@@ -290,7 +292,8 @@ class Model:
                 f"Name a row to explain that has features, from 0 to {len(batch) - 1}."
             )
         x = batch.X.select(wanted[batch.ok]).load()[0]
-        return explain(self.contents, x, corrections, classes, against, anyway)
+        boxed = bool(boxed_rows(batch)[wanted][0])
+        return explain(self.contents, x, corrections, classes, against, anyway, boxed)
 
     def where(self, image: Any, attribute: str, *, box: Box | None = None) -> np.ndarray:
         """Where a picture speaks for an attribute, or ``name=value``: higher speaks more for it.
@@ -314,7 +317,8 @@ class Model:
         familiar = familiar_of(self.contents)
         with start(progress) as job:
             batch = load_batch(self.contents, inputs, images, features, job)
-        rows = best_rows(oddness := batch.spread(batch.X.stack(familiar.oddness)), top)
+        oddness = overall_oddness(batch.spread(batch.X.stack(familiar.oddness)), boxed_rows(batch))
+        rows = best_rows(oddness, top)
         table = with_carried(batch.carried.iloc[rows], {"oddness": rounded(oddness[rows])})
         return table.set_index(pd.Index(rows, name="row"))
 

@@ -1,5 +1,6 @@
 """What a model says of a batch, and the table of that."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.core.familiar import Familiar
+from attrilens.core.familiar import Familiar, Reason, allowing_boxes
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
 from attrilens.core.sure import SelectiveCalibration, confidences
@@ -24,6 +25,21 @@ from attrilens.model.batch import Batch
 from attrilens.storage.contents import ModelContents
 
 MUCH = 0.2
+# What is said of pictures that are unfamiliar for each reason. The first that holds is given.
+EXPLANATIONS = {
+    Reason.SCENE: (
+        "a whole scene, while the model was trained on boxes cut from such scenes",
+        "Give a box for each object, or cut the objects out.",
+    ),
+    Reason.UNLIKE: (
+        "unlike the training pictures",
+        "With another camera or microscope, label some of its pictures and train again.",
+    ),
+    Reason.COLOUR: (
+        "unlike the training pictures in colour or brightness, on which the answers rest",
+        "With other lighting or staining, label some such pictures and train again.",
+    ),
+}
 OWN_COLUMNS = ("status", "class", "class_probability", "tags")
 
 
@@ -32,14 +48,19 @@ class Predictions:
     """A batch's attribute `probabilities` (n, m) and those `decided` present; and each row's class
     (n,), as a column of the scores, with its probability.
 
-    A row that failed has NaN, and a row without a class has -1.
+    A row that failed has NaN, and a row without a class has -1. `reasons` (n,) say why a row is
+    unfamiliar, if it is.
     """
 
     probabilities: np.ndarray
     decided: np.ndarray
     classes: np.ndarray
     class_probability: np.ndarray
-    unfamiliar: np.ndarray
+    reasons: np.ndarray
+
+    @property
+    def unfamiliar(self) -> np.ndarray:
+        return np.asarray(self.reasons > 0)
 
 
 def predict(
@@ -58,9 +79,17 @@ def predict(
     known = () if corrections is None else (corrections[batch.ok],)
     rows = batch.X.stack(partial(_predict, model.predictor, model.classes.new, candidates), *known)
     P, winners = batch.spread(rows[:, :-3]), batch.spread(rows[:, -3].astype(int), -1)
-    chance, unfamiliar = map(batch.spread, rows[:, -2:].T)
-    unfamiliar = (unfamiliar == 1) & (classes is None and not anyway)
-    return Predictions(P, model.predictor.attributes.decide(P), winners, chance, unfamiliar)
+    chance = batch.spread(rows[:, -2])
+    reasons = allowing_boxes(batch.spread(rows[:, -1], 0), boxed_rows(batch))
+    if classes is not None or anyway:
+        reasons[:] = 0
+    return Predictions(P, model.predictor.attributes.decide(P), winners, chance, reasons)
+
+
+def boxed_rows(batch: Batch) -> np.ndarray:
+    """Which rows (n,) are known to be boxes in their pictures."""
+    boxes = batch.record.boxes if batch.record else [None] * len(batch)
+    return np.array([box is not None for box in boxes], bool)
 
 
 def _predict(
@@ -70,13 +99,11 @@ def _predict(
     X: np.ndarray,
     corrections: np.ndarray | None = None,
 ) -> np.ndarray:
-    scores = predictor.predict(X, new, candidates, corrections)
-    winners, confidence = np.full(len(X), -1), np.full(len(X), np.nan)
-    if candidates.any():
-        P = softmax(scores.classes)
-        winners, confidence = P.argmax(1), P.max(1)
-    odd = predictor.unfamiliar(X, new, winners)
-    return np.column_stack([scores.probabilities, winners, confidence, odd]).astype(np.float32)
+    trained = predictor.score_trained(X, corrections)
+    scores = predictor.score_new(trained, new, candidates)
+    winners, reasons = predictor.judge(trained, new, scores.classes)
+    confidence = softmax(scores.classes).max(1) if candidates.any() else np.full(len(X), np.nan)
+    return np.column_stack([scores.probabilities, winners, confidence, reasons]).astype(np.float32)
 
 
 def gathered(parts: list[Predictions], rows: np.ndarray, count: int) -> Predictions:
@@ -84,7 +111,7 @@ def gathered(parts: list[Predictions], rows: np.ndarray, count: int) -> Predicti
     arrays = []
     for field in fields(Predictions):
         known = np.concatenate([getattr(part, field.name) for part in parts])
-        blank = {"f": np.nan, "i": -1, "b": False}[known.dtype.kind]
+        blank = {"f": np.nan, "i": -1, "u": 0, "b": False}[known.dtype.kind]
         arrays.append(np.full((count, *known.shape[1:]), blank, known.dtype))
         arrays[-1][rows] = known
     return Predictions(*arrays)
@@ -126,15 +153,28 @@ def familiar_of(model: ModelContents) -> Familiar:
     return model.predictor.familiar
 
 
+def main_reason(reasons: int) -> Reason | None:
+    return next((reason for reason in EXPLANATIONS if reasons & reason), None)
+
+
+def unfamiliar_notes(reasons: np.ndarray) -> list[str]:
+    """Say why rows get no answer. That a few are simply unlike the others needs no note."""
+    counts: Counter[Reason | None] = Counter()
+    for combined, count in enumerate(np.bincount(reasons).tolist()):
+        counts[main_reason(combined)] += count
+    if np.count_nonzero(reasons) <= MUCH * len(reasons):
+        counts[Reason.UNLIKE] = 0
+    return [
+        f"No class or tags for {counts[reason]:,} of {len(reasons):,} pictures: each is {cause}. "
+        f"{remedy} To answer anyway, add --anyway, or anyway=True."
+        for reason, (cause, remedy) in EXPLANATIONS.items()
+        if counts[reason]
+    ]
+
+
 def withheld_notes(model: ModelContents, found: Predictions, sure: float | None) -> list[str]:
-    """Say if much of a batch is unfamiliar, and what has too few labels ever to be sure."""
-    notes, count = [], int(found.unfamiliar.sum())
-    if count > MUCH * len(found.unfamiliar):
-        notes.append(
-            f"{count:,} of {len(found.unfamiliar):,} pictures are unlike the training pictures, "
-            "and get no class or tags. If they only come from another camera or microscope, label "
-            "some and train again. To answer anyway, add --anyway, or anyway=True."
-        )
+    """Say what is unfamiliar, and what has too few labels ever to be sure."""
+    notes = unfamiliar_notes(found.reasons)
     return notes if sure is None else notes + _never_sure_notes(model, sure)
 
 

@@ -5,6 +5,7 @@ Format 3 only adds optional arrays to format 2, so this reads both.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -14,7 +15,7 @@ from attrilens.core.attribute_model import AttributeModel
 from attrilens.core.copies.hashes import FeatureHasher, HashIndex
 from attrilens.core.copies.index import NearCopyIndex
 from attrilens.core.corrections import CorrectionRule
-from attrilens.core.familiar import Familiar
+from attrilens.core.familiar import Familiar, FamiliarColours, SceneDetector
 from attrilens.core.new_classes.matching import (
     HeldOutFold,
     Matcher,
@@ -51,6 +52,8 @@ _SPACE = _keys("center", "whitening", "coef", "mean", "spread", "means", "signat
 _HELD_OUT = _keys("predicted", "weight", "latent", features="Z", classes="y")
 _ADDED = _keys("signature", example_mean="mean", pool_mean="pool_mean")
 _FAMILIAR = _keys("prototypes", "limits")
+_COLOURS = _keys("histograms", "limits")
+_SCENES = _keys("weights", "intercept")
 _SURE = _keys("confidence", "answers", "errors", "pictures")
 _HASHER = _keys("center", "spread", "directions")
 _HASHES = _keys("hashes", "radius")
@@ -145,7 +148,9 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     put("latent/colour/scaler", _SCALER, kernel and kernel.colour and kernel.colour.scaler)
     put("latent/prototypes", _PROTOTYPES, prototypes := kernel and kernel.prototypes)
     put("latent/prototypes/scaler", _SCALER, prototypes and prototypes.scaler)
-    put("familiar", _FAMILIAR, predictor.familiar)
+    put("familiar", _FAMILIAR, familiar := predictor.familiar)
+    put("familiar/colours", _COLOURS, familiar and familiar.colours)
+    put("familiar/scenes", _SCENES, familiar and familiar.scenes)
     put("sure", _SURE, predictor.calibration)
     put("attributes", _ATTRIBUTES, predictor.attributes)
     put("classes", _CLASSES, predictor.head)
@@ -250,6 +255,13 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
         ),
         part(Scaler, "matching/latent_scaler", _SCALER),
     )
+    if familiar := part(Familiar, "familiar", _FAMILIAR):
+        pooled_width = familiar.prototypes.shape[1]
+        familiar = replace(
+            familiar,
+            colours=part(FamiliarColours, "familiar/colours", _COLOURS, start=pooled_width),
+            scenes=part(SceneDetector, "familiar/scenes", _SCENES),
+        )
     fixed = {"projection": latent, "choices": schema.choice_runs, "least_tag": rules.least_tag}
     predictor = Predictor(
         header.features,
@@ -264,7 +276,7 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
             most_extra=rules.correction_most_extra,
             new_class_weight=rules.correction_new_class_weight,
         ),
-        part(Familiar, "familiar", _FAMILIAR),
+        familiar,
         part(SelectiveCalibration, "sure", _SURE),
     )
     added = {

@@ -23,6 +23,8 @@ def read_model(path: str | os.PathLike[str]) -> ModelContents:
         model = layout.decode(header, arrays)
         row = np.zeros((1, model.predictor.width), np.float32)
         scores = model.predictor.predict(row, model.classes.new)
+        if model.predictor.familiar:
+            model.predictor.familiar.oddness(row)
         found = scores.probabilities.shape[1], scores.classes.shape[1]
         if found != (len(model.schema.columns), len(model.classes.columns)):
             raise ValueError(found)

@@ -8,7 +8,8 @@ import numpy as np
 
 from attrilens.core.attribute_model import AttributeModel
 from attrilens.core.blocks.rows import Rows
-from attrilens.core.familiar import Familiar, fit_familiar
+from attrilens.core.familiar import Familiar
+from attrilens.core.familiar_fit import fit_familiar
 from attrilens.core.kernel.prior import TeacherScores
 from attrilens.core.paper.fit import Selection
 from attrilens.core.predictor import softmax
@@ -26,6 +27,7 @@ from attrilens.core.training import (
 from attrilens.dataset.classes import Classes
 from attrilens.dataset.schema import Schema
 from attrilens.errors import listing
+from attrilens.images.backbones.base import Backbone
 from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.marks import CHECKED
 from attrilens.model.batch import Batch
@@ -36,6 +38,7 @@ from attrilens.scoring.intervals import resample
 from attrilens.scoring.metrics import ScoredRows, measure
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.record import Figures, TrainingRecord
+from attrilens.training.scenes import scene_features
 from attrilens.training.thorough import CloserLook
 
 MOST_FINGERPRINTS = 1_000_000
@@ -65,9 +68,10 @@ def fit_model(
     teacher = words.scores(schema, class_names, job) if words else None
     hashes, choices = batch.picture_hashes, schema.choice_runs
     fit = fit_predictor(batch.X, targets, choices, settings, job.progress, hashes, teacher)
-    familiar = _familiar(batch, fit.attributes, teacher)
+    without_probe = fit.attributes
     if closer:
         fit, backbone = closer.with_heads(fit, job)
+    familiar = _familiar(batch, backbone, without_probe, teacher, job) if backbone else None
     held, used = fit.attributes, (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
     if held.copies.count:
         job.note(
@@ -130,14 +134,17 @@ def fit_model(
     return model
 
 
-def _familiar(batch: Batch, fit: AttributeFit, teacher: TeacherScores | None) -> Familiar | None:
+def _familiar(
+    batch: Batch, backbone: Backbone, fit: AttributeFit, teacher: TeacherScores | None, job: Job
+) -> Familiar | None:
     """Distances say what is unfamiliar only among the features of pictures."""
-    if batch.backbone is None:
-        return None
     X, targets = batch.X.take(fit.rows), fit.targets
     if teacher and len(teacher.X) > len(targets):
         X, targets = Rows.of(teacher.X), targets[:0].with_unlabelled(len(teacher.X))
-    return fit_familiar(X, targets, X.width - batch.backbone.colour_width)
+    scenes = scene_features(list(compress(batch.pictures or (), batch.ok)), backbone, job)
+    pooled = slice(0, X.width - backbone.colour_width)
+    colour = slice(pooled.stop, X.width) if backbone.colour_width else None
+    return fit_familiar(X, targets, pooled, colour, scenes)
 
 
 def _can_fit(targets: Targets) -> bool:

@@ -204,7 +204,8 @@ def _answer(space: Workspace, content: bytes, question: m.Question) -> m.Answer:
     model = space.current().model
     x = space.pictures.features(content, question.box, model.own_backbone())
     corrections = descriptions.signature_from(model.schema, question.has, question.lacks)
-    why = explanation.explain(model, x, corrections, None, question.against, question.anyway)
+    boxed = question.box is not None
+    why = explanation.explain(model, x, corrections, None, question.against, question.anyway, boxed)
     width, height = upright_size(Picture(content))
     return m.Answer(picture=question.picture, width=width, height=height, **why.to_dict())
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.blocks.rows import Block
-from attrilens.core.familiar import Familiar
+from attrilens.core.familiar import Familiar, Reason, overall_oddness
 from attrilens.core.predictor import TrainedScores
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError, listing
@@ -62,13 +62,14 @@ class Gallery:
     def oddest(self, familiar: Familiar) -> pd.DataFrame:
         """The rows that are ready, with their ``oddness``, the oddest first."""
         with self._lock:
-            start, parts = 0, [np.empty(0)]
+            start, parts = 0, [np.empty((0, len(Reason)))]
             if self._oddness and self._oddness[0] is familiar:
                 _, start, parts[0] = self._oddness
             stop, rows, blocks = self._since(start)
             oddness = np.concatenate([*parts, *(familiar.oddness(b.load()) for b in blocks)])
             self._oddness = familiar, stop, oddness
-        return rows.assign(oddness=oddness).sort_values("oddness", ascending=False)
+        overall = overall_oddness(oddness, _boxed(rows))
+        return rows.assign(oddness=overall).sort_values("oddness", ascending=False)
 
     def count(self) -> int:
         return 0 if self.pool is None else int(self.pool.ok.sum())
@@ -97,6 +98,10 @@ class Gallery:
             return 0, self._rows[:0], ()
         stop = pool.done
         return stop, self._rows[:stop][pool.ok[:stop]], pool.blocks(start, stop)
+
+
+def _boxed(rows: pd.DataFrame) -> np.ndarray:
+    return rows["box"].notna().to_numpy()
 
 
 def refuse_too_many(count: int) -> None:

@@ -160,6 +160,7 @@ class Answer(BaseModel):
     guessed: list[str] = Field(description="These rest on their words alone.")
     unexpected: list[str] = Field(description="Rare in the class, but present here.")
     unfamiliar: bool = Field(description="If so, it is unlike the training pictures: no class.")
+    reason: str | None = Field(description="Why it is unfamiliar, and what to do about it.")
 
 
 class Hit(BaseModel):

@@ -67,6 +67,7 @@ function show(answer) {
   showBox(subject.box, answer.width, answer.height);
   mapPicture(subject.id, subject.box, answer.width, answer.height);
   $("#unfamiliar").hidden = !answer.unfamiliar;
+  $("#unfamiliar p").textContent = answer.reason;
   showTraits(answer, subject.corrections.size);
   showVerdict(answer, subject.plain.predicted, model.added);
 }

@@ -1,0 +1,93 @@
+"""Pictures that get no answer: whole scenes, and colours or light that training never showed."""
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from PIL import Image, ImageEnhance
+
+import attrilens
+from attrilens.core.blocks.rows import Rows
+from attrilens.core.familiar_fit import fit_familiar
+from attrilens.core.progress import Notes
+from attrilens.core.targets import Targets
+from attrilens.demo.beetle import draw_beetle
+
+BOX = ["xmin", "ymin", "xmax", "ymax"]
+
+
+def exported_verdicts(model, pictures):
+    session = onnxruntime.InferenceSession(model.export())
+    pixels = (np.asarray(picture.convert("RGB")) for picture in pictures)
+    return [bool(session.run(["unfamiliar"], {"image": image})[0][0]) for image in pixels]
+
+
+@pytest.fixture(scope="module")
+def trays(tmp_path_factory):
+    """Trays of four beetles, a model of the boxes on twelve of them, and the others' rows."""
+    folder, rng, rows = tmp_path_factory.mktemp("trays"), np.random.default_rng(0), []
+    for number in range(16):
+        tray = Image.new("RGB", (256, 256))
+        for left, top in (0, 0), (128, 0), (0, 128), (128, 128):
+            colour = str(rng.choice(["red", "blue"]))
+            tray.paste(draw_beetle(colour, "plain", (), rng).resize((128, 128)), (left, top))
+            rows.append([f"{number}.png", colour, left, top, left + 128, top + 128])
+        tray.save(folder / f"{number}.png")
+    table = pd.DataFrame(rows, columns=["image", "class", *BOX])
+    attrilens.train(table[:48], folder, output=folder / "model")
+    return attrilens.load(folder / "model"), folder, table[48:]
+
+
+def test_a_whole_scene_gets_no_class_and_is_told_why(trays):
+    model, folder, unseen = trays
+    scenes, notes = [folder / name for name in unseen.image.unique()], Notes()
+    answers = model.predict(scenes, progress=notes)
+    assert (answers.status == "unfamiliar").all()
+    assert answers["class"].isna().all()
+    assert "4 of 4 pictures: each is a whole scene" in " ".join(notes.texts)
+    assert "Give a box for each object" in model.explain(scenes[0]).reason
+    assert (model.oddness(scenes).oddness > 1).all()
+    assert model.search("class=red or class=blue", scenes).attrs["fit"] == 0
+    assert model.predict(scenes, anyway=True)["class"].notna().all()
+
+
+def test_boxes_and_cut_outs_are_answered(trays):
+    model, folder, unseen = trays
+    rows = unseen[["image", *BOX]].to_numpy()
+    cut_outs = [Image.open(folder / name).crop(box) for name, *box in rows]
+    for answers in model.predict(unseen, images=folder), model.predict(cut_outs):
+        assert answers["class"].tolist() == unseen["class"].tolist()
+    scene = Image.open(folder / rows[0, 0])
+    assert exported_verdicts(model, [scene, *cut_outs[:3]]) == [True, False, False, False]
+    assert "scene" not in (model.explain(scene, box=(0, 0, 256, 256)).reason or "")
+
+
+def test_grey_or_dark_pictures_get_no_answer_where_labels_rest_on_colour(beetles):
+    model, notes = attrilens.load(beetles / "model.attrilens"), Notes()
+    names = pd.read_csv(beetles / "test.csv").image[:8]
+    plain = [Image.open(beetles / "images" / name) for name in names]
+    grey = [picture.convert("L") for picture in plain]
+    dark = [ImageEnhance.Brightness(picture).enhance(0.5) for picture in plain]
+    pictures = [*plain, *grey, *dark]
+    unfamiliar = model.predict(pictures, progress=notes).status == "unfamiliar"
+    assert unfamiliar.tolist() == [False] * 8 + [True] * 16
+    assert "in colour or brightness" in " ".join(notes.texts)
+    assert exported_verdicts(model, pictures[::4]) == unfamiliar[::4].tolist()
+
+    model.add_class("ghost", examples=grey[:4], max_cost=1)
+    assert model.predict(grey[:4])["class"].tolist() == ["ghost"] * 4
+    assert exported_verdicts(model, grey[:2]) == [False, False]
+
+
+@pytest.mark.parametrize("labels_follow_colour", [True, False])
+def test_colour_is_watched_only_if_labels_follow_it(labels_follow_colour):
+    rng = np.random.default_rng(0)
+    hue = rng.integers(2, size=600)
+    histograms = rng.random((600, 6, 36)) * 0.02
+    histograms[np.arange(600), 3, hue] = 1
+    X = np.c_[rng.normal(size=(600, 20)), histograms.reshape(600, -1)].astype(np.float32)
+    Y = (hue if labels_follow_colour else X[:, 0] > 0)[:, None].astype(np.float32)
+    targets = Targets(Y, np.full(600, -1), 0, np.ones(600), np.arange(600))
+    familiar = fit_familiar(Rows.of(X), targets, slice(0, 20), slice(20, 236), X[:0])
+    other_hue = np.c_[X[:5, :20], np.roll(histograms[:5], 9, axis=2).reshape(5, -1)]
+    assert (familiar.oddness(other_hue).max(1) > 1).tolist() == [labels_follow_colour] * 5
