@@ -128,6 +128,7 @@ def explain(
 @options.images
 @options.features
 @click.option("--like", type=options.PATH, metavar="IMAGE", help="Rank by likeness to it too.")
+@options.anyway
 @options.top
 @options.scheduler
 @options.table_output

@@ -9,7 +9,7 @@ from attrilens.core.projection import KernelProjection, LinearProjection
 LARGEST_LOGIT = 30.0
 """It keeps every probability strictly between 0 and 1."""
 LEAST_TAG = 0.3
-"""No attribute is called present at a lower probability, though a rare one's F1 may peak there."""
+"""No yes/no attribute is present at a lower probability, though a rare one's F1 may peak there."""
 
 
 def probabilities_from(logits: np.ndarray, choices: np.ndarray) -> np.ndarray:
@@ -32,6 +32,7 @@ class AttributeModel:
     rates : (m,) how common each attribute was in training.
     varies : (m,) false where training saw one value only.
     least_tag : the probability under which a choice's likeliest value is not listed as a tag.
+        Only models of format 2 have one.
     from_words : (m,) true for a column that rests on its words, having had no two different
         labels. It counts as varying. None in a model without words.
     attention : (m + c,) the weights of the last features, which in a thorough model are an
@@ -45,7 +46,7 @@ class AttributeModel:
     thresholds: np.ndarray
     rates: np.ndarray
     varies: np.ndarray
-    least_tag: float = LEAST_TAG
+    least_tag: float = 0.0
     from_words: np.ndarray | None = None
     attention: np.ndarray | None = None
 
@@ -73,7 +74,10 @@ class AttributeModel:
         return np.asarray(X[:, -len(self.attention) :] * self.attention)
 
     def decide(self, P: np.ndarray) -> np.ndarray:
-        """Which attributes are present, as booleans; none are in a row of NaN."""
+        """Which attributes are present, as booleans; none are in a row of NaN.
+
+        This is the one rule for what a picture has. Nothing else may cut the probabilities.
+        """
         decided = self.thresholds < P
         for start, stop in self.choices:
             run = P[:, start:stop]

@@ -11,7 +11,7 @@ from attrilens.model.batch import Batch
 from attrilens.model.descriptions import class_signatures
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
-from attrilens.model.predictions import MUCH, answered, guess_notes, predict
+from attrilens.model.predictions import answered, guess_notes, predict
 from attrilens.model.where import evidence
 from attrilens.report.evaluation import Evaluation
 from attrilens.report.results import Results
@@ -50,7 +50,9 @@ def evaluate(
     guesses = found.probabilities, found.decided, y, found.classes
     varies = model.predictor.attributes.varies
     trained = len(model.classes.trained) if model.classes.added else None
-    rows = ScoredRows(model.schema, varies, Y, *guesses, groups, np.ones(len(y)), trained)
+    rows = ScoredRows(
+        model.schema, varies, Y, *guesses, groups, np.ones(len(y)), trained, found.unfamiliar
+    )
     count = int(rows.labelled.sum())
     if seen := int(trained_on(model, batch.take(rows.labelled)).sum()) if count else 0:
         share = f"{seen:,} of these {count:,}" if seen < count else f"All {count:,}"
@@ -59,8 +61,11 @@ def evaluate(
             f"near-copies of them, so the figures "
             f"{'flatter the model' if seen < count else 'say nothing of new pictures'}."
         )
-    if (odd := int((found.unfamiliar & rows.labelled).sum())) > MUCH * count:
-        notes.append(f"{odd:,} of these rows are unlike the training pictures, but are scored too.")
+    if odd := int((found.unfamiliar & rows.labelled).sum()):
+        notes.append(
+            f"{odd:,} of these rows are unlike the training pictures. They get no answer from "
+            "predict, but are scored here as with --anyway."
+        )
     notes += guess_notes(model)
     level = sure or (USUAL_SURE if model.predictor.calibration else None)
     shares = selective(rows, answered(model, found, level), level) if level and count else None

@@ -37,6 +37,7 @@ from attrilens.model.predictions import (
     prediction_table,
     rounded,
     sure_cuts,
+    unfamiliar_notes,
     with_carried,
     withheld_notes,
 )
@@ -342,13 +343,14 @@ class Model:
         *,
         top: int | None = None,
         like: Any = None,
+        anyway: bool = False,
         images: Folder = None,
         features: Any = None,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> pd.DataFrame:
         """Rank inputs by a query such as ``Furry and not class=dog``, by how `like` one image they
-        are, or by both.
+        are, or by both. The rows that ``fit`` are those whose answers from `predict` do.
         """
         model, named = self.contents, tuple[int, ...]()
         if like is None or query.strip():
@@ -356,11 +358,14 @@ class Model:
         with start(progress, scheduler) as job:
             job.note(*guess_notes(model, [searchable(model).columns[j] for j in named]))
             if like is None:
-                return collect(model, inputs, images, features, job).search(query, top)
-            x = load_batch(model, [one_picture(like, None)], None, None, job).X.load()
-            batch = load_batch(model, inputs, images, features, job)
-            found, likeness = collect_like(model, batch, x)
-        return found.search(query, top, likeness)
+                found, likeness = collect(model, inputs, images, features, job), None
+            else:
+                x = load_batch(model, [one_picture(like, None)], None, None, job).X.load()
+                batch = load_batch(model, inputs, images, features, job)
+                found, likeness = collect_like(model, batch, x)
+            if named and not anyway:
+                job.note(*unfamiliar_notes(found.reasons))
+        return found.search(query, top, likeness, anyway)
 
     def audit(
         self,

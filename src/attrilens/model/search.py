@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrilens.core.familiar import allowing_boxes
 from attrilens.core.metrics import best_rows
 from attrilens.core.predictor import TrainedScores, softmax
 from attrilens.dataset.kinds import CHOICE
@@ -16,42 +17,89 @@ from attrilens.model.batch import Batch, Folder, from_pictures
 from attrilens.model.inputs import load_batch, load_pictures
 from attrilens.model.job import Job
 from attrilens.model.kept_scores import FEWEST_PICTURES, MOST_COLUMNS, kept_scores
-from attrilens.model.predictions import rounded, with_carried
+from attrilens.model.predictions import boxed_rows, rounded, with_carried
 from attrilens.model.query import parse_query
 from attrilens.storage.contents import ModelContents
 
 
 @dataclass(frozen=True, eq=False)
 class Collection:
-    """Rows with the `probabilities` (n, m) of a schema's columns. Results are indexed by row."""
+    """Rows as a model scored them. Results are indexed by row.
 
-    schema: Schema
+    Attributes
+    ----------
+    scores : (n, k + 1) what `searched` gives; NaN for a row that could not be read.
+    boxed : (n,) which rows are boxes in their pictures.
+    """
+
+    model: ModelContents
     carried: pd.DataFrame
-    probabilities: np.ndarray
+    scores: np.ndarray
+    boxed: np.ndarray
 
     @cached_property
-    def _by_column(self) -> np.ndarray:
-        return np.asfortranarray(self.probabilities)
+    def schema(self) -> Schema:
+        return searchable(self.model)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """(n, k), for the columns of the `schema`."""
+        return np.asfortranarray(self.scores[:, :-1])
+
+    @cached_property
+    def reasons(self) -> np.ndarray:
+        """Why each row is unfamiliar, if it is."""
+        return allowing_boxes(np.nan_to_num(self.scores[:, -1]), self.boxed)
+
+    @cached_property
+    def _decided(self) -> np.ndarray:
+        """The attributes and the class (n, k) that `predict` gives each row."""
+        attributes, classes = np.hsplit(self.probabilities, [len(self.model.schema.columns)])
+        decided = self.model.predictor.attributes.decide(attributes)
+        if classes.shape[1]:
+            decided = np.c_[decided, classes.argmax(1)[:, None] == np.arange(classes.shape[1])]
+        return np.asfortranarray(decided)
 
     def search(
-        self, query: str, top: int | None = None, likeness: np.ndarray | None = None
+        self,
+        query: str,
+        top: int | None = None,
+        likeness: np.ndarray | None = None,
+        anyway: bool = False,
     ) -> pd.DataFrame:
-        """The rows by their ``score``, the probability that they fit `query`, the best first.
+        """The rows that fit `query`, then the others, each by ``score``: the probability of that.
 
-        ``attrs["fit"]`` counts those over 0.5 among all ``attrs["rows"]``. With each row's
-        `likeness` to a picture, the score is multiplied by that, and the query may be empty.
+        A row ``fits`` if the query is true of what `predict` says of it. An unfamiliar row fits
+        nothing and scores 0, unless `anyway`. ``attrs["fit"]`` counts the rows that fit among all
+        ``attrs["rows"]``. With each row's `likeness` to a picture, the score is multiplied by that,
+        and the query may be empty.
         """
-        score, columns = np.ones(len(self.carried)), tuple[int, ...]()
-        if likeness is None or query.strip():
-            parsed = parse_query(query, self.schema)
-            score, columns = parsed.score(self._by_column), parsed.columns
-        counts = {"fit": int((score > 0.5).sum()) if columns else None, "rows": len(score)}
-        score = score if likeness is None else score * likeness
-        rows = best_rows(score, top)
-        named = [(self.schema.columns[j], rounded(self._by_column[rows, j])) for j in columns]
-        table = with_carried(self.carried.iloc[rows], {"score": rounded(score[rows])}, named)
+        unfamiliar = (self.reasons > 0) & (not anyway)
+        score = np.ones(len(self.carried)) if likeness is None else likeness.astype(float)
+        if likeness is not None and not query.strip():
+            rows = best_rows(score, top)
+            return self._table(rows, {"score": rounded(score[rows])}, unfamiliar, (), fit=None)
+
+        parsed = parse_query(query, self.schema)
+        score = score * parsed.score(self.probabilities)
+        fits = (parsed.score(self._decided) == 1) & ~unfamiliar & ~np.isnan(score)
+        rows = best_rows(score + 2.0 * fits - 2.0 * unfamiliar, top)
+        results = {"score": rounded(np.where(unfamiliar, 0, score)[rows]), "fits": fits[rows]}
+        return self._table(rows, results, unfamiliar, parsed.columns, fit=int(fits.sum()))
+
+    def _table(
+        self,
+        rows: np.ndarray,
+        results: dict[str, np.ndarray],
+        unfamiliar: np.ndarray,
+        columns: tuple[int, ...],
+        fit: int | None,
+    ) -> pd.DataFrame:
+        status = np.where(unfamiliar[rows], "unfamiliar", "ok").astype(object)
+        named = [(self.schema.columns[j], rounded(self.probabilities[rows, j])) for j in columns]
+        table = with_carried(self.carried.iloc[rows], results | {"status": status}, named)
         table = table.set_index(pd.Index(rows, name="row"))
-        table.attrs.update(counts)
+        table.attrs.update(fit=fit, rows=len(self.carried))
         return table
 
 
@@ -64,13 +112,14 @@ def searchable(model: ModelContents) -> Schema:
 
 
 def searched(model: ModelContents, rows: TrainedScores) -> np.ndarray:
-    """The probabilities of the columns of `searchable`."""
+    """The probabilities of the columns of `searchable`, then why each row is unfamiliar."""
+    predictor, new, candidates = model.predictor, model.classes.new, model.classes.candidates()
+    classes = predictor.score_new(rows, new, candidates).classes
     parts = [rows.probabilities]
     if searchable(model) is not model.schema:
-        candidates = model.classes.candidates()
-        scores = model.predictor.score_new(rows, model.classes.new, candidates).classes
-        parts.append(softmax(scores[:, candidates]))
-    return np.hstack(parts, dtype=np.float32)
+        parts.append(softmax(classes[:, candidates]))
+    _, reasons = predictor.judge(rows, new, classes)
+    return np.hstack([*parts, reasons[:, None]], dtype=np.float32)
 
 
 def likeness(rows: TrainedScores, picture: TrainedScores) -> np.ndarray:
@@ -91,10 +140,11 @@ def collect(
     else:
         pictures, carried = load_pictures(model, inputs, images, job)
         if len(pictures) >= FEWEST_PICTURES and (width := len(schema.columns)) <= MOST_COLUMNS:
-            P = kept_scores(model, score, width, pictures, carried, job)
-            return Collection(schema, carried.reset_index(drop=True), P)
+            scores = kept_scores(model, score, width + 1, pictures, carried, job)
+            boxed = np.array([picture.box is not None for picture in pictures])
+            return Collection(model, carried.reset_index(drop=True), scores, boxed)
         batch = from_pictures(pictures, carried, model.own_backbone(), job)
-    return Collection(schema, batch.carried, batch.spread(batch.X.stack(score)))
+    return Collection(model, batch.carried, batch.spread(batch.X.stack(score)), boxed_rows(batch))
 
 
 def collect_like(
@@ -102,7 +152,7 @@ def collect_like(
 ) -> tuple[Collection, np.ndarray]:
     """A batch's collection, and each row's `likeness` to the features `x` (1, d)."""
     P = batch.spread(batch.X.stack(partial(_scored, model, model.predictor.score_trained(x))))
-    return Collection(searchable(model), batch.carried, P[:, :-1]), P[:, -1]
+    return Collection(model, batch.carried, P[:, :-1], boxed_rows(batch)), P[:, -1]
 
 
 def _scored(model: ModelContents, like: TrainedScores | None, X: np.ndarray) -> np.ndarray:

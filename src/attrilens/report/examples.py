@@ -33,7 +33,12 @@ def examples(
     p: np.ndarray,
     decided: np.ndarray,
 ) -> dict[str, list[Example]]:
-    """The surest right and wrong answers among `rows`; fewer of each as attributes are many."""
+    """The surest right and wrong answers among `rows`; fewer of each as attributes are many.
+
+    An unfamiliar picture has no tags, so it is shown neither as a hit nor as a false alarm.
+    """
+    if results.rows.unfamiliar is not None:
+        decided = decided & ~results.rows.unfamiliar[rows]
     count = np.clip(MOST_EXAMPLES // (len(KINDS) * results.rows.Y.shape[1]), 1, PER_KIND)
     found = {}
     for kind, among, sign in zip(

@@ -35,6 +35,7 @@ class ScoredRows:
     groups : (n,) rows that share a number are not independent.
     weight : (n,) how many rows each stands for, in a sample.
     seen : how many of the class numbers are of trained classes, if others were added.
+    unfamiliar : (n,) the rows for which `predict` withholds these answers, if that is known.
     """
 
     schema: Schema
@@ -47,6 +48,7 @@ class ScoredRows:
     groups: np.ndarray
     weight: np.ndarray
     seen: int | None = None
+    unfamiliar: np.ndarray | None = None
 
     @cached_property
     def labelled(self) -> np.ndarray:

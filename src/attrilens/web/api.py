@@ -73,7 +73,7 @@ def search(
         picture = model.predictor.score_trained(x[None])
         alike = np.concatenate([[], *(likeness(part, picture) for part in scored.parts)])
     found = scored.collection.search(q, offset + top, alike)
-    hits = found[[*COLUMNS, "score"]].iloc[offset:].to_dict("records")
+    hits = found.filter([*COLUMNS, "score", "fits", "status"]).iloc[offset:].to_dict("records")
     return m.Hits.model_validate({"hits": hits, "among": len(scored), "fit": found.attrs["fit"]})
 
 

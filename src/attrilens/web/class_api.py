@@ -42,7 +42,7 @@ def preview(space: Space, draft: m.Draft) -> m.Preview:
     examples = _examples(space, loaded.model, draft)
     trial = _with_class(space, loaded.model, draft, examples, notes)
     name, item = list(trial.classes.added.items())[-1]
-    found = matches_of(trial, scored.parts)
+    found = matches_of(trial, scored.parts, scored.collection.boxed)
     rows = best_rows(found.log_odds, draft.top)
     hits = [
         m.Hit(**own, score=found.probability[row], rival=found.rival[row])  # type: ignore[arg-type]

@@ -78,18 +78,18 @@ class Gallery:
         """Score what `model`'s training has not scored yet."""
         with self._lock:
             start, schema, parts = 0, searchable(model), tuple[TrainedScores, ...]()
-            known, count = np.empty((0, len(schema.columns))), 0
+            known, count = np.empty((0, len(schema.columns) + 1)), 0
             if self._last and self._last[0].same_training(model):
                 before, start, scored = self._last
                 parts = scored.parts
                 if before is model:
                     if start == (self.pool.done if self.pool else 0):
                         return scored
-                    known, count = scored.collection.probabilities, len(parts)
+                    known, count = scored.collection.scores, len(parts)
             stop, rows, blocks = self._since(start)
             parts += tuple(replace(model.predictor.score_trained(b.load()), X=b) for b in blocks)
             P = np.vstack([known, *(searched(model, part) for part in parts[count:])], dtype="f4")
-            self._last = model, stop, Scored(Collection(schema, rows, P), parts)
+            self._last = model, stop, Scored(Collection(model, rows, P, _boxed(rows)), parts)
             return self._last[2]
 
     def _since(self, start: int) -> tuple[int, pd.DataFrame, tuple[Block, ...]]:

@@ -168,6 +168,8 @@ class Hit(BaseModel):
     name: str
     box: tuple[int, int, int, int] | None = None
     score: float | None = Field(default=None, description="The probability that it fits.")
+    fits: bool | None = Field(default=None, description="Whether its tags and class fit the query.")
+    status: str | None = Field(default=None, description="In a search: ok, or unfamiliar.")
     rival: str | None = Field(
         default=None, description="In a preview, its class without the new one."
     )
@@ -181,7 +183,7 @@ class Example(Hit):
 class Hits(BaseModel):
     hits: list[Hit]
     among: int = Field(description="How many pictures were looked at.")
-    fit: int | None = Field(default=None, description="How many fit the query, at over 0.5.")
+    fit: int | None = Field(default=None, description="How many fit the query.")
 
 
 class Preview(Hits):

@@ -28,10 +28,17 @@ async function load() {
   return { ...found, q, count: wanted };
 }
 
+/** Whether a picture fits follows from its tags and class, which its score alone does not tell. */
+function markFit(tile, { fits, status }) {
+  if (fits !== null) tile.classList.toggle("unlikely", !fits);
+  if (status === "unfamiliar") $("b", tile).textContent = "unfamiliar";
+}
+
 function show({ hits, among, fit, q, count: wanted }) {
   Object.assign(place, { q, count: wanted });
   mark("");
   showHits(gallery, hits);
+  hits.forEach((hit, index) => markFit(gallery.children[index], hit));
   more.hidden = hits.length >= among;
   $("#label-hits").hidden = !(model.labelling && q);
   $("#oddest").hidden = Boolean(q || place.like) || !model.folder;
