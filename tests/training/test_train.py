@@ -152,10 +152,12 @@ def test_shards_equal_one_array(model, fresh, tmp_path):
 def test_features_keep_their_backbone_and_their_failed_rows(tmp_path):
     known = shop()
     own, other = (choose_backbone(name).recipe for name in ("dinov2-small", "dinov2-small-224"))
-    known.X[4] = np.nan
-    write_features(tmp_path / "own.npy", Rows.of(known.X), Origin(own, {}, {4: "missing"}))
-    write_features(tmp_path / "other.npy", Rows.of(known.X), Origin(other, {}, {4: "missing"}))
-    np.testing.assert_array_equal(np.load(tmp_path / "own.npy"), known.X)
+    X = known.X @ np.random.default_rng(0).normal(size=(known.X.shape[1], own["width"]))
+    X = X.astype(np.float32)
+    X[4] = np.nan
+    write_features(tmp_path / "own.npy", Rows.of(X), Origin(own, {}, {4: "missing"}))
+    write_features(tmp_path / "other.npy", Rows.of(X), Origin(other, {}, {4: "missing"}))
+    np.testing.assert_array_equal(np.load(tmp_path / "own.npy"), X)
     model = attrilens.train(known.table, features=tmp_path / "own.npy")
     found = model.predict(features=tmp_path / "own.npy")
     assert list(found["status"][3:6]) == ["ok", "missing", "ok"]
@@ -163,7 +165,7 @@ def test_features_keep_their_backbone_and_their_failed_rows(tmp_path):
     with pytest.raises(InputError, match="another backbone"):
         model.predict(features=tmp_path / "other.npy")
     with pytest.raises(InputError, match="NaN or infinity in row 4"):
-        model.predict(features=known.X)
+        model.predict(features=X)
 
 
 def test_bad_requests_are_named(model, fresh, tmp_path):
