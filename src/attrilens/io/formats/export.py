@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from attrilens.dataset.texts import NO_TAGS, clean, fold, key_of, text_of
@@ -14,7 +16,7 @@ from attrilens.errors import InputError
 from attrilens.io.formats.parsing import MalformedError
 from attrilens.io.tables import marks
 from attrilens.io.tables.boxes import BOX_NAMES
-from attrilens.io.tables.declared import IGNORE, SETTINGS
+from attrilens.io.tables.declared import IGNORE, MAX_VALUES, SETTINGS
 from attrilens.io.tables.table import Table, from_frame, refuse_vast
 
 Row = dict[str, Any]
@@ -53,20 +55,27 @@ class Export:
             return self.folders[0]
 
     def table(self, name: str) -> Table:
-        columns = list(dict.fromkeys(key for row in self.rows for key in row))
-        own_names = {fold(column) for column in columns if column not in BUILT_IN}
-        columns = [column for column in columns if column not in own_names & BUILT_IN]
-        refuse_vast(name, len(self.rows), len(columns))
-        self._refuse_sparse(name, len(columns))
-        cells, declares = {}, dict(self.declares)
-        declares |= {c: IGNORE for c in columns if fold(c) in IDS and c not in declares}
-        for column in columns:
-            cells[column] = own = [row.get(column) for row in self.rows]
-            if any(isinstance(cell, list) for cell in own):
-                cells[column], entry = _as_tags(own)
-                if entry["values"]:
+        by_column: defaultdict[str, dict[int, Any]] = defaultdict(dict)
+        for position, row in enumerate(self.rows):
+            for column, cell in row.items():
+                by_column[column][position] = cell
+        for column in BUILT_IN & {fold(column) for column in by_column if column not in BUILT_IN}:
+            by_column.pop(column, None)
+        refuse_vast(name, len(self.rows), len(by_column))
+        self._refuse_sparse(name, len(by_column))
+        declares = self.declares | {
+            c: IGNORE for c in by_column if fold(c) in IDS and c not in self.declares
+        }
+        grid = np.full((len(by_column), len(self.rows)), None)
+        for cells, (column, given) in zip(grid, by_column.items(), strict=True):
+            values = list(given.values())
+            if any(isinstance(cell, list) for cell in values):
+                values, entry = _as_tags(values)
+                if 0 < len(entry["values"]) <= MAX_VALUES:  # More are passed over, as in a CSV.
                     declares.setdefault(column, entry)
-        table = from_frame(pd.DataFrame(cells, dtype=object), name, self.folder)
+            cells[list(given)] = np.fromiter(values, object)
+        frame = pd.DataFrame(grid.T, columns=list(by_column), dtype=object, copy=False)
+        table = from_frame(frame, name, self.folder)
         if not len(table):
             raise InputError(f"{name} is {self.layout}, but has no annotated picture.")
         return replace(table, layout=self.layout, declares=declares, notes=self.notes)

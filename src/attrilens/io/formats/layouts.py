@@ -168,9 +168,12 @@ def _from_shop(table: Table) -> Table:
         codes, name = column.codes, column.name
         if not names_images(column) and column.blank[codes[later]].all():
             codes = codes[first[product]]
-        option = called(table.columns, [words(column).replace(" value", "name")])
-        if words(column).endswith(" value") and option and len(titles := option[0].counted()) == 1:
-            name = titles[0][0] if not table.present(titles[0][0]) else name
+        if re.fullmatch(r"option ?\d value", words(column)):
+            option = called(
+                table.columns, [words(column).replace(" ", "").replace("value", "name")]
+            )
+            if option and len(titles := option[0].counted()) == 1:
+                name = name if table.present(titles[0][0]) else titles[0][0]
         cells[name] = np.array(column.texts, object)[codes]
         if _SHOP_RECORDS.fullmatch(words(column)):
             declares[name] = IGNORE

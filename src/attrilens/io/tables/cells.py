@@ -42,7 +42,8 @@ class Column:
             cells = series.to_numpy(na_value=np.nan)
             return cls(header, position, _every_row(len(cells)), cells)
         if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
-            series = series.map(text_of)  # Lists have no hash, and True hashes as 1.
+            # Lists have no hash, and True hashes as 1.
+            series = series.map(text_of, na_action="ignore")
         codes, distinct = pd.factorize(series, use_na_sentinel=False)
         cells = np.asarray(distinct)
         if cells.dtype.kind not in "iuf" or series.dtype.kind != cells.dtype.kind:
