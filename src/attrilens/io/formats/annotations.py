@@ -1,7 +1,9 @@
 """A model's answers, as the writers of other tools' formats take them."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
+from xml.etree import ElementTree
 
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import NO_TAGS
@@ -31,8 +33,8 @@ class Region:
             name: (", ".join(value) or NO_TAGS) if isinstance(value, list) else value
             for name, value in self.values.items()
         }
-        said = {"class": self.label or NO_CLASS} | cells
-        texts = (marks.mark(name, text_for(cell)) for name, cell in said.items())
+        answers = {"class": self.label or NO_CLASS} | cells
+        texts = (marks.mark(name, text_for(cell)) for name, cell in answers.items())
         return cells | {marks.MARKS: marks.SEPARATOR.join(texts), marks.CHECKED: False}
 
 
@@ -55,9 +57,18 @@ class Annotations:
     images: list[AnnotatedImage]
 
     @property
+    def regions(self) -> list[Region]:
+        return [region for image in self.images for region in image.regions]
+
+    @property
+    def numbered_images(self) -> list[tuple[int, AnnotatedImage]]:
+        numbers = whole_numbers([image.id for image in self.images])
+        return list(zip(numbers, self.images, strict=True))
+
+    @property
     def labels(self) -> list[str]:
         """The classes, and `NO_CLASS` if a region needs it."""
-        lacking = any(own.label is None for image in self.images for own in image.regions)
+        lacking = any(region.label is None for region in self.regions)
         return list(dict.fromkeys(self.classes + [NO_CLASS] * lacking))
 
 
@@ -67,5 +78,12 @@ def text_for(cell: bool | str) -> str:
 
 def whole_numbers(ids: list[Any]) -> list[int]:
     """The ids, if they are all different whole numbers; or else 1, 2, 3 and so on."""
-    found = [int(text) for own in ids if (text := str(own)).isascii() and text.isdigit()]
-    return found if len(set(found)) == len(ids) else list(range(1, len(ids) + 1))
+    numbers = [int(text) for text in map(str, ids) if text.isascii() and text.isdigit()]
+    return numbers if len(set(numbers)) == len(ids) else list(range(1, len(ids) + 1))
+
+
+def xml_bytes(root: ElementTree.Element) -> bytes:
+    """Serialise a document. Characters that XML cannot hold become U+FFFD."""
+    ElementTree.indent(root)
+    text = ElementTree.tostring(root, "unicode")
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", "\ufffd", text).encode() + b"\n"

@@ -8,11 +8,19 @@ from typing import Any
 import msgspec
 
 from attrilens.io.formats.annotations import NO_CLASS, Annotations, whole_numbers
-from attrilens.io.formats.export import Export, Row, boxed, column_for, in_pixels, turned
+from attrilens.io.formats.imported import (
+    Imported,
+    Row,
+    boxed,
+    column_for,
+    in_pixels,
+    polygon_box,
+    turned,
+)
 from attrilens.io.formats.parsing import Id, MalformedError
 
 LAYOUT = "COCO JSON"
-_RECORDS = ("rotation", "track_id", "keyframe", "is_crowd", "score")
+_BOOKKEEPING = ("rotation", "track_id", "keyframe", "is_crowd", "score")
 
 
 class _Image(msgspec.Struct):
@@ -47,11 +55,11 @@ def is_coco(document: Any) -> bool:
     return isinstance(document, dict) and {"images", "annotations"} <= document.keys()
 
 
-def read_coco(document: Any, path: Path) -> Export:
+def read_coco(document: Any, path: Path) -> Imported:
     """A row for each annotation; without any, for each image. Crowds are left out."""
     coco = msgspec.convert(document, _Document, strict=False)
     images = {image.id: image.file_name for image in coco.images}
-    classes = {category.id: category.name for category in coco.categories}
+    classes: dict[Id | None, Id | None] = {c.id: c.name for c in coco.categories}
     # Fashionpedia lists the attributes once, and each annotation has some of them.
     listed = {attribute.id: attribute.name for attribute in coco.attributes}
     rows = []
@@ -65,14 +73,11 @@ def read_coco(document: Any, path: Path) -> Export:
             "image": _look_up(images, annotation.image_id, "image"),
             "image_id": annotation.image_id,
             "id": annotation.id,
-            "class": None
-            if annotation.category_id is None
-            else classes.get(annotation.category_id),
+            "class": classes.get(annotation.category_id),
         }
-        row |= _box(
-            annotation, msgspec.convert(attributes.get("rotation") or 0, float, strict=False)
-        )
-        row |= {column_for(name): cell for name, cell in attributes.items() if name not in _RECORDS}
+        rotation = msgspec.convert(attributes.get("rotation") or 0, float, strict=False)
+        row |= _box(annotation, rotation)
+        row |= {column_for(k): cell for k, cell in attributes.items() if k not in _BOOKKEEPING}
         if listed and annotation.attribute_ids is not None:
             row["attributes"] = [
                 _look_up(listed, key, "attribute") for key in annotation.attribute_ids
@@ -85,23 +90,21 @@ def read_coco(document: Any, path: Path) -> Export:
     folders = [path.parent, path.parent / "images", above / "images" / subset, above / subset]
     folders += [above / "images", path.parent / "data", above]
     rows = rows or [{"image": name, "image_id": number} for number, name in images.items()]
-    return Export(LAYOUT, rows, in_pixels(), folders, notes)
+    return Imported(LAYOUT, rows, in_pixels(), folders, notes)
 
 
-def write_coco(found: Annotations) -> bytes:
+def write_coco(answers: Annotations) -> bytes:
     """A whole picture gets a box of its own size. Attributes are as CVAT and Datumaro have them."""
-    labels = {name: number for number, name in enumerate(found.labels, 1)}
-    numbers = iter(whole_numbers([own.id for image in found.images for own in image.regions]))
+    labels = {name: number for number, name in enumerate(answers.labels, 1)}
+    region_ids = iter(whole_numbers([region.id for region in answers.regions]))
     images, annotations = [], []
-    for image, number in zip(
-        found.images, whole_numbers([i.id for i in found.images]), strict=True
-    ):
+    for number, image in answers.numbered_images:
         size = {"width": image.width, "height": image.height}
         images.append({"id": number, "file_name": image.name} | size)
         for region in image.regions:
             left, top, right, bottom = region.box or (0, 0, image.width, image.height)
-            own = {
-                "id": next(numbers),
+            annotation = {
+                "id": next(region_ids),
                 "image_id": number,
                 "category_id": labels[region.label or NO_CLASS],
                 "bbox": [left, top, right - left, bottom - top],
@@ -110,7 +113,7 @@ def write_coco(found: Annotations) -> bytes:
                 "iscrowd": 0,
                 "attributes": region.marked(),
             }
-            annotations.append(own | ({"score": region.confidence} if region.label else {}))
+            annotations.append(annotation | ({"score": region.confidence} if region.label else {}))
     document = {
         "info": {"description": "Model-labelled by attrilens"},
         "licenses": [],
@@ -137,6 +140,4 @@ def _box(annotation: _Annotation, degrees: float) -> Row:
         return {}
     polygons = msgspec.convert(annotation.segmentation, list[list[float]], strict=False)
     edges = [edge for polygon in polygons for edge in polygon]
-    if len(edges) % 2:
-        raise MalformedError("a polygon has an x without its y")
-    return boxed(zip(edges[::2], edges[1::2], strict=True)) if edges else {}
+    return polygon_box(edges[::2], edges[1::2]) if edges else {}

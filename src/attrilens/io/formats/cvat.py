@@ -8,16 +8,15 @@ from xml.etree.ElementTree import Element, SubElement
 from attrilens.dataset.kinds import CHOICE, TAGS, YES_NO
 from attrilens.dataset.texts import NO, YES, key_of
 from attrilens.errors import InputError
-from attrilens.io.formats.annotations import NO_CLASS, Annotations, text_for, whole_numbers
-from attrilens.io.formats.export import (
-    Export,
+from attrilens.io.formats.annotations import NO_CLASS, Annotations, text_for, xml_bytes
+from attrilens.io.formats.imported import (
+    Imported,
     Row,
     boxed,
     column_for,
     declared_values,
     in_pixels,
     turned,
-    xml_bytes,
 )
 from attrilens.io.formats.parsing import MalformedError, number, required
 from attrilens.io.tables import marks
@@ -26,7 +25,7 @@ LAYOUT = "CVAT XML"
 UNDEFINED = "__undefined__"
 
 
-def read_cvat(root: Any, path: Path) -> Export:
+def read_cvat(root: Element, path: Path) -> Imported:
     """A row for each shape, and one for each picture's tags."""
     if root.find("track") is not None:
         raise InputError(f"{path.name} holds tracks in a video. Export it as 'CVAT for images'.")
@@ -35,35 +34,32 @@ def read_cvat(root: Any, path: Path) -> Export:
     for image in images:
         name, subset = required(image, "name"), image.get("subset")
         nested = subset and (path.parent / "images" / subset).is_dir()
-        own = {"image": f"{subset}/{name}" if nested else name, "image_id": image.get("id")}
-        own |= {"split": subset} if subset else {}
-        found = [
-            own | {"class": shape.get("label")} | _box(shape) | _attributes(shape)
+        picture = {"image": f"{subset}/{name}" if nested else name, "image_id": image.get("id")}
+        picture |= {"split": subset} if subset else {}
+        regions = [
+            {"class": shape.get("label")} | _box(shape) | _attributes(shape)
             for shape in image
             if shape.tag != "tag" and shape.get("outside") != "1"
         ]
         if tags := image.findall("tag"):
             labels = [tag.get("label") for tag in tags]
-            said = {name: value for tag in tags for name, value in _attributes(tag).items()}
-            found.append(own | ({"tags": labels} if several else {"class": labels[0]}) | said)
-        rows += found or [own]
+            cells = {name: value for tag in tags for name, value in _attributes(tag).items()}
+            regions.append(({"tags": labels} if several else {"class": labels[0]}) | cells)
+        rows += [picture | region for region in regions] or [picture]
     folders = [path.parent / "images", path.parent, path.parent / "images" / path.stem]
-    return Export(LAYOUT, rows, in_pixels(**_declared(root, rows)), folders)
+    return Imported(LAYOUT, rows, in_pixels(**_declared(root, rows)), folders)
 
 
-def write_cvat(found: Annotations) -> bytes:
+def write_cvat(answers: Annotations) -> bytes:
     """Boxes, and a tag for each whole picture, all with the source ``auto``."""
     root = _with_texts(Element("annotations"), version="1.1")
     labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
     kinds = {YES_NO: "checkbox", CHOICE: "select", TAGS: "text"}
-    inputs = [(own.name, kinds[own.kind], own.values) for own in found.attributes]
-    for label in found.labels:
+    inputs = [(a.name, kinds[a.kind], a.values) for a in answers.attributes]
+    inputs += [(marks.MARKS, "text", ()), (marks.CHECKED, "checkbox", ())]
+    for label in answers.labels:
         listed = SubElement(_with_texts(SubElement(labels, "label"), name=label), "attributes")
-        for name, kind, values in [
-            *inputs,
-            (marks.MARKS, "text", ()),
-            (marks.CHECKED, "checkbox", ()),
-        ]:
+        for name, kind, values in inputs:
             options = {"checkbox": ["false"], "select": [UNDEFINED, *values], "text": [""]}[kind]
             _with_texts(
                 SubElement(listed, "attribute"),
@@ -73,9 +69,7 @@ def write_cvat(found: Annotations) -> bytes:
                 default_value=options[0],
                 values="\n".join(options),
             )
-    for image, image_id in zip(
-        found.images, whole_numbers([i.id for i in found.images]), strict=True
-    ):
+    for image_id, image in answers.numbered_images:
         size = {"width": str(image.width), "height": str(image.height)}
         element = SubElement(root, "image", {"id": str(image_id), "name": image.name} | size)
         for region in image.regions:
@@ -95,12 +89,12 @@ def _with_texts(element: Element, **texts: str) -> Element:
     return element
 
 
-def _attributes(shape: Any) -> Row:
-    said = ((required(own, "name"), own.text) for own in shape.findall("attribute"))
-    return {column_for(name): None if text == UNDEFINED else text for name, text in said}
+def _attributes(shape: Element) -> Row:
+    pairs = ((required(child, "name"), child.text) for child in shape.findall("attribute"))
+    return {column_for(name): None if text == UNDEFINED else text for name, text in pairs}
 
 
-def _box(shape: Any) -> Row:
+def _box(shape: Element) -> Row:
     def numbers(*names: str) -> list[float]:
         return [number(required(shape, name)) for name in names]
 
@@ -128,7 +122,7 @@ def _point(text: str) -> tuple[float, float]:
     return number(x), number(y)
 
 
-def _declared(root: Any, rows: list[Row]) -> dict[str, Any]:
+def _declared(root: Element, rows: list[Row]) -> dict[str, Any]:
     """Checkboxes and lists, over all labels. Text that is listed nowhere is left to be guessed."""
     kinds = defaultdict(set)
     values: dict[str, list[str]] = defaultdict(list)
@@ -142,11 +136,11 @@ def _declared(root: Any, rows: list[Row]) -> dict[str, Any]:
             if row[name]:
                 in_use[name].append(row[name])
     entries: dict[str, Any] = {}
-    for name, own in kinds.items():
+    for name, input_types in kinds.items():
         used = in_use[name]
-        if own == {"checkbox"}:
+        if input_types == {"checkbox"}:
             entries[name] = "yes/no"
-        elif own <= {"radio", "select"} and used:
+        elif input_types <= {"radio", "select"} and used:
             # Some writers put the values on one line, so those in use count too.
             listed = values[name] if len(values[name]) > 1 else []
             entry = declared_values(

@@ -9,16 +9,21 @@ from xml.etree.ElementTree import Element, SubElement
 import msgspec
 
 from attrilens.dataset.kinds import TAGS
-from attrilens.io.formats.annotations import NO_CLASS, AnnotatedImage, Annotations, Region
-from attrilens.io.formats.export import (
-    Export,
+from attrilens.io.formats.annotations import (
+    NO_CLASS,
+    AnnotatedImage,
+    Annotations,
+    Region,
+    xml_bytes,
+)
+from attrilens.io.formats.imported import (
+    Imported,
     Row,
     boxed,
     column_for,
     in_pixels,
     region_rows,
     turned,
-    xml_bytes,
 )
 from attrilens.io.formats.parsing import Id, MalformedError
 from attrilens.io.paths import is_image_name
@@ -101,12 +106,12 @@ def region_row(value: Row) -> tuple[Row, list[Any]]:
     return boxed(turned(box, shape.rotation or 0, (x, y))), labels
 
 
-def read_label_studio(document: Any, path: Path) -> Export:
+def read_label_studio(document: Any, path: Path) -> Imported:
     """A row for each region, with the picture's own choices; without regions, one for the picture.
 
     Of several annotations, the ground truth counts, or else the latest. Predictions never do.
     """
-    export, controls = Export(LAYOUT, folders=[path.parent, path.parent / "images"]), set[str]()
+    imported, controls = Imported(LAYOUT, folders=[path.parent, path.parent / "images"]), set[str]()
     tasks = msgspec.convert(document if isinstance(document, list) else [document], list[_Task])
     for task in tasks:
         whole: Row = {"image": _image_of(task), "image_id": task.id}
@@ -127,15 +132,15 @@ def read_label_studio(document: Any, path: Path) -> Export:
                 regions[result.id][column_for(result.from_name)] = answer
             else:
                 whole[result.from_name] = answer
-        export.rows += region_rows(whole, [{"id": key} | row for key, row in regions.items()])
-    export.declares = in_pixels()
-    if len(controls) == 1 and not any(name in row for name in controls for row in export.rows):
+        imported.rows += region_rows(whole, [{"id": key} | row for key, row in regions.items()])
+    imported.declares = in_pixels()
+    if len(controls) == 1 and not any(name in row for name in controls for row in imported.rows):
         # The class keeps its control's name, which pre-annotations will need.
-        export.declares[SETTINGS]["class"] = (control := controls.pop())
-        export.rows = [
-            {control if k == "class" else k: v for k, v in row.items()} for row in export.rows
+        imported.declares[SETTINGS]["class"] = (control := controls.pop())
+        imported.rows = [
+            {control if k == "class" else k: v for k, v in row.items()} for row in imported.rows
         ]
-    return export
+    return imported
 
 
 def _image_of(task: _Task) -> Any:
@@ -159,26 +164,26 @@ def _answer_in(value: Row) -> Any:
     return value.get("choices") or leaves or value.get("rating")
 
 
-def write_label_studio(found: Annotations) -> bytes:
+def write_label_studio(answers: Annotations) -> bytes:
     """Tasks whose ``predictions`` fit the interface that `write_interface` gives."""
-    tasks, boxes = [], _has_boxes(found)
-    for image in found.images:
+    tasks, boxes = [], _has_boxes(answers)
+    for image in answers.images:
         results = [
             result
             for place, region in enumerate(image.regions)
-            for result in _results(found.class_name, image, region, place, boxes)
+            for result in _results(answers.class_name, image, region, place, boxes)
         ]
         prediction: dict[str, Any] = {"model_version": "attrilens", "result": results}
-        if scores := [own.confidence for own in image.regions if own.confidence is not None]:
+        if scores := [r.confidence for r in image.regions if r.confidence is not None]:
             prediction["score"] = min(scores)
         task = {"data": {"image": image.name}, "predictions": [prediction]}
         tasks.append(({"id": int(image.id)} if str(image.id).isdecimal() else {}) | task)
     return json.dumps(tasks).encode()
 
 
-def write_interface(found: Annotations) -> bytes:
+def write_interface(answers: Annotations) -> bytes:
     """The labelling interface of a project for those tasks."""
-    root, boxes = Element("View"), _has_boxes(found)
+    root, boxes = Element("View"), _has_boxes(answers)
     SubElement(root, "Image", name="image", value="$image")
 
     def control(parent: Element, tag: str, name: str, values: Any, **more: str) -> None:
@@ -187,27 +192,27 @@ def write_interface(found: Annotations) -> bytes:
             SubElement(element, "Choice" if tag == "Choices" else "Label", value=value)
 
     if boxes:
-        control(root, "RectangleLabels", found.class_name, found.labels)
-    elif found.classes:
-        control(root, "Choices", found.class_name, found.classes)
-    for own in found.attributes:
+        control(root, "RectangleLabels", answers.class_name, answers.labels)
+    elif answers.classes:
+        control(root, "Choices", answers.class_name, answers.classes)
+    for attribute in answers.attributes:
         view = SubElement(root, "View", {"visibleWhen": "region-selected"} if boxes else {})
-        SubElement(view, "Header", value=own.name)
-        more = {"choice": "multiple" if own.kind == TAGS else "single", "showInline": "true"}
+        SubElement(view, "Header", value=attribute.name)
+        more = {"choice": "multiple" if attribute.kind == TAGS else "single", "showInline": "true"}
         more["perRegion"] = str(boxes).lower()
-        control(view, "Choices", own.name, own.values or ("yes", "no"), **more)
+        control(view, "Choices", attribute.name, attribute.values or ("yes", "no"), **more)
     return xml_bytes(root)
 
 
-def _has_boxes(found: Annotations) -> bool:
-    return any(region.box for image in found.images for region in image.regions)
+def _has_boxes(answers: Annotations) -> bool:
+    return any(region.box for region in answers.regions)
 
 
 def _results(
     class_name: str, image: AnnotatedImage, region: Region, place: int, boxes: bool
 ) -> list[dict[str, Any]]:
     shared: dict[str, Any] = {"to_name": "image"}
-    where, said = {}, []
+    where, controls = {}, []
     if boxes:
         left, top, right, bottom = region.box or (0, 0, image.width, image.height)
         across, down = 100 / image.width, 100 / image.height
@@ -215,14 +220,14 @@ def _results(
         where |= {"width": (right - left) * across, "height": (bottom - top) * down}
         shared |= {"original_width": image.width, "original_height": image.height}
         shared["id"] = f"region{place}" if region.id is None else str(region.id)
-        said.append((class_name, "rectanglelabels", [region.label or NO_CLASS]))
+        controls.append((class_name, "rectanglelabels", [region.label or NO_CLASS]))
     elif region.label:
-        said.append((class_name, "choices", [region.label]))
+        controls.append((class_name, "choices", [region.label]))
     for name, value in region.values.items():
         chosen = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
         if chosen:
-            said.append((name, "choices", chosen if isinstance(chosen, list) else [chosen]))
+            controls.append((name, "choices", chosen if isinstance(chosen, list) else [chosen]))
     return [
         shared | {"from_name": name, "type": kind, "value": where | {kind: values}}
-        for name, kind, values in said
+        for name, kind, values in controls
     ]

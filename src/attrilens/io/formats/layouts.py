@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,12 +12,11 @@ import pandas as pd
 
 from attrilens.dataset.texts import NO, YES, clean, key_of, number_of
 from attrilens.errors import InputError
-from attrilens.io.formats.export import Export, Row
-from attrilens.io.formats.records import has_json, read_records, records_of
+from attrilens.io.formats.imported import Imported, Row
+from attrilens.io.formats.records import has_json, read_records, records_of, rows_of
 from attrilens.io.paths import is_image_name
 from attrilens.io.tables import sheets
 from attrilens.io.tables.boxes import find_boxes
-from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import IGNORE, SETTINGS
 from attrilens.io.tables.guess import called, is_id, words
 from attrilens.io.tables.roles import find_image, names_images
@@ -34,7 +32,7 @@ _ATTRIBUTE_NAMES = (
     "property",
 )
 _VALUE_NAMES = ("ispresent", "present", "value", "attributevalue", "answer", "label")
-_SHOP_RECORDS = re.compile(
+_SHOP_BOOKKEEPING = re.compile(
     r"(variant|seo|google|image (position|alt)|option\d name|cost|price|compare|included|inventory)"
     r"\b.*|body html|published.*|status|gift card|title|option\d linked to"
 )
@@ -46,13 +44,13 @@ _VIEW = re.compile(
 
 
 def usual_layout(table: Table, by_picture: bool) -> Table:
-    """`table`, converted if it has JSON in its cells, is in long form, or is a shop's export; and,
-    if its rows are to be matched `by_picture`, if it has several pictures in a row.
+    """Convert a table that has JSON in its cells, is in long form, or is a shop's export.
+
+    With `by_picture`, a row that names several pictures also becomes a row for each.
     """
     if not table.layout and any(map(has_json, table.columns)):
-        table = _converted(
-            table, read_records(records_of(table.records()), "JSON in cells", table.folder)
-        )
+        imported = read_records(records_of(table.records()), "JSON in cells", table.folder)
+        table = _converted(table, imported)
     table = _from_shop(_from_long_form(table))
     return _from_picture_columns(table) if by_picture else table
 
@@ -92,16 +90,11 @@ def read_spaced(path: Path) -> Table | None:
     return replace(table, layout="a table with spaces between its columns")
 
 
-def _converted(table: Table, export: Export) -> Table:
-    settings = {**table.declares.get(SETTINGS, {}), **export.declares.get(SETTINGS, {})}
-    export.declares = {**table.declares, **export.declares, SETTINGS: settings}
-    export.notes = table.notes + export.notes
-    return export.table(table.name)
-
-
-def _texts(table: Table) -> Iterator[Row]:
-    cells = {c.name: np.array(c.texts, object)[c.codes] for c in table.columns if c.name}
-    return (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+def _converted(table: Table, imported: Imported) -> Table:
+    settings = {**table.declares.get(SETTINGS, {}), **imported.declares.get(SETTINGS, {})}
+    imported.declares = {**table.declares, **imported.declares, SETTINGS: settings}
+    imported.notes = table.notes + imported.notes
+    return imported.table(table.name)
 
 
 def _from_long_form(table: Table) -> Table:
@@ -114,34 +107,28 @@ def _from_long_form(table: Table) -> Table:
     if not image or len(image.cells) > 0.9 * len(table):
         return table
     subject = [image.name, *(column.name for column in find_boxes(table, others, False).columns)]
-    said: defaultdict[tuple[str, ...], defaultdict[str, list[str]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    answers: defaultdict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
     rest: dict[tuple[str, ...], Row] = {}
     varying: set[str] = set()
-    for row in _texts(table.records()):
+    for row in rows_of(table.records(), lambda column: column.texts):
         key, name = tuple(row[column] for column in subject), row.pop(names[0].name)
-        said[key][name].append(row.pop(values[0].name) if values else name)
+        answers[key].setdefault(name, []).append(row.pop(values[0].name) if values else name)
         varying |= {
             column for column, cell in rest.setdefault(key, row).items() if cell != row[column]
         }
     if len(rest) > 0.9 * len(table):
         return table
     rows = []
-    for key, own in said.items():
+    for key, by_name in answers.items():
         row = {column: cell for column, cell in rest[key].items() if column not in varying}
         if not values:
-            rows.append(row | {names[0].name: [name for name in own if name]})
+            rows.append(row | {names[0].name: [name for name in by_name if name]})
             continue
-        rows.append(
-            row | {_named(name, names[0]): _agreed(cells) for name, cells in own.items() if name}
-        )
+        for name in filter(None, by_name):
+            row[f"{names[0].name} {name}" if name.isdecimal() else name] = _agreed(by_name[name])
+        rows.append(row)
     note = f"{table.name} is in long form. It has a row for each of {len(rows):,} pictures here."
-    return _converted(table, Export("a table in long form", rows, {}, [table.folder], [note]))
-
-
-def _named(name: str, column: Column) -> str:
-    return f"{column.name} {name}" if name.isdecimal() else name
+    return _converted(table, Imported("a table in long form", rows, {}, [table.folder], [note]))
 
 
 def _agreed(cells: list[str]) -> str | list[str]:
@@ -175,41 +162,26 @@ def _from_shop(table: Table) -> Table:
             if option and len(titles := option[0].counted()) == 1:
                 name = name if table.present(titles[0][0]) else titles[0][0]
         cells[name] = np.array(column.texts, object)[codes]
-        if _SHOP_RECORDS.fullmatch(words(column)):
+        if _SHOP_BOOKKEEPING.fullmatch(words(column)):
             declares[name] = IGNORE
-    found = from_frame(pd.DataFrame(cells, dtype=object), table.name, table.folder)
-    return replace(found, layout="a shop's export", declares=declares, notes=table.notes)
+    products = from_frame(pd.DataFrame(cells, dtype=object), table.name, table.folder)
+    return replace(products, layout="a shop's export", declares=declares, notes=table.notes)
 
 
 def _from_picture_columns(table: Table) -> Table:
-    """From columns such as ``front`` and ``back``, or ``image`` and ``image2``, to a row for
-    each.
-    """
-    views = [
-        c for c in table.columns if _VIEW.fullmatch(words(c)) and c.known.any() and names_images(c)
-    ]
+    """Give each picture in columns such as ``front`` and ``back`` a row of its own."""
+    named = (column for column in table.columns if _VIEW.fullmatch(words(column)))
+    views = [column for column in named if column.known.any() and names_images(column)]
     if views:
-        views = [c for c in called(table.columns, ["image", "photo"]) if names_images(c)][
-            :1
-        ] + views
+        views[:0] = islice(filter(names_images, called(table.columns, ["image", "photo"])), 1)
     if len(views) < 2:
         return table
     names = [column.name for column in views]
-    ids = (
-        c.name
-        for c in table.columns
-        if is_id(c) and c.name not in names and len(c.cells) == len(table)
-    )
-    group, rows = next(ids, "product id"), []
-    for number, row in enumerate(_texts(table.records()), 1):
+    ids = (c for c in table.columns if is_id(c) and len(c.cells) == len(table))
+    group, rows = next((c.name for c in ids if c.name not in names), "product id"), []
+    for number, row in enumerate(rows_of(table.records(), lambda column: column.texts), 1):
         rest = {group: number} | {name: cell for name, cell in row.items() if name not in names}
         rows += [{"image": row[name]} | rest for name in names if clean(row[name])]
     note = f"Each picture in {', '.join(names)} has a row of its own, grouped by {group!r}."
-    export = Export(
-        "a table with several pictures in a row",
-        rows,
-        {SETTINGS: {"group": group}},
-        [table.folder],
-        [note],
-    )
-    return _converted(table, export)
+    layout, declares = "a table with several pictures in a row", {SETTINGS: {"group": group}}
+    return _converted(table, Imported(layout, rows, declares, [table.folder], [note]))

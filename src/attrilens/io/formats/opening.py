@@ -12,7 +12,7 @@ import numpy as np
 
 from attrilens.errors import InputError, listing
 from attrilens.io.formats import coco, cvat, label_studio, voc, yolo
-from attrilens.io.formats.export import Export, Row, declared_values
+from attrilens.io.formats.imported import Imported, Row, declared_values
 from attrilens.io.formats.layouts import read_spaced, usual_layout
 from attrilens.io.formats.parsing import expecting, parse_json, parse_xml, read_bytes
 from attrilens.io.formats.records import read_records, records_of, via_records
@@ -39,8 +39,8 @@ def open_table(source: Source, part: Part = None, by_picture: bool = True) -> Ta
         return _open_folder(path, part, by_picture)
     if path and os.path.isfile(path) and path.suffix.lower() not in WORKBOOKS | PARQUET:  # noqa: PTH113
         with expecting(path.name, "JSON or XML"):
-            export = _from_file(path)
-            table = _part(export.table(path.name), part) if export else None
+            imported = _from_file(path)
+            table = _part(imported.table(path.name), part) if imported else None
         with expecting(path.name, "text"):
             if table is None and path.suffix.lower() == ".txt":
                 table = read_spaced(path)
@@ -60,16 +60,16 @@ def stands_for_its_annotations(folder: Path) -> bool:
     It does if they give boxes, or if it holds no pictures.
     """
     with suppress(InputError), expecting(folder.name, "annotations"):
-        if export := annotations_in(folder):
-            return any("xmin" in row for row in export.rows) or not _has_pictures(folder)
+        if imported := annotations_in(folder):
+            return any("xmin" in row for row in imported.rows) or not _has_pictures(folder)
     return False
 
 
 def _open_folder(folder: Path, part: Part, by_picture: bool) -> Table:
     with expecting(str(folder), "a folder of annotations"):
         annotations = annotations_in(folder)
-        export = annotations or _class_folders(folder)
-        table = _part(export.table(str(folder)), part)
+        imported = annotations or _class_folders(folder)
+        table = _part(imported.table(str(folder)), part)
     with expecting(table.name, "an export with JSON in its cells"):
         table = usual_layout(table, by_picture)
     return replace(table, origin="annotation folder" if annotations else "class folders")
@@ -79,12 +79,10 @@ def _has_pictures(folder: Path) -> bool:
     return next(walk_images(folder), None) is not None
 
 
-def annotations_in(folder: Path) -> Export | None:
+def annotations_in(folder: Path) -> Imported | None:
     """The annotations of a folder's pictures, if it holds any in a layout that is known."""
-    subfolders = [
-        own for own in sorted(folder.iterdir()) if _SPLIT.fullmatch(own.name) and own.is_dir()
-    ]
-    files = [own / name for own in (folder, *subfolders) for name in _ANNOTATION_FILES]
+    splits = [p for p in sorted(folder.iterdir()) if _SPLIT.fullmatch(p.name) and p.is_dir()]
+    files = [parent / name for parent in (folder, *splits) for name in _ANNOTATION_FILES]
     files = [file for file in files if file.is_file()]
     if not files:
         files = sorted(folder.glob("annotations/*.json"))
@@ -92,22 +90,22 @@ def annotations_in(folder: Path) -> Export | None:
             files = [file for file in sorted(folder.glob("*.json")) if file.name[0] != "."]
         files = [file for file in files if file.name.startswith("instances")] or files
     for pattern in "Annotations/**/*.xml", "annotations/*.xml", "*.xml", "*/*.xml":
-        if not files and (found := [f for f in sorted(folder.glob(pattern)) if f.name[0] != "."]):
-            kind = re.search(rb"<(annotations?)\b", read_bytes(found[0])[:2000])
-            if kind and kind[1] == b"annotation" and len({file.parent for file in found}) == 1:
-                inside = found[0].parent == folder and folder.name.lower() == "annotations"
-                return voc.read_voc(found, folder.parent if inside else folder)
-            files = found if kind else []
+        if not files and (xmls := [f for f in sorted(folder.glob(pattern)) if f.name[0] != "."]):
+            kind = re.search(rb"<(annotations?)\b", read_bytes(xmls[0])[:2000])
+            if kind and kind[1] == b"annotation" and len({file.parent for file in xmls}) == 1:
+                inside = xmls[0].parent == folder and folder.name.lower() == "annotations"
+                return voc.read_voc(xmls, folder.parent if inside else folder)
+            files = xmls if kind else []
     if files:
         return _joined(files, folder)
     if next(folder.rglob("*.txt"), None) and yolo.is_yolo(label_files := yolo.label_files(folder)):
-        export = yolo.read_yolo(folder, label_files)
-        export.rows = [row | _split_of(row["image"]) for row in export.rows]
-        return export
+        imported = yolo.read_yolo(folder, label_files)
+        imported.rows = [row | _split_of(row["image"]) for row in imported.rows]
+        return imported
     return None
 
 
-def _from_file(path: Path) -> Export | None:
+def _from_file(path: Path) -> Imported | None:
     with path.open("rb") as file:
         start = file.read(200).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if start.startswith((b"<?xml", b"<annotation", b"<!DOCTYPE")):
@@ -130,34 +128,32 @@ def _from_file(path: Path) -> Export | None:
     return read_records(msgspec.convert(records, list[Row]), "JSON", path.parent)
 
 
-def _joined(files: list[Path], folder: Path) -> Export:
+def _joined(files: list[Path], folder: Path) -> Imported:
     """Several files' rows, with each image named from `folder`, and each file as a split."""
-    whole = Export("", folders=[folder])
+    whole = Imported("", folders=[folder])
     for file in files:
         with expecting(file.name, "JSON or XML"):
-            export = _from_file(file) or read_records(
+            imported = _from_file(file) or read_records(
                 records_of(read_table(file).records()), "CSV", file.parent
             )
-        key = "image" if any("image" in row for row in export.rows) else "file_name"
-        export.rows = [{"image": row.pop(key, None)} | row for row in export.rows]
-        above, split = (
-            Path(os.path.relpath(export.folder, folder)),
-            _split_of(f"{file.parent.name}/{file.stem.rpartition('_')[2]}/"),
-        )
+        key = "image" if any("image" in row for row in imported.rows) else "file_name"
+        imported.rows = [{"image": row.pop(key, None)} | row for row in imported.rows]
+        above = Path(os.path.relpath(imported.folder, folder))
+        split = _split_of(f"{file.parent.name}/{file.stem.rpartition('_')[2]}/")
         whole.rows += [
             split | row | {"image": row["image"] and (above / str(row["image"])).as_posix()}
-            for row in export.rows
+            for row in imported.rows
         ]
-        for name, entry in export.declares.items():
+        for name, entry in imported.declares.items():
             earlier = whole.declares.get(name)
             if name != SETTINGS and isinstance(entry, dict) and isinstance(earlier, dict):
                 entry = declared_values([*earlier["values"], *entry["values"]])
             whole.declares[name] = entry
-        whole.layout, whole.notes = export.layout, whole.notes + export.notes
+        whole.layout, whole.notes = imported.layout, whole.notes + imported.notes
     return whole
 
 
-def _class_folders(folder: Path) -> Export:
+def _class_folders(folder: Path) -> Imported:
     """A subfolder for each class, perhaps inside ``train`` and ``test``."""
     names = [path.relative_to(folder) for path in images_in(folder)]
     tops = {name.parts[0] for name in names if len(name.parts) > 1}
@@ -170,12 +166,12 @@ def _class_folders(folder: Path) -> Export:
         | (_split_of(name.as_posix()) if split else {})
         for name in names
     ]
-    return Export("a folder of classes", rows, {SETTINGS: {"class": "class"}}, [folder])
+    return Imported("a folder of classes", rows, {SETTINGS: {"class": "class"}}, [folder])
 
 
 def _split_of(name: str) -> dict[str, str]:
-    found = (match for part in name.split("/")[:-1] if (match := _SPLIT.fullmatch(part)))
-    return {"split": first[1]} if (first := next(found, None)) else {}
+    match = next(filter(None, map(_SPLIT.fullmatch, name.split("/")[:-1])), None)
+    return {"split": match[1]} if match else {}
 
 
 def _part(table: Table, part: Part) -> Table:

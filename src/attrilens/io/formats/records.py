@@ -2,20 +2,22 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from attrilens.dataset.texts import text_of
-from attrilens.io.formats.export import (
-    Export,
+from attrilens.io.formats.imported import (
+    Imported,
     Row,
     boxed,
     column_for,
     in_pixels,
+    polygon_box,
     refuse_repeats,
     region_rows,
     turned,
@@ -25,7 +27,7 @@ from attrilens.io.formats.parsing import MalformedError
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.table import Table
 
-_VIA_RECORDS = ("file_size", "size", "region_count")
+_VIA_BOOKKEEPING = ("file_size", "size", "region_count")
 _OBJECT_CLASSES = ("category", "categories", "label", "labels")
 
 
@@ -57,10 +59,12 @@ def has_json(column: Column) -> bool:
 
 def records_of(table: Table) -> Iterator[Row]:
     """A table's rows, with their JSON parsed."""
-    cells = {}
-    for column in (column for column in table.columns if column.name):
-        own = list(map(_parsed, column.cells)) if has_json(column) else column.cells
-        cells[column.name] = [own[code] for code in column.codes]
+    return rows_of(table, lambda c: map(_parsed, c.cells) if has_json(c) else c.cells)
+
+
+def rows_of(table: Table, distinct: Callable[[Column], Iterable[Any]]) -> Iterator[Row]:
+    """A table's rows by column name. `distinct` gives a value for each of a column's `cells`."""
+    cells = {c.name: np.fromiter(distinct(c), object)[c.codes] for c in table.columns if c.name}
     return (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
 
 
@@ -81,9 +85,9 @@ def via_records(document: Any) -> list[Row] | None:
     return records
 
 
-def read_records(records: Iterable[Row], layout: str, folder: Path) -> Export:
+def read_records(records: Iterable[Row], layout: str, folder: Path) -> Imported:
     """A row for each record, or for each of its regions or objects."""
-    export, split = Export(layout, folders=[folder, folder / "images"]), []
+    imported, split = Imported(layout, folders=[folder, folder / "images"]), []
     in_regions = False
     for record in records:
         row: Row = {}
@@ -96,7 +100,7 @@ def read_records(records: Iterable[Row], layout: str, folder: Path) -> Export:
                 parts += _objects(cell)
             elif name == "region_shape_attributes":
                 row, in_regions = row | (_via_box(cell) if isinstance(cell, dict) else {}), True
-            elif not (name in _VIA_RECORDS and "region_shape_attributes" in record):
+            elif not (name in _VIA_BOOKKEEPING and "region_shape_attributes" in record):
                 row |= _spread(name.removeprefix("#"), cell)
         split.append((row, parts))
     # In Label Studio's CSV, choices for each region are a list in the regions' order.
@@ -110,17 +114,17 @@ def read_records(records: Iterable[Row], layout: str, folder: Path) -> Export:
     for row, parts in split:
         for name in [name for name in row if name in by_region and text_of(row[name])]:
             each = cell if isinstance(cell := row.pop(name), _Each) else [cell]
-            for part, own in zip(parts, each, strict=True) if len(each) == len(parts) else ():
-                part[name] = own
-            if len(each) != len(parts) and not export.notes:
-                export.notes.append(
+            for part, value in zip(parts, each, strict=True) if len(each) == len(parts) else ():
+                part[name] = value
+            if len(each) != len(parts) and not imported.notes:
+                imported.notes.append(
                     f"Where {name!r} is not given for every region of a picture, this export does "
                     "not say whose it is, so it is unknown. The full JSON export does say."
                 )
-        export.rows += region_rows(row, parts)
+        imported.rows += region_rows(row, parts)
     if any(parts for _, parts in split) or in_regions:
-        export.declares = in_pixels()
-    return export
+        imported.declares = in_pixels()
+    return imported
 
 
 class _Each(list[Any]):
@@ -139,13 +143,13 @@ def _spread(name: str, cell: Any) -> Row:
     if "choices" in cell:
         return {name: msgspec.convert(cell["choices"], list[Any])}
     row: Row = {}
-    for key, own in cell.items():
-        # VIA writes ticked boxes as an object, and its dropdowns as text.
-        ticked = isinstance(own, dict) and all(isinstance(tick, bool) for tick in own.values())
+    for key, value in cell.items():
         column = key if key == "class" else column_for(key)
-        row |= (
-            {column: [tag for tag, tick in own.items() if tick]} if ticked else _spread(column, own)
-        )
+        # VIA writes ticked boxes as an object, and its dropdowns as text.
+        if isinstance(value, dict) and all(isinstance(tick, bool) for tick in value.values()):
+            row[column] = [tag for tag, tick in value.items() if tick]
+        else:
+            row |= _spread(column, value)
     return row
 
 
@@ -166,9 +170,7 @@ def _objects(cell: Row) -> list[Row]:
 def _via_box(attributes: Row) -> Row:
     shape = msgspec.convert(attributes, _ViaShape, strict=False)
     if shape.all_points_x is not None:
-        if len(shape.all_points_x) != len(shape.all_points_y):
-            raise MalformedError("a polygon has an x without its y")
-        return boxed(zip(shape.all_points_x, shape.all_points_y, strict=True))
+        return polygon_box(shape.all_points_x, shape.all_points_y)
     if shape.cx is not None and shape.cy is not None:
         across, down = shape.rx or shape.r, shape.ry or shape.r
         box = shape.cx - across, shape.cy - down, shape.cx + across, shape.cy + down

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from attrilens.io.formats.export import Export
+from attrilens.io.formats.imported import Imported
 from attrilens.io.formats.parsing import MalformedError, expecting, number, read_bytes
 from attrilens.io.paths import walk_images
 from attrilens.io.tables.boxes import BOX_NAMES
@@ -41,12 +41,11 @@ def is_yolo(files: dict[str, Path]) -> bool:
     """Whether some pictures have text files, and those hold numbers alone, unlike captions."""
     sample = list(files.values())[:: 1 + len(files) // 50]
     lines = [read_bytes(file).partition(b"\n")[0].split() for file in sample]
-    return any(lines) and all(
-        len(own) >= 5 and own[0].isdigit() and own[1][:1] in b"-01" for own in lines if own
-    )
+    numeric = (len(c) >= 5 and c[0].isdigit() and c[1][:1] in b"-01" for c in lines if c)
+    return any(lines) and all(numeric)
 
 
-def read_yolo(folder: Path, files: dict[str, Path]) -> Export:
+def read_yolo(folder: Path, files: dict[str, Path]) -> Imported:
     """A row for each line of the `label_files`."""
     root, pictures = folder, folder
     if folder.name == "labels":
@@ -71,7 +70,7 @@ def read_yolo(folder: Path, files: dict[str, Path]) -> Export:
                 box = zip(BOX_NAMES, (min(xs), min(ys), max(xs), max(ys)), strict=True)
                 name = names.get(int(class_id), f"class {class_id:.0f}")
                 rows.append({"image": image, "class": name, **dict(box)})
-    return Export(LAYOUT, rows, {SETTINGS: {"box_unit": "fractions"}}, [pictures])
+    return Imported(LAYOUT, rows, {SETTINGS: {"box_unit": "fractions"}}, [pictures])
 
 
 def _settings(folder: Path) -> dict[str, object]:
@@ -80,8 +79,8 @@ def _settings(folder: Path) -> dict[str, object]:
     for path in sorted(folder.glob("*.y*ml")):
         content = read_bytes(path, MAX_YAML_BYTES)
         try:
-            if isinstance(found := yaml.safe_load(content), dict) and "names" in found:
-                return found
+            if isinstance(settings := yaml.safe_load(content), dict) and "names" in settings:
+                return settings
         except (yaml.YAMLError, ValueError) as error:  # An impossible date raises the latter.
             raise MalformedError(f"{path.name} is not YAML") from error
     return {}

@@ -1,7 +1,6 @@
-"""What each format is read into, and the plumbing that the readers share."""
+"""The rows that every format is read into, and helpers for making them."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,15 +26,15 @@ MOST_REPEATED_CELLS = 250_000
 BUILT_IN = {"occluded", "truncated", "difficult"}
 """Tools add these unasked. They give way to an attribute of the user's, such as ``Occluded``."""
 IDS = {"id", "image_id", "region_id", "region_count"}
-OWN = {"image", "class", "id", "image_id", "split", *BOX_NAMES}
+RESERVED = {"image", "class", "id", "image_id", "split", *BOX_NAMES}
 
 
 @dataclass
-class Export:
-    """The `rows` of a table, by column; what the format `declares` of those, as a schema's entries;
-    and the `folders` that its image names may start from, the likeliest first.
+class Imported:
+    """The rows read from another tool's file, before they become a `Table`.
 
-    A cell may be a list of tags. One that a row lacks is unknown.
+    A cell may be a list of tags, and one that a row lacks is unknown. `declares` is what the format
+    says of its columns, as a schema's entries. Image names may start from any of the `folders`.
     """
 
     layout: str
@@ -114,6 +113,12 @@ def boxed(points: Iterable[Sequence[float]]) -> Row:
     return dict(zip(BOX_NAMES, (round(edge, 2) for edge in corners), strict=True))
 
 
+def polygon_box(xs: Sequence[float], ys: Sequence[float]) -> Row:
+    if len(xs) != len(ys):
+        raise MalformedError("a polygon has an x without its y")
+    return boxed(zip(xs, ys, strict=True))
+
+
 def turned(
     box: Sequence[float], degrees: float, about: Sequence[float] | None = None
 ) -> list[tuple[float, float]]:
@@ -128,8 +133,8 @@ def turned(
 
 
 def column_for(attribute: str) -> str:
-    """An attribute's column, which must not be taken for one of the table's own."""
-    return f"{attribute} (attribute)" if fold(attribute) in OWN else attribute
+    """An attribute's column name, kept apart from the `RESERVED` ones."""
+    return f"{attribute} (attribute)" if fold(attribute) in RESERVED else attribute
 
 
 def declared_values(values: Iterable[object], several: bool = False) -> Any:
@@ -140,27 +145,17 @@ def declared_values(values: Iterable[object], several: bool = False) -> Any:
 
 def in_pixels(**entries: Any) -> dict[str, Any]:
     """What a format with boxes in pixels declares."""
-    own = {name: entry for name, entry in entries.items() if fold(name) not in marks.OURS}
-    return own | {SETTINGS: {"box_unit": "pixels"}}
+    columns = {name: entry for name, entry in entries.items() if fold(name) not in marks.OURS}
+    return columns | {SETTINGS: {"box_unit": "pixels"}}
 
 
 def _as_tags(cells: list[Any]) -> tuple[list[str | None], Any]:
+    """Join each cell's list into text, with a separator that no tag holds, and declare the tags."""
     lists = [c if isinstance(c, list) or c is None else [c] if text_of(c) else None for c in cells]
-    entry = declared_values(sorted({text_of(tag) for own in lists for tag in own or ()}), True)
-    if all(own is None or len(own) == 1 for own in lists):
-        return [text_of(own[0]) if own else None for own in lists], {"values": []}
+    if all(tags is None or len(tags) == 1 for tags in lists):
+        return [text_of(tags[0]) if tags else None for tags in lists], {"values": []}
+    entry = declared_values(sorted({text_of(tag) for tags in lists for tag in tags or ()}), True)
     free = (s for s in ",;|¦" if not any(s in value for value in entry["values"]))
-    entry["separator"] = separator = next(free, "¦")
-    texts = [
-        None if own is None else f"{separator} ".join(map(text_of, own)) or NO_TAGS for own in lists
-    ]
-    return texts, entry
-
-
-def xml_bytes(root: Any) -> bytes:
-    """A document. Characters that XML cannot hold become U+FFFD."""
-    from xml.etree import ElementTree
-
-    ElementTree.indent(root)
-    text = ElementTree.tostring(root, "unicode")
-    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", "\ufffd", text).encode() + b"\n"
+    entry["separator"] = next(free, "¦")
+    join = f"{entry['separator']} ".join
+    return [None if tags is None else join(map(text_of, tags)) or NO_TAGS for tags in lists], entry
