@@ -15,7 +15,7 @@ DRAWS = 3
 
 def run() -> Iterator[dict[str, str]]:
     folder, usual = data_folder() / "fashion", choose_backbone(None)
-    plain = usual.recipe | {"colour": False, "width": usual.width - usual.colour_width}
+    plain = usual.recipe | {"colour": False, "width": usual.pooled_width}
     train = pd.read_csv(folder / "train.csv")
     for rows in 200, 1000:
         for title, backbone in ("with", usual), ("without", backbone_from(plain)):

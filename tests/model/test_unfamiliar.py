@@ -9,6 +9,7 @@ from PIL import Image, ImageEnhance
 import attrilens
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.familiar_fit import fit_familiar
+from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.progress import Notes
 from attrilens.core.targets import Targets
 from attrilens.demo.beetle import draw_beetle
@@ -88,6 +89,6 @@ def test_colour_is_watched_only_if_labels_follow_it(labels_follow_colour):
     X = np.c_[rng.normal(size=(600, 20)), histograms.reshape(600, -1)].astype(np.float32)
     Y = (hue if labels_follow_colour else X[:, 0] > 0)[:, None].astype(np.float32)
     targets = Targets(Y, np.full(600, -1), 0, np.ones(600), np.arange(600))
-    familiar = fit_familiar(Rows.of(X), targets, slice(0, 20), slice(20, 236), X[:0])
+    familiar = fit_familiar(Rows.of(X, layout=FeatureLayout.of(20, colour=216)), targets, X[:0])
     other_hue = np.c_[X[:5, :20], np.roll(histograms[:5], 9, axis=2).reshape(5, -1)]
     assert (familiar.oddness(other_hue).max(1) > 1).tolist() == [labels_follow_colour] * 5

@@ -35,8 +35,8 @@ class AttributeModel:
         Only models of format 2 have one.
     from_words : (m,) true for a column that rests on its words, having had no two different
         labels. It counts as varying. None in a model without words.
-    attention : (m + c,) the weights of the last features, which in a thorough model are an
-        attention head's log-odds of the attributes and the classes.
+    attention : (m + c,) in a thorough model, the weights of an attention probe's log-odds of the
+        attributes and the classes, which are the features in `probe_columns`.
     """
 
     projection: KernelProjection | LinearProjection
@@ -49,6 +49,7 @@ class AttributeModel:
     least_tag: float = 0.0
     from_words: np.ndarray | None = None
     attention: np.ndarray | None = None
+    probe_columns: slice | None = None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The probabilities (n, m) of features (n, d)."""
@@ -69,9 +70,9 @@ class AttributeModel:
         return logits if self.attention is None else logits + self.attended(X)[:, : len(self.rates)]
 
     def attended(self, X: np.ndarray) -> np.ndarray:
-        """What the attention head adds (n, m + c)."""
+        """What the attention probe adds (n, m + c)."""
         assert self.attention is not None
-        return np.asarray(X[:, -len(self.attention) :] * self.attention)
+        return np.asarray(X[:, self.probe_columns] * self.attention)
 
     def decide(self, P: np.ndarray) -> np.ndarray:
         """Which attributes are present, as booleans; none are in a row of NaN.

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.projection import unit
 
@@ -32,24 +33,19 @@ def colour_profiles(histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class FamiliarColours:
-    """The `histograms` (k, lightness, hue) of some training rows, which are the features from
-    `start` on; and two `limits` on the cosine distance to the nearest, for the `colour_profiles`.
+    """The `histograms` (k, lightness, hue) of some training rows, and two `limits` on the cosine
+    distance to the nearest, for the `colour_profiles`.
     """
 
     histograms: np.ndarray
     limits: np.ndarray
-    start: int
-
-    @property
-    def columns(self) -> slice:
-        return slice(self.start, self.start + self.histograms[0].size)
 
     @cached_property
     def profiles(self) -> tuple[np.ndarray, np.ndarray]:
         return colour_profiles(self.histograms)
 
-    def oddness(self, X: np.ndarray) -> np.ndarray:
-        profiles = colour_profiles(X[:, self.columns].reshape(len(X), *self.histograms.shape[1:]))
+    def oddness(self, colour: np.ndarray) -> np.ndarray:
+        profiles = colour_profiles(colour.reshape(len(colour), *self.histograms.shape[1:]))
         pairs = zip(profiles, self.profiles, strict=True)
         distances = np.column_stack([1 - (rows @ known.T).max(1) for rows, known in pairs])
         return np.asarray((distances / self.limits).max(1))
@@ -57,15 +53,15 @@ class FamiliarColours:
 
 @dataclass(frozen=True)
 class SceneDetector:
-    """``X @ weights + intercept`` is over 1 for a whole picture of the kind from which the training
-    boxes were cut, and near 0 for the boxes.
+    """``pooled @ weights + intercept`` is over 1 for a whole picture like those from which the
+    training boxes were cut, and near 0 for the boxes.
     """
 
     weights: np.ndarray
     intercept: np.ndarray
 
-    def oddness(self, X: np.ndarray) -> np.ndarray:
-        return np.asarray(X[:, : len(self.weights)] @ self.weights + self.intercept)
+    def oddness(self, pooled: np.ndarray) -> np.ndarray:
+        return np.asarray(pooled @ self.weights + self.intercept)
 
 
 @dataclass(frozen=True)
@@ -74,6 +70,7 @@ class Familiar:
 
     Attributes
     ----------
+    layout : the blocks of the features.
     prototypes : (k, d) the pooled features of some training rows, as unit vectors.
     limits : (2,) on the cosine distance to the nearest: for any picture, and for one that a
         described class wins.
@@ -81,6 +78,7 @@ class Familiar:
     scenes : None unless the model was trained on boxes.
     """
 
+    layout: FeatureLayout
     prototypes: np.ndarray
     limits: np.ndarray
     colours: FamiliarColours | None = None
@@ -93,9 +91,10 @@ class Familiar:
     def oddness(self, X: np.ndarray) -> np.ndarray:
         """A column (n, 3) for each `Reason`, as a multiple of its limit: over 1 is unfamiliar."""
         distance = 1 - (self.directions(X) @ self._prototypes.T).max(1)
-        parts = self.colours, self.scenes
-        others = (part.oddness(X) if part else np.zeros(len(X), np.float32) for part in parts)
-        return np.column_stack([distance / self.limits[0], *others])
+        zeros = np.zeros(len(X), np.float32)
+        colour = self.colours.oddness(X[:, self.layout.colour]) if self.colours else zeros
+        scene = self.scenes.oddness(X[:, self.layout.pooled]) if self.scenes else zeros
+        return np.column_stack([distance / self.limits[0], colour, scene])
 
     def allowance(self, item: NewClass) -> np.ndarray:
         """The `oddness` (3,) up to which a picture that an added class wins is still familiar.
@@ -117,7 +116,7 @@ class Familiar:
         return np.asarray(exceeded)
 
     def directions(self, X: np.ndarray) -> np.ndarray:
-        return unit(X[:, : self.prototypes.shape[1]].astype(np.float32))
+        return unit(X[:, self.layout.pooled].astype(np.float32))
 
 
 def example_means(item: NewClass) -> list[np.ndarray]:

@@ -28,19 +28,17 @@ COLOUR_NEIGHBOURS, COLOUR_CORRELATION = 5, 0.3
 BOX_ROWS, SCENE_RIDGE, BOXES_UNDER_CUT, LEAST_SCENE_CUT = 1000, 0.3, 0.997, 0.4
 
 
-def fit_familiar(
-    X: Rows, targets: Targets, pooled: slice, colour: slice | None, scenes: np.ndarray
-) -> Familiar | None:
+def fit_familiar(X: Rows, targets: Targets, scenes: np.ndarray) -> Familiar | None:
     """None if the rows are too few to say what is usual.
 
     Parameters
     ----------
     X, targets : the training rows. Rare labels get a place among the prototypes.
-    pooled, colour : the columns of the network's features, and of the histogram of colours.
     scenes : (s, d) the features of whole pictures from which rows were cut; often none.
     """
     if len(targets) < FEWEST_ROWS:
         return None
+    pooled, colour = X.layout.pooled, X.layout.colour
     kept, measured = targets.sample(PROTOTYPES)[0], targets.sample(MEASURED_ROWS)[0]
     prototypes, rows = (X.select(mask).load().astype(np.float32) for mask in (kept, measured))
     group_count = len(np.unique(targets.groups[measured]))
@@ -61,10 +59,9 @@ def fit_familiar(
         pairs = zip(colour_profiles(asked), colour_profiles(known), strict=True)
         cosines = [_cosines(*pair, unrelated) for pair in pairs]
         if _labels_follow(cosines[0], targets[measured], targets[kept]):
-            colours = FamiliarColours(
-                known.astype(np.float16), _colour_limits(cosines, few_margin), colour.start
-            )
+            colours = FamiliarColours(known.astype(np.float16), _colour_limits(cosines, few_margin))
     return Familiar(
+        layout=X.layout,
         prototypes=directions.astype(np.float16),
         limits=np.array([limit, DESCRIBED * limit], np.float32),
         colours=colours,

@@ -13,6 +13,7 @@ from attrilens.core.attribute_model import AttributeModel, probabilities_from
 from attrilens.core.blocks.rows import Block
 from attrilens.core.corrections import CorrectionRule, corrected
 from attrilens.core.familiar import Familiar, Reason, reasons_from
+from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.new_classes.matching import (
     Compatibility,
     Matcher,
@@ -112,7 +113,7 @@ class Predictor:
 
     Attributes
     ----------
-    width : the number of features.
+    layout : the blocks of the features that it takes.
     head : None without trained classes.
     signatures : (c, m) each attribute's frequency in each trained class; NaN is unknown.
     nearest : whether new classes are ranked by the paper's rule, the nearest signature.
@@ -120,7 +121,7 @@ class Predictor:
     calibration : how often held-out answers were right, by their confidence.
     """
 
-    width: int
+    layout: FeatureLayout
     attributes: AttributeModel
     head: ClassHead | None
     matcher: Matcher
@@ -129,6 +130,10 @@ class Predictor:
     corrections: CorrectionRule
     familiar: Familiar | None = None
     calibration: SelectiveCalibration | None = None
+
+    @property
+    def width(self) -> int:
+        return self.layout.width
 
     def predict(
         self,

@@ -14,7 +14,7 @@ class Scaler:
     """``squash((X - center) / spread) * gain``, then onto the orthonormal `basis` (d, r), if any.
 
     With `compress`, squash is arcsinh, which draws in long tails; without, it does nothing. It
-    takes as many columns of X as it has centres, from `start` on.
+    reads the `columns` of X: as many as it has centres, from `start` on.
     """
 
     center: np.ndarray
@@ -25,8 +25,8 @@ class Scaler:
     start: int = 0
 
     @property
-    def stop(self) -> int:
-        return self.start + len(self.center)
+    def columns(self) -> slice:
+        return slice(self.start, self.start + len(self.center))
 
     @cached_property
     def _basis(self) -> np.ndarray:
@@ -34,7 +34,7 @@ class Scaler:
 
     def __call__(self, X: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
         # Centre at the input's own precision: a large mean would swallow the digits that vary.
-        Z = X[:, self.start : self.stop] - self.center.astype(X.dtype)
+        Z = X[:, self.columns] - self.center.astype(X.dtype)
         Z /= self.spread.astype(X.dtype)
         Z = Z.astype(dtype, copy=False)
         if self.compress:
@@ -118,11 +118,6 @@ class KernelProjection:
     colour: "KernelProjection | None" = None
     prototypes: Prototypes | None = None
 
-    @property
-    def width(self) -> int:
-        """How many features it needs."""
-        return (self.colour or self).scaler.stop
-
     @cached_property
     def _landmarks(self) -> np.ndarray:
         return self.landmarks.astype(np.float32)
@@ -144,14 +139,16 @@ class KernelProjection:
         return np.hstack([scores, self.prototypes(X)]) if self.prototypes else scores
 
     def gradient(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The gradient (width,) of ``scores @ weights`` at one row, less any prototypes' part."""
+        """The gradient (d,) of ``scores @ weights`` at one row, less any prototypes' part."""
         scaler, z, weights = self.scaler, self.scaler(x[None]), weights[: self.dual.shape[1]]
         pulls = rbf(z, self._landmarks)[0] * (self.dual @ weights)
         along = 2 * (pulls @ self._landmarks - pulls.sum() * z[0])
         along = along if scaler.basis is None else scaler.basis @ along.astype(np.float32)
-        plain = (x[scaler.start : scaler.stop] - scaler.center) / scaler.spread
-        along = along * scaler.gain / scaler.spread / np.sqrt(1 + scaler.compress * plain**2)
-        return np.r_[along, self.colour.gradient(x, weights) if self.colour else []]
+        plain = (x[scaler.columns] - scaler.center) / scaler.spread
+        slope = scaler.gain / scaler.spread / np.sqrt(1 + scaler.compress * plain**2)
+        gradient = self.colour.gradient(x, weights) if self.colour else np.zeros(len(x))
+        gradient[scaler.columns] = along * slope
+        return gradient
 
 
 @dataclass(frozen=True)
@@ -160,10 +157,6 @@ class LinearProjection:
 
     center: np.ndarray
     weights: np.ndarray
-
-    @property
-    def width(self) -> int:
-        return len(self.center)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return (X - self.center.astype(X.dtype)) @ self.weights

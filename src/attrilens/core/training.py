@@ -8,7 +8,7 @@ from scipy.sparse import eye_array
 
 from attrilens.core.attribute_model import AttributeModel, probabilities_from
 from attrilens.core.blocks.rows import Rows
-from attrilens.core.copies.grouping import Copies, fit_hasher, group_copies
+from attrilens.core.copies.grouping import Copies, group_copies
 from attrilens.core.copies.index import NearCopyIndex
 from attrilens.core.corrections import CorrectionRule
 from attrilens.core.folds import assign_folds
@@ -48,14 +48,12 @@ class Settings:
     its settings with those choices made, so that a refit can skip the search.
 
     `selection` is how the paper's method chooses `n_components`; `kernel` is the default method's.
-    The last `colour` features are a histogram of colours.
     """
 
     method: Literal["auto", "paper", "direct"] = "auto"
     n_components: int | Literal["auto"] = "auto"
     selection: Selection = "split"
     kernel: KernelSettings | None = None
-    colour: int = 0
 
     def __post_init__(self) -> None:
         if self.method not in ("auto", "paper", "direct"):
@@ -130,7 +128,7 @@ def fit_attributes(
     if not used.all():
         X, targets = X.select(used), targets[used]
         picture_hashes = None if picture_hashes is None else picture_hashes[used]
-    copies = group_copies(X, targets, picture_hashes, progress, fit_hasher(X, settings.colour))
+    copies = group_copies(X, targets, picture_hashes, progress)
     targets = replace(targets, weight=targets.weight / targets.weight.mean(), groups=copies.groups)
     m = targets.Y.shape[1]
     Y = targets.Y if settings.method == "auto" else yes_or_no(targets.Y)
@@ -143,9 +141,7 @@ def fit_attributes(
     by_means = False
     if settings.method == "auto":
         pool = teacher.X if teacher else None
-        kernel = settings.kernel or choose_kernel(
-            X, targets, X.width - settings.colour, progress, pool
-        )
+        kernel = settings.kernel or choose_kernel(X, targets, progress, pool)
         settings, prior = replace(settings, kernel=kernel), None
         if teacher:
             pupil = fit_pupil(teacher, kernel.scaler)
@@ -156,7 +152,7 @@ def fit_attributes(
         projection, scores = fit_latent(X, fitted, scored, kernel, prior, progress)
         if teacher:
             scores += trust.change[scored]
-        if settings.colour:
+        if X.layout.colour:
             projection, scores = with_colour(projection, scores, X.select(scored), few, choices)
         if by_means:
             scores = np.pad(scores, [(0, 0), (0, targets.n_classes)])
@@ -248,7 +244,7 @@ def fit_predictor(
     progress("Fitting the classes", 2, 2)
     signatures = class_means(targets.Y, targets.y, targets.n_classes, targets.weight)
     predictor = Predictor(
-        X.width, fit.model, head, matcher, signatures, settings.method != "auto", CorrectionRule()
+        X.layout, fit.model, head, matcher, signatures, settings.method != "auto", CorrectionRule()
     )
     return Fit(predictor, fit, scores)
 
@@ -297,7 +293,7 @@ def _fit_matcher(
 def _from_words_alone(
     X: Rows, none: Targets, choices: np.ndarray, settings: Settings, teacher: TeacherScores
 ) -> AttributeFit:
-    kernel, m = usual_kernel(teacher.X[:, : X.width - settings.colour]), none.Y.shape[1]
+    kernel, m = usual_kernel(teacher.X[:, X.layout.pooled]), none.Y.shape[1]
     prior, trust, _ = trusted_prior(fit_pupil(teacher, kernel.scaler), X, none, kernel.alpha)
     coef, half = np.zeros((none.width, m), np.float32), np.full(m, 0.5, np.float32)
     model = AttributeModel(prior, coef, 0 * half, choices, half, half, np.zeros(m, bool))

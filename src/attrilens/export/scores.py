@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from attrilens.core.attribute_model import LARGEST_LOGIT, AttributeModel
-from attrilens.core.familiar import FamiliarColours, SceneDetector, example_means
+from attrilens.core.familiar import FamiliarColours, example_means
 from attrilens.core.new_classes.matching import NewClass, paper_signatures
 from attrilens.core.predictor import Predictor
 from attrilens.core.projection import KernelProjection, LinearProjection, Scaler, unit
@@ -23,7 +23,7 @@ def scores(g: Graph, x: str, predictor: Predictor, new: Sequence[NewClass]) -> t
     latent = _projected(g, x, model.projection)
     logits = g.exact_linear(latent, model.coef, model.intercept)
     if model.attention is not None:
-        attended = g.add("Mul", g.part(x, 1, -len(model.attention)), model.attention)
+        attended = g.add("Mul", _block(g, x, model.probe_columns), model.attention)
         logits = g.add("Add", logits, g.part(attended, 1, 0, m))
     P = _probabilities(g, logits, model)
     trained = g.add("Identity", np.zeros((1, 1)))
@@ -60,12 +60,19 @@ def unfamiliar(g: Graph, x: str, winner: str, predictor: Predictor, new: Sequenc
     """A boolean (1,), as in `Predictor.judge`, given the place (1,) of the winning class."""
     if (familiar := predictor.familiar) is None:
         return str(g.add("Identity", np.zeros(1, bool)))
-    direction = _unit(g, g.part(x, 1, 0, familiar.prototypes.shape[1]))
+    pooled, colours, scenes = (
+        _block(g, x, familiar.layout.pooled),
+        familiar.colours,
+        familiar.scenes,
+    )
+    direction = _unit(g, pooled)
     distance = _nearest_distance(g, direction, familiar.prototypes)
     oddness = [
         g.add("Div", distance, familiar.limits[:1]),
-        _colour_oddness(g, x, familiar.colours) if familiar.colours else np.zeros(1),
-        _scene_oddness(g, x, familiar.scenes) if familiar.scenes else np.zeros(1),
+        _colour_oddness(g, _block(g, x, familiar.layout.colour), colours)
+        if colours
+        else np.zeros(1),
+        g.exact_linear(pooled, scenes.weights, scenes.intercept) if scenes else np.zeros(1),
     ]
     allowance = g.add("Identity", np.ones(len(oddness)))
     for place, item in enumerate(new, len(predictor.signatures)):
@@ -85,8 +92,7 @@ def _nearest_distance(g: Graph, direction: str, prototypes: np.ndarray) -> str:
     return str(g.add("Sub", np.ones(1), nearest))
 
 
-def _colour_oddness(g: Graph, x: str, colours: FamiliarColours) -> str:
-    histogram = g.part(x, 1, colours.columns.start, colours.columns.stop)
+def _colour_oddness(g: Graph, histogram: str, colours: FamiliarColours) -> str:
     lightness = g.total(g.reshape(histogram, 1, *colours.histograms.shape[1:]), 2, "ReduceL2")
     parts = zip((histogram, lightness), colours.profiles, colours.limits[:, None], strict=True)
     multiples = [
@@ -96,12 +102,13 @@ def _colour_oddness(g: Graph, x: str, colours: FamiliarColours) -> str:
     return str(g.add("Max", *multiples))
 
 
-def _scene_oddness(g: Graph, x: str, scenes: SceneDetector) -> str:
-    return g.exact_linear(g.part(x, 1, 0, len(scenes.weights)), scenes.weights, scenes.intercept)
+def _block(g: Graph, x: str, columns: slice | None) -> str:
+    assert columns is not None
+    return g.part(x, 1, columns.start, columns.stop)
 
 
 def _scaled(g: Graph, x: str, scaler: Scaler) -> str:
-    z = g.add("Sub", g.part(x, 1, scaler.start, scaler.stop), scaler.center)
+    z = g.add("Sub", _block(g, x, scaler.columns), scaler.center)
     z = g.add("Div", z, scaler.spread)
     z = g.add("Mul", g.add("Asinh", z) if scaler.compress else z, scaler.gain)
     return str(z if scaler.basis is None else g.add("MatMul", z, scaler.basis))

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from attrilens.core.blocks.threads import cores, thread_pool
+from attrilens.core.feature_layout import size_of
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError
 from attrilens.files import locked
@@ -33,27 +34,28 @@ class TokenStore:
 
     def __init__(self, folder: Path, pictures: Sequence[Picture], backbone: Thorough) -> None:
         self.folder, self._pictures, self._backbone = folder, pictures, backbone
-        self._width, self._size = backbone.width - backbone.head_width, backbone.head_width
+        self._size = size_of(backbone.layout.tokens)
+        self._width = backbone.layout.with_probe(0).width
 
     def features(self, view: View, count: int, progress: Progress) -> np.ndarray:
         """The features (count, d) of the first pictures in one view. Their tokens are then kept."""
-        starts, found = range(0, count, PART), []
+        starts, parts = range(0, count, PART), []
         self._backbone.start(progress)
         self._refuse_full_disk(sum(not self._path(view, start).exists() for start in starts))
         with thread_pool(cores()) as mapper:
             for part in mapper(lambda start: self._part(view, start), starts):
-                found.append(part)
-                progress(f"Looking closer ({view} view)", min(len(found) * PART, count), count)
-        return np.vstack(found)[:count]
+                parts.append(part)
+                progress(f"Looking closer ({view} view)", min(len(parts) * PART, count), count)
+        return np.vstack(parts)[:count]
 
     def tokens(self, rows: np.ndarray, views: Sequence[View]) -> np.ndarray:
         """Int8 (rows, patches, channels), each in its own view."""
-        found = np.empty((len(rows), self._size), np.int8)
-        for out, row, view in zip(found, rows.tolist(), views, strict=True):
+        tokens = np.empty((len(rows), self._size), np.int8)
+        for out, row, view in zip(tokens, rows.tolist(), views, strict=True):
             with self._path(view, row - row % PART).open("rb", buffering=0) as file:
                 file.seek(4 * PART * self._width + row % PART * self._size)
                 file.readinto(out.data)
-        return found.reshape(len(rows), *self._backbone.token_shape)
+        return tokens.reshape(len(rows), *self._backbone.token_shape)
 
     def _path(self, view: View, start: int) -> Path:
         return self.folder / f"{view}-{start}.tokens"
@@ -63,15 +65,16 @@ class TokenStore:
         if kept := kept_file(self._path(view, start)):
             return np.frombuffer(kept, np.float32, features.size).reshape(features.shape).copy()
         tokens, backbone = [], self._backbone
+        token_columns = backbone.layout.tokens
+        assert token_columns is not None
         for row, picture in enumerate(self._pictures[start : start + PART]):
             data = read_source(picture.source)
             (crop,) = square_crops(data, [picture.box], backbone.size, backbone.levels)
             if not isinstance(crop, Crop):
                 raise InputError(f"{picture.source!r} changed during the training: {crop}.")
-            features[row], own = np.split(
-                backbone.features(seen(crop.pixels[None], view))[0], [self._width]
-            )
-            tokens.append(np.rint(own * STEPS).clip(-127, 127).astype(np.int8))
+            (x,) = backbone.features(seen(crop.pixels[None], view))
+            features[row] = np.delete(x, token_columns)
+            tokens.append(np.rint(x[token_columns] * STEPS).clip(-127, 127).astype(np.int8))
         keep_file(
             self._path(view, start), b"".join([features.data, *(t.data for t in tokens)]), _Fatal()
         )

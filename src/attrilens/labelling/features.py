@@ -9,6 +9,7 @@ import numpy as np
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.copies.grouping import fit_hasher, group_copies
 from attrilens.core.copies.hashes import FeatureHasher
+from attrilens.core.feature_layout import size_of
 from attrilens.core.kernel.colour import colour_scaler
 from attrilens.core.kernel.fit import usual_kernel
 from attrilens.core.kernel.prior import linear_smoother
@@ -80,7 +81,7 @@ class RowFeatures:
     def colour(self) -> int:
         """How many of the features, and of the scaled ones, are a histogram of colours."""
         backbone = self.pool.backbone if self.pool else self._batch.backbone
-        return backbone.colour_width if backbone else 0
+        return size_of(backbone.layout.colour) if backbone else 0
 
     @property
     def ok(self) -> np.ndarray:
@@ -141,7 +142,8 @@ class RowFeatures:
 
     def _rows(self, slots: np.ndarray) -> Rows:
         if self.pool:
-            return Rows.of(self.pool.embedding.features).take(slots)
+            layout = self.pool.backbone.layout
+            return Rows.of(self.pool.embedding.features, layout=layout).take(slots)
         return self._batch.X.take((np.cumsum(self._batch.ok) - 1)[self._given_rows[slots]])
 
     def _scale(self, done: int) -> None:
@@ -149,14 +151,14 @@ class RowFeatures:
         (old, edition), good = self.scaled, np.flatnonzero(self.ok[:done])
         seen = min(len(good), SCALING_ROWS)
         if len(good) and (self._scaler is None or self._scaler[1] < seen):
-            X = self._rows(good[:seen]).load()
-            own = X.shape[1] - self.colour
-            scalers = [reduced(usual_kernel(X[:, :own]).scaler, X, RANK)]
-            scalers += [colour_scaler(X, own)] if self.colour else []
+            rows = self._rows(good[:seen])
+            X, layout = rows.load(), rows.layout
+            scalers = [reduced(usual_kernel(X[:, layout.pooled]).scaler, X, RANK)]
+            scalers += [colour_scaler(X, layout.colour)] if layout.colour else []
             scaler = partial(_side_by_side, scalers)
             self._scaler, old, edition = (scaler, seen), old[:0], edition + 1
             self._buffer = np.empty((0, scaler(X[:1]).shape[1]), np.float32)
-            self._hasher = fit_hasher(Rows.of(X), self.colour)
+            self._hasher = fit_hasher(Rows.of(X, layout=layout))
         if len(self._buffer) < done:
             grown = np.zeros((len(self.ok), self._buffer.shape[1]), np.float32)
             grown[: len(old)] = self._buffer[: len(old)]

@@ -92,10 +92,10 @@ def _held_out(
     if labelled_rows(targets.Y, targets.y).sum() < 2:
         return None
     fit = fit_attributes(
-        batch.without_head().X,
+        batch.X.without_probe(),
         targets,
         model.schema.choice_runs,
-        Settings(colour=batch.backbone.colour_width if batch.backbone else 0),
+        Settings(),
         job.progress,
         head_rows=len(targets),
         picture_hashes=batch.picture_hashes,

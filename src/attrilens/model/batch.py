@@ -74,16 +74,6 @@ class Batch:
             kinds.append(np.frombuffer(joined, "<u8"))
         return np.array(kinds)
 
-    def without_head(self) -> "Batch":
-        """The same rows without the log-odds of a thorough backbone's head, which has seen
-        labels.
-        """
-        if not (self.backbone and self.backbone.head_width):
-            return self
-        return replace(
-            self, X=Rows.of(self.X.load()[:, : -self.backbone.head_width], self.X.mapper)
-        )
-
     def take(self, mask: np.ndarray) -> "Batch":
         """The rows where `mask` is true."""
         rows = np.flatnonzero(mask)
@@ -159,6 +149,7 @@ def _batch(
     rows: Rows, problems: dict[int, str], backbone: Backbone | None, carried: pd.DataFrame, job: Job
 ) -> Batch:
     note_problems(problems, carried, job)
+    rows = replace(rows, layout=backbone.layout) if backbone else rows
     ok = np.ones(len(rows), bool)
     ok[list(problems)] = False
     return Batch(rows.select(ok), ok, problems, backbone, carried.reset_index(drop=True))

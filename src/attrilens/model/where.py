@@ -23,31 +23,30 @@ def evidence(
     The features are pools of the patches' tokens, so the gradient at this picture, whose features
     may be given as `x`, scores each patch. A value of a choice is scored against the others.
     """
-    backbone, own = model.own_backbone(), model.predictor.attributes
+    backbone, attributes = model.own_backbone(), model.predictor.attributes
     data = read_source(picture.source)
 
     def crop(side: int) -> np.ndarray:
-        (found,) = square_crops(data, [picture.box], side, backbone.levels)
-        if not isinstance(found, Crop):
-            raise InputError(f"The picture cannot be used: {found}.")
-        return found.pixels
+        (square,) = square_crops(data, [picture.box], side, backbone.levels)
+        if not isinstance(square, Crop):
+            raise InputError(f"The picture cannot be used: {square}.")
+        return square.pixels
 
     x = backbone.features(crop(backbone.size)[None])[0] if x is None else x
-    mixes, P = np.eye(len(own.rates))[columns], own(x[None])[0]
+    mixes, P = np.eye(len(attributes.rates))[columns], attributes(x[None])[0]
     for mix, column in zip(mixes, columns, strict=True):
         for span in (s for s in model.schema.choices if s.start <= column < s.stop):
             others = P[span] * (1 - mix[span])
             mix[span] -= others / max(others.sum(), 1e-30)
     gradients = np.zeros((len(columns), len(x)))
     for gradient, mix in zip(gradients, mixes, strict=True):
-        along = own.projection.gradient(x, own.coef @ mix)
-        gradient[: len(along)] = along
-        if own.attention is not None:
-            gradient[-len(own.attention) :][: len(mix)] = mix * own.attention[: len(mix)]
-    found = np.moveaxis(backbone.evidence(crop(backbone.evidence_size), gradients.T), -1, 0)
+        gradient[:] = attributes.projection.gradient(x, attributes.coef @ mix)
+        if attributes.attention is not None:
+            gradient[attributes.probe_columns][: len(mix)] = mix * attributes.attention[: len(mix)]
+    patches = np.moveaxis(backbone.evidence(crop(backbone.evidence_size), gradients.T), -1, 0)
     for axis in 1, 2:
-        found = np.apply_along_axis(_blended, axis, found)
-    return found.astype(np.float32)
+        patches = np.apply_along_axis(_blended, axis, patches)
+    return patches.astype(np.float32)
 
 
 def where(model: ModelContents, picture: Picture, attribute: str) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrilens.core.feature_layout import size_of
 from attrilens.core.kernel.prior import TeacherScores
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
 from attrilens.core.progress import silent
@@ -62,10 +63,7 @@ class Words:
             unknown = np.full(len(model.schema.columns), np.nan, np.float32)
             limit = min(unseen / len(lacking) / 4, MAX_COST)
             item = NewClass(unknown, max_cost=limit, words=words, of_table=True)
-            X = self.sample.X[places]
-            X = np.pad(
-                X, [(0, 0), (0, model.predictor.width - X.shape[1])]
-            )  # for a head's log-odds
+            X = np.pad(self.sample.X[places], [(0, 0), (0, size_of(model.predictor.layout.probe))])
             model = add_class(model, name, with_examples(item, X), Job(silent))
             item = model.classes.added[name]
             item = replace(item, penalty=max(item.penalty, math.log(1 / unseen - 1)))

@@ -5,7 +5,6 @@ Format 3 only adds optional arrays to format 2, so this reads both.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -16,6 +15,7 @@ from attrilens.core.copies.hashes import FeatureHasher, HashIndex
 from attrilens.core.copies.index import NearCopyIndex
 from attrilens.core.corrections import CorrectionRule
 from attrilens.core.familiar import Familiar, FamiliarColours, SceneDetector
+from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.new_classes.matching import (
     HeldOutFold,
     Matcher,
@@ -220,14 +220,17 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
 
     def part(kind: Any, folder: str, keys: Keys, **others: Any) -> Any:
         """None if the file has no array of it; an array that it lacks is None too."""
-        found = {field: arrays.get(f"{folder}/{key}") for key, field in keys.items()}
-        return None if all(a is None for a in found.values()) else kind(**found, **others)
+        fields = {field: arrays.get(f"{folder}/{key}") for key, field in keys.items()}
+        return None if all(a is None for a in fields.values()) else kind(**fields, **others)
 
     schema = Schema(tuple(attribute.restored() for attribute in header.attributes))
+    learned = {k.partition("/")[2]: a for k, a in arrays.items() if k.startswith("backbone/")}
+    backbone = None if header.backbone is None else backbone_from(header.backbone, learned)
+    layout = backbone.layout if backbone else FeatureLayout.of(header.features)
     latent = part(LinearProjection, "latent", _LINEAR)
     if rules.latent == "kernel":
         scaler = part(Scaler, "latent/scaler", _SCALER, compress=rules.latent_arcsinh)
-        of_colour = part(Scaler, "latent/colour/scaler", _SCALER, start=scaler.stop)
+        of_colour = part(Scaler, "latent/colour/scaler", _SCALER, start=layout.pooled.stop)
         colour = part(KernelProjection, "latent/colour", _KERNEL, scaler=of_colour)
         of_means = part(Scaler, "latent/prototypes/scaler", _SCALER, compress=scaler.compress)
         means = part(Prototypes, "latent/prototypes", _PROTOTYPES, scaler=of_means)
@@ -255,17 +258,12 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
         ),
         part(Scaler, "matching/latent_scaler", _SCALER),
     )
-    if familiar := part(Familiar, "familiar", _FAMILIAR):
-        pooled_width = familiar.prototypes.shape[1]
-        familiar = replace(
-            familiar,
-            colours=part(FamiliarColours, "familiar/colours", _COLOURS, start=pooled_width),
-            scenes=part(SceneDetector, "familiar/scenes", _SCENES),
-        )
+    colours = part(FamiliarColours, "familiar/colours", _COLOURS)
+    scenes = part(SceneDetector, "familiar/scenes", _SCENES)
     fixed = {"projection": latent, "choices": schema.choice_runs, "least_tag": rules.least_tag}
     predictor = Predictor(
-        header.features,
-        part(AttributeModel, "attributes", _ATTRIBUTES, **fixed),
+        layout,
+        part(AttributeModel, "attributes", _ATTRIBUTES, probe_columns=layout.probe, **fixed),
         part(ClassHead, "classes", _CLASSES, on_logits=rules.classes_from_logits),
         matcher,
         arrays["classes/signatures"],
@@ -276,7 +274,7 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
             most_extra=rules.correction_most_extra,
             new_class_weight=rules.correction_new_class_weight,
         ),
-        familiar,
+        part(Familiar, "familiar", _FAMILIAR, layout=layout, colours=colours, scenes=scenes),
         part(SelectiveCalibration, "sure", _SURE),
     )
     added = {
@@ -292,16 +290,15 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
         )
         for i, c in enumerate(header.added_classes)
     }
-    learned = {k.partition("/")[2]: a for k, a in arrays.items() if k.startswith("backbone/")}
     return ModelContents(
         schema,
         Classes(header.trained_classes, added, header.removed_classes),
-        None if header.backbone is None else backbone_from(header.backbone, learned),
+        backbone,
         predictor,
         header.training,
         arrays["training/fingerprints"],
         NearCopyIndex(
-            part(FeatureHasher, "training/hasher", _HASHER),
+            part(FeatureHasher, "training/hasher", _HASHER, columns=layout.pooled),
             part(HashIndex, "training/features", _HASHES),
             part(HashIndex, "training/pictures", _HASHES),
         ),

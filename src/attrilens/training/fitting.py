@@ -62,9 +62,8 @@ def fit_model(
         labels = replace(labels, Y=labels.Y + np.nan, y=np.full(len(labels.y), -1), fair=None)
     schema, (targets, class_names) = labels.schema, targets_of(labels, batch, weight, job)
     by_class, backbone = per_class and len(class_names) > 1, batch.backbone
-    colour = backbone.colour_width if backbone else 0
     selection = selection or ("classes" if by_class else "split")
-    settings = replace(settings, selection=selection, colour=colour)
+    settings = replace(settings, selection=selection)
     teacher = words.scores(schema, class_names, job) if words else None
     hashes, choices = batch.picture_hashes, schema.choice_runs
     fit = fit_predictor(batch.X, targets, choices, settings, job.progress, hashes, teacher)
@@ -140,11 +139,12 @@ def _familiar(
     """Distances say what is unfamiliar only among the features of pictures."""
     X, targets = batch.X.take(fit.rows), fit.targets
     if teacher and len(teacher.X) > len(targets):
-        X, targets = Rows.of(teacher.X), targets[:0].with_unlabelled(len(teacher.X))
+        X, targets = (
+            Rows.of(teacher.X, layout=X.layout),
+            targets[:0].with_unlabelled(len(teacher.X)),
+        )
     scenes = scene_features(list(compress(batch.pictures or (), batch.ok)), backbone, job)
-    pooled = slice(0, X.width - backbone.colour_width)
-    colour = slice(pooled.stop, X.width) if backbone.colour_width else None
-    return fit_familiar(X, targets, pooled, colour, scenes)
+    return fit_familiar(X, targets, scenes)
 
 
 def _can_fit(targets: Targets) -> bool:

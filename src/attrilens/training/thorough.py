@@ -105,7 +105,11 @@ def looking_closer(labels: Labels, batch: Batch, job: Job) -> Iterator[CloserLoo
     with token_store(pictures, batch.record.hashes[rows].tobytes(), backbone) as store:
         views = _views(labels, batch, job)
         X = np.mean([store.features(view, len(rows), job.progress) for view in views], axis=0)
-        yield CloserLook(replace(batch, X=Rows.of(X)), backbone.changed(views=views), store)
+        yield CloserLook(
+            replace(batch, X=Rows.of(X, layout=backbone.layout.with_probe(0))),
+            backbone.changed(views=views),
+            store,
+        )
 
 
 def refuse_unfit_for_heads(labels: Labels) -> None:
@@ -160,7 +164,7 @@ def _views(labels: Labels, batch: Batch, job: Job) -> tuple[View, ...]:
     X = batch.X.select(asked).load()
     with thread_pool(cores()) as mapper:
         X = np.concatenate([X[:, None], list(mapper(turned, np.flatnonzero(asked)))], axis=1)
-    kernel = usual_kernel(X[:, 0, : X.shape[2] - backbone.colour_width])
+    kernel = usual_kernel(X[:, 0, backbone.layout.pooled])
     scores = np.empty((3, len(X), targets.width))
     for fold in np.unique(folds[asked]):
         rest, own = folds != fold, folds[asked] == fold

@@ -184,7 +184,7 @@ def train(
                 taught = Words(
                     sample_of(pool, backbone, job, batches.folder(images)), labels.classes
                 )
-        if not closer and batch.backbone and batch.backbone.head_width:
+        if not closer and batch.X.layout.probe:
             raise InputError(
                 "These features are a thorough model's, whose head has seen its labels."
             )

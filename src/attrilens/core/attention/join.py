@@ -40,6 +40,7 @@ def join(fit: Fit, places: np.ndarray, said: np.ndarray) -> Fit:
     (own, of_head, shift), (a, b) = _weights(inputs, Y, learned).T, _class_weights(scores, fair.y)
 
     P = probabilities_from(logits, model.choices)
+    layout = predictor.layout.with_probe(said.shape[1])
     enough = learned & ~np.isnan(targets.Y).all(0)
     model = replace(
         model,
@@ -49,12 +50,11 @@ def join(fit: Fit, places: np.ndarray, said: np.ndarray) -> Fit:
             enough, choose_thresholds(P, targets.Y, targets.weight), model.thresholds
         ),
         attention=np.r_[of_head, np.full(targets.n_classes, b)].astype(np.float32),
+        probe_columns=layout.probe,
     )
     if (head := predictor.head) and head.slope is not None:
         head = replace(head, coef=a * head.coef, slope=a * head.slope, intercept=a * head.intercept)
-    predictor = replace(
-        predictor, width=predictor.width + said.shape[1], attributes=model, head=head
-    )
+    predictor = replace(predictor, layout=layout, attributes=model, head=head)
     rows = {"rows": held.rows[places], "targets": targets, "latent": held.latent[places]}
     return Fit(
         predictor, replace(held, model=model, logits=logits, probabilities=P, **rows), class_scores

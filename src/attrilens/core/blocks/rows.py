@@ -11,6 +11,7 @@ import numpy as np
 
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.blocks.row_file import RowFile
+from attrilens.core.feature_layout import FeatureLayout
 from attrilens.errors import InputError
 
 BLOCK_BYTES = 32 * 2**20
@@ -80,20 +81,24 @@ class _Reordered:
 
 @dataclass(frozen=True)
 class Rows:
-    """Features of shape (n, d), read a block at a time as `dtype`."""
+    """Features of shape (n, d), read a block of rows at a time as `dtype`. The `layout` names
+    their columns.
+    """
 
     blocks: tuple[Block, ...]
-    width: int
+    layout: FeatureLayout
     dtype: np.dtype
     mapper: Mapper = map
 
     @classmethod
-    def of(cls, X: Any, mapper: Mapper = map) -> "Rows":
+    def of(cls, X: Any, mapper: Mapper = map, layout: FeatureLayout | None = None) -> "Rows":
         """Wrap a 2-d array, memory map or sparse matrix, without copying it."""
-        return X if isinstance(X, Rows) else cls.stacked([X], mapper)
+        return X if isinstance(X, Rows) else cls.stacked([X], mapper, layout)
 
     @classmethod
-    def stacked(cls, shards: Sequence[Any], mapper: Mapper = map) -> Self:
+    def stacked(
+        cls, shards: Sequence[Any], mapper: Mapper = map, layout: FeatureLayout | None = None
+    ) -> Self:
         """Wrap shards of one width. Float64 stays float64; the rest is read as float32."""
         width = shards[0].shape[1]
         step = max(256, BLOCK_BYTES // (4 * max(width, 1)))
@@ -110,10 +115,14 @@ class Rows:
                     blocks.append(Block(part, slice(0, span.stop - start), first + start))
             first += n
         dtype = np.result_type(np.float32, *(shard.dtype for shard in shards))
-        return cls(tuple(blocks), width, dtype, mapper)
+        return cls(tuple(blocks), layout or FeatureLayout.of(width), dtype, mapper)
 
     def __len__(self) -> int:
         return sum(len(block) for block in self.blocks)
+
+    @property
+    def width(self) -> int:
+        return self.layout.width
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -186,6 +195,13 @@ class Rows:
     def load(self) -> np.ndarray:
         """Copy every row into one array."""
         return replace(self, mapper=map).stack(np.asarray)
+
+    def without_probe(self) -> "Rows":
+        """The same rows without an attention probe's log-odds, which have seen labels."""
+        if self.layout.probe is None:
+            return self
+        X = np.delete(self.load(), self.layout.probe, axis=1)
+        return Rows.of(X, self.mapper, self.layout.with_probe(0))
 
     def check_finite(self, name: str = "X") -> None:
         """Refuse NaN and infinity, naming the first row (counted from 0) that holds one."""

@@ -141,19 +141,20 @@ def _joined(groups: np.ndarray, pairs: np.ndarray, y: np.ndarray) -> tuple[np.nd
     return merge_groups(groups, linked_groups(pairs[:, ~kinds[pairs].any(0)], n)), kinds
 
 
-def fit_hasher(rows: Rows, colour: int = 0) -> FeatureHasher | None:
-    """Shrink the leading principal components to the size of the next one, leaving out the last
-    `colour` columns. None for few columns.
+def fit_hasher(rows: Rows) -> FeatureHasher | None:
+    """Shrink the leading principal components of the pooled features to the size of the next one.
+    None for few columns.
     """
     if rows.width < NARROWEST:
         return None
-    X = rows.select(_sample(len(rows), SAMPLE_ROWS)).load()[:, : rows.width - colour]
+    X = rows.select(_sample(len(rows), SAMPLE_ROWS)).load()[:, rows.layout.pooled]
     scaler = standard_scaler(X)
     rank = min(MOST_DIRECTIONS, len(X) // 10, X.shape[1] // 4)
     _, sizes, directions = randomized_svd(scaler(X), rank + 1, n_iter=2, random_state=0)
     lost = np.sqrt(1 - sizes[-1] / np.maximum(sizes[:-1, None], 1e-30)).clip(0, 1)
     spread = np.where(scaler.gain > 0, scaler.spread, np.inf).astype(np.float32)
-    return FeatureHasher(scaler.center, spread, (lost * directions[:-1]).astype(np.float16))
+    removed = (lost * directions[:-1]).astype(np.float16)
+    return FeatureHasher(rows.layout.pooled, scaler.center, spread, removed)
 
 
 def _sample(n: int, size: int) -> np.ndarray:

@@ -22,11 +22,12 @@ LEAST_GAP = 32
 
 @dataclass(frozen=True)
 class FeatureHasher:
-    """SimHash (Charikar, 2002) of standardised features, less most of their leading `directions`.
+    """SimHash (Charikar, 2002) of some `columns`, standardised, less their leading `directions`.
 
     Those hold what kind of thing a picture shows. What is left tells one picture from another.
     """
 
+    columns: slice
     center: np.ndarray
     spread: np.ndarray
     directions: np.ndarray
@@ -46,7 +47,7 @@ class FeatureHasher:
         return unit(self._centred(X) @ planes).astype(np.float16)
 
     def _centred(self, X: np.ndarray) -> np.ndarray:
-        centred = X[:, : len(self.center)] - self.center.astype(X.dtype)
+        centred = X[:, self.columns] - self.center.astype(X.dtype)
         return np.asarray(centred, np.float32)
 
 

@@ -19,30 +19,31 @@ SPREAD = 0.5
 EVIDENCE = 3.0
 
 
-def colour_scaler(X: np.ndarray, start: int) -> Scaler:
-    """For the columns from `start` on. They share a unit, and rare colours should stay small."""
-    H = X[:, start:]
+def colour_scaler(X: np.ndarray, columns: slice) -> Scaler:
+    """Scale the histogram's `columns` alike: they share a unit, and rare colours stay small."""
+    H = X[:, columns]
     gain = np.full(H.shape[1], (GAMMA / max(H.var(0).sum(), 1e-6)) ** 0.5, np.float32)
-    return Scaler(H.mean(0), np.ones(H.shape[1], np.float32), gain, start=start)
+    return Scaler(H.mean(0), np.ones(H.shape[1], np.float32), gain, start=columns.start)
 
 
 def with_colour(
     network: KernelProjection, scores: np.ndarray, X: Rows, targets: Targets, choices: np.ndarray
 ) -> tuple[KernelProjection, np.ndarray]:
     """Add the colours' kernel to the `network`'s, and to its held-out `scores` of these rows."""
+    assert X.layout.colour is not None
     sample = X.select(targets.sample(SCALING_ROWS)[0]).load()
-    kernel = KernelSettings(colour_scaler(sample, network.width), ALPHA)
-    colour, own = fit_latent(X, targets, np.ones(len(X), bool), kernel, limits=LIMITS)
+    kernel = KernelSettings(colour_scaler(sample, X.layout.colour), ALPHA)
+    colour, colour_scores = fit_latent(X, targets, np.ones(len(X), bool), kernel, limits=LIMITS)
     owners = np.minimum(np.arange(targets.width), targets.Y.shape[1])
     for start, stop in choices:
         owners[start:stop] = start
-    a, b = _weights(scores, own, targets, owners)
+    a, b = _weights(scores, colour_scores, targets, owners)
     colour = replace(colour, dual=colour.dual * b)
     if not b.any():
         colour = replace(colour, landmarks=colour.landmarks[:0], dual=colour.dual[:0])
     scores *= a
-    own *= b
-    scores += own
+    colour_scores *= b
+    scores += colour_scores
     return replace(network, dual=network.dual * a, colour=colour), scores
 
 
@@ -60,7 +61,7 @@ def _weights(
         pulls = scores * rest
         squares = (np.einsum("aik,bik->kab", A, A).reshape(-1, 4) for A in (scores, pulls))
         sums += np.column_stack([*squares, pulls.sum(1).T, (rest**2).sum(0), known.sum(0)])
-    sums = np.column_stack([np.bincount(owners, own, 1)[owners] for own in sums.T])
+    sums = np.column_stack([np.bincount(owners, column, 1)[owners] for column in sums.T])
     gram, scatter = sums[:, :4].reshape(-1, 2, 2), sums[:, 4:8].reshape(-1, 2, 2)
     noise = sums[:, 10] / np.maximum(sums[:, 11], 1) + 1e-9
     inverse = np.linalg.inv(gram + (noise / SPREAD**2)[:, None, None] * np.eye(2))

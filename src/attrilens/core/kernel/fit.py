@@ -44,20 +44,20 @@ def usual_kernel(X: np.ndarray) -> KernelSettings:
 def choose_kernel(
     X: Rows,
     targets: Targets,
-    width: int,
     progress: Progress = silent,
     pool: np.ndarray | None = None,
 ) -> KernelSettings:
-    """Tune on the first `width` columns of a sample, and reduce them if the model would be large.
+    """Tune on the pooled features of a sample, and reduce them if the model would be large.
 
     A `pool` of unlabelled rows, which will be landmarks too, sets the scale if it is the larger.
     """
     progress("Choosing the kernel", 0, 1)
     chosen = targets.sample(EXACT_ROWS)[0]
-    sample = X.select(chosen).load()[:, :width]
+    sample = X.select(chosen).load()[:, X.layout.pooled]
+    width = sample.shape[1]
     rows, tuned = targets[chosen].of_few_classes()
     few = tuned.sample(TUNING_ROWS)[0]
-    pool = sample[:0] if pool is None else pool[:, :width]
+    pool = sample[:0] if pool is None else pool[:, X.layout.pooled]
     standard = standard_scaler(max(sample, pool, key=len))
     scaler, alpha = tune_kernel(sample[rows][few], tuned[few], standard)
     if len(X) > EXACT_ROWS or (len(X) + len(pool)) * (2 * width + 4 * targets.width) > KERNEL_BYTES:

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.progress import Progress, silent
 from attrilens.errors import InputError
 
@@ -89,14 +90,9 @@ class Backbone(
         return hash(self.key)
 
     @property
-    def colour_width(self) -> int:
-        """How many features, after the network's own, are a histogram of colours."""
-        return 0
-
-    @property
-    def head_width(self) -> int:
-        """How many features, last of all, are the log-odds of an attention head."""
-        return 0
+    def layout(self) -> FeatureLayout:
+        """The named blocks of the features."""
+        return FeatureLayout.of(self.width)
 
     def with_levels(self, levels: Any) -> Self:
         return msgspec.structs.replace(self, levels=levels)

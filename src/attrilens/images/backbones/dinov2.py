@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
+from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.progress import Progress, silent
 from attrilens.images.backbones.base import Backbone, Network, Sha256
 from attrilens.images.backbones.weights import Checkpoint, published_weights
@@ -55,7 +56,7 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
             raise ValueError("`sha256` is not that of a known checkpoint")
         if self.size % PATCH or not 2 <= self.size // PATCH <= 37:
             raise ValueError(f"`size` is not 2 to 37 patches of {PATCH} pixels")
-        if self.width != self.pooled_width + self.colour_width + self.head_width:
+        if self.width != self.layout.width:
             raise ValueError("`width` does not follow from `pooling`")
 
     @property
@@ -67,8 +68,8 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
         return self.checkpoint.width * len(self.pooling)
 
     @property
-    def colour_width(self) -> int:
-        return COLOURS * self.colour
+    def layout(self) -> FeatureLayout:
+        return FeatureLayout.of(self.pooled_width, colour=COLOURS if self.colour else 0)
 
     def load(self, progress: Progress) -> Network:
         from attrilens.images.backbones.runtime import one_at_a_time
@@ -109,18 +110,16 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
         """Each patch is scored as if it were all that the pools took, at the crop's own size."""
         layers, grid = sorted({layer for layer, _ in self.pooling}), len(crop) // PATCH
         tokens = self.patch_tokens(crop[None]).reshape(grid * grid, len(layers), -1)
-        pulls, of_colours = np.split(gradient, [self.pooled_width])
-        found = np.zeros((grid * grid, gradient.shape[1]))
-        for (layer, name), pull in zip(
-            self.pooling, np.split(pulls, len(self.pooling)), strict=True
-        ):
+        pulls = np.split(gradient[self.layout.pooled], len(self.pooling))
+        evidence = np.zeros((grid * grid, gradient.shape[1]))
+        for (layer, name), pull in zip(self.pooling, pulls, strict=True):
             if name != "vertical":  # It is a contrast between patches, which none has alone.
-                found += (
+                evidence += (
                     tokens[:, layers.index(layer)] @ pull * (1 if layer >= LATE else EARLY_SHARE)
                 )
-        if of_colours.any():
-            found += self._colour_evidence(crop, of_colours)
-        return np.asarray((found - found.mean(0)).reshape(grid, grid, -1) / len(found))
+        if (colour := self.layout.colour) and gradient[colour].any():
+            evidence += self._colour_evidence(crop, gradient[colour])
+        return np.asarray((evidence - evidence.mean(0)).reshape(grid, grid, -1) / len(evidence))
 
     @property
     def evidence_size(self) -> int:

@@ -1,4 +1,4 @@
-"""A preset that looks closer: at more pixels, in two views, and with a head over its patches."""
+"""A preset at 224 px, with a second view and attention heads over its patches."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from attrilens.core.attention.head import AttentionHead
+from attrilens.core.feature_layout import FeatureLayout, size_of
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
@@ -44,18 +45,23 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
 
     def changed(self, **fields: Any) -> "Thorough":
         """The same with other fields, and the width that follows from them."""
-        own = msgspec.structs.asdict(self) | fields
-        tokens = (own["size"] // PATCH) ** 2 * len(own["layers"]) * self.checkpoint.width
-        width = self.pooled_width + self.colour_width + (own["outputs"] or tokens)
-        return Thorough(**own | {"width": width})
+        fields = msgspec.structs.asdict(self) | fields
+        layout = self._layout(fields["size"], fields["layers"], fields["outputs"])
+        fields["width"] = layout.width
+        return Thorough(**fields)
 
     @property
     def token_shape(self) -> tuple[int, int]:
         return (self.size // PATCH) ** 2, len(self.layers) * self.checkpoint.width
 
     @property
-    def head_width(self) -> int:
-        return self.outputs or int(np.prod(self.token_shape))
+    def layout(self) -> FeatureLayout:
+        return self._layout(self.size, self.layers, self.outputs)
+
+    def _layout(self, size: int, layers: tuple[int, ...], outputs: int) -> FeatureLayout:
+        tokens = 0 if outputs else (size // PATCH) ** 2 * len(layers) * self.checkpoint.width
+        colour = size_of(super().layout.colour)
+        return FeatureLayout.of(self.pooled_width, colour=colour, tokens=tokens, probe=outputs)
 
     def add_to(self, graph: "Graph", pixels: str, progress: Progress) -> str:
         weights, each = published_weights(self.checkpoint, progress), []
@@ -72,28 +78,27 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
 
     def evidence(self, crop: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """With the part of the heads, as their mean over the views."""
-        tokens, found = self.changed(views=("plain",), outputs=0, arrays={}), []
+        tokeniser, maps = self.changed(views=("plain",), outputs=0, arrays={}), []
         heads = [
             AttentionHead(**{k: a[i] for k, a in self.arrays.items()})
             for i in range(len(self.arrays["bias"]))
         ]
-        own, of_heads = np.split(gradient, [self.width - self.outputs])
+        of_heads = gradient[self.layout.probe]
         for view in self.views:
-            patches = tokens.features_again(seen(crop[None], view)[0])[len(own) :].reshape(
-                1, *self.token_shape
-            )
+            features = tokeniser.features_again(seen(crop[None], view)[0])
+            patches = features[tokeniser.layout.tokens].reshape(1, *self.token_shape)
             attended = np.mean([head.evidence(patches)[0] @ of_heads for head in heads], axis=0)
             # Each view is its own inverse.
-            found.append(seen(attended.reshape(1, *[self.size // PATCH] * 2, -1), view)[0])
-        return np.asarray(super().evidence(crop, own) + np.mean(found, axis=0))
+            maps.append(seen(attended.reshape(1, *[self.size // PATCH] * 2, -1), view)[0])
+        return np.asarray(super().evidence(crop, gradient) + np.mean(maps, axis=0))
 
     def _heads(self, graph: "Graph", tokens: str) -> str:
-        own = {name: array.astype(np.float32) for name, array in self.arrays.items()}
-        hidden = graph.add("Relu", graph.exact_linear(tokens, own["inward"], own["position"]))
-        shares = graph.add("Softmax", graph.add("MatMul", hidden, own["keys"]), axis=1)
-        said = graph.add("Mul", shares, graph.add("MatMul", hidden, own["values"]))
-        overall = graph.total(graph.add("MatMul", hidden, own["overall"]), 1, "ReduceMean")
-        each = graph.add("Sum", graph.total(said, 1), overall, own["bias"])
+        arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
+        hidden = graph.add("Relu", graph.exact_linear(tokens, arrays["inward"], arrays["position"]))
+        shares = graph.add("Softmax", graph.add("MatMul", hidden, arrays["keys"]), axis=1)
+        attended = graph.add("Mul", shares, graph.add("MatMul", hidden, arrays["values"]))
+        overall = graph.total(graph.add("MatMul", hidden, arrays["overall"]), 1, "ReduceMean")
+        each = graph.add("Sum", graph.total(attended, 1), overall, arrays["bias"])
         return graph.total(each, 0, "ReduceMean", keep=True)
 
 
