@@ -40,7 +40,7 @@ class Counter:
     def __call__(self, function, tasks):
         for task in tasks:
             assert all(isinstance(data, bytes) for data, *_ in task)
-            self.crops += sum(len(boxes) for _, boxes, _ in task)
+            self.crops += sum(len(boxes) for _, boxes in task)
             sent, task = pickle.loads(pickle.dumps((function, task)))
             yield sent(task)
 
@@ -184,6 +184,7 @@ def test_a_ruined_cache_is_named_and_made_anew(tmp_path, pixels, empty_cache):
         "vector = substr(vector, 5)",
         "vector = 'text'",
         "seal = x'00'",
+        "seal = NULL",
     ],
 )
 def test_a_damaged_row_is_computed_again(tmp_path, pixels, empty_cache, damage):
@@ -194,16 +195,14 @@ def test_a_damaged_row_is_computed_again(tmp_path, pixels, empty_cache, damage):
     assert [crops_embedded(pictures, pixels) for _ in range(2)] == [1, 0]
 
 
-def test_features_cached_by_the_first_release_are_still_used(tmp_path, pixels, empty_cache):
+def test_a_cache_of_another_layout_is_made_anew(tmp_path, pixels, empty_cache):
     (picture,) = flat(tmp_path, [7])
     (empty_cache / "features").mkdir(parents=True)
     row = hashlib.sha256(picture.source.read_bytes()).hexdigest(), np.full(192, 5, "<f4").tobytes()
     with closing(sqlite3.connect(empty_cache / f"features/{pixels.key}.sqlite")) as old, old:
         old.execute("CREATE TABLE features (picture TEXT PRIMARY KEY, vector BLOB)")
         old.execute("INSERT INTO features VALUES (?, ?)", row)
-    result = embed([picture], pixels)
-    assert (result.features == 5).all()
-    assert result.hashes.any()
+    assert [crops_embedded([picture], pixels) for _ in range(3)] == [1, 1, 0]
 
 
 def test_a_locked_cache_is_waited_for_once(tmp_path, pixels, empty_cache, monkeypatch):

@@ -35,21 +35,20 @@ class CacheTable:
             self._database = database = sqlite3.connect(self._path, timeout=_LOCK_WAIT_SECONDS)
             database.text_factory = bytes
             database.execute(
-                "CREATE TABLE IF NOT EXISTS features (picture TEXT PRIMARY KEY, vector BLOB)"
+                "CREATE TABLE IF NOT EXISTS features "
+                "(picture TEXT PRIMARY KEY, vector BLOB, seal BLOB)"
             )
-            with suppress(sqlite3.OperationalError):  # Only tables of version 0.1 lack it.
-                database.execute("ALTER TABLE features ADD COLUMN seal BLOB")
 
     def get(self, names: Sequence[str]) -> dict[str, Row]:
         """What was kept under these names, less any row that has been damaged since."""
-        found = {}
+        rows = {}
         for start in range(0, len(names), NAMES_AT_ONCE):
             for name, vector, seal in self._select(names[start : start + NAMES_AT_ONCE]):
-                if isinstance(vector, bytes) and len(vector) == self._size:
-                    more = seal[4:] if isinstance(seal, bytes) else b""
-                    if seal is None or seal == _seal(name, vector, more):
-                        found[name.decode()] = vector, more
-        return found
+                if not (isinstance(vector, bytes) and isinstance(seal, bytes)):
+                    continue
+                if len(vector) == self._size and seal == _seal(name, vector, seal[4:]):
+                    rows[name.decode()] = vector, seal[4:]
+        return rows
 
     def put(self, rows: Iterable[tuple[str, Row]]) -> None:
         """Keep each name's row, in one transaction."""
@@ -61,7 +60,8 @@ class CacheTable:
     def _select(self, names: Sequence[str]) -> list[tuple[bytes, object, object]]:
         if self._database:
             with self._optional():
-                query = f"SELECT * FROM features WHERE picture IN ({','.join('?' * len(names))})"
+                marks = ",".join("?" * len(names))
+                query = f"SELECT picture, vector, seal FROM features WHERE picture IN ({marks})"
                 return self._database.execute(query, names).fetchall()
         return []
 
@@ -81,7 +81,7 @@ class CacheTable:
                 remedy = "Another program holds it."
                 self.close()  # Each further picture would wait as long.
             elif code.startswith(_DAMAGE):
-                remedy = "It was damaged, and the next run makes it anew."
+                remedy = "It was damaged or out of date, and the next run makes it anew."
                 self.close()
                 with suppress(OSError):
                     self._path.unlink()

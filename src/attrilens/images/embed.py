@@ -29,11 +29,10 @@ CHUNK_CROPS = 32
 CHUNK_BYTES = 8 * 2**20
 ROWS_AT_ONCE = 1024
 
-_NONE = b"", b""
 _NOT_FINITE = "the backbone returned NaN or infinity"
 
-Chunk = list[tuple[bytes, list[Box | None], list[np.ndarray | None]]]
-"""Image files, each with the boxes that are wanted from it, and any features known already."""
+Chunk = list[tuple[bytes, list[Box | None]]]
+"""Image files, each with the boxes that are wanted from it."""
 
 
 @dataclass(frozen=True)
@@ -132,23 +131,21 @@ def embed(
 def describe_chunk(backbone: Backbone, chunk: Chunk) -> list[Row | str]:
     """The features and the hash of each box in `chunk`, or the cause of its failure."""
     side, levels = backbone.size, backbone.levels
-    crops = [crop for data, boxes, _ in chunk for crop in square_crops(data, boxes, side, levels)]
-    rows = [x for *_, known in chunk for x in known]
-    wanted = {i: c.pixels for i, c in enumerate(crops) if isinstance(c, Crop) and rows[i] is None}
-    if wanted:
-        features = backbone.features(np.stack(list(wanted.values())))
-        if features.shape != (len(wanted), backbone.width):
-            raise unusable(f"its `width` is not {backbone.width}")
-        for i, x in zip(wanted, features, strict=True):
-            rows[i] = x if np.isfinite(x).all() else None
-    return [
-        crop
-        if isinstance(crop, str)
-        else _NOT_FINITE
-        if x is None
-        else (x.astype("<f4").tobytes(), crop.hash)
-        for crop, x in zip(crops, rows, strict=True)
-    ]
+    crops = [crop for data, boxes in chunk for crop in square_crops(data, boxes, side, levels)]
+    pixels = [crop.pixels for crop in crops if isinstance(crop, Crop)]
+    features = backbone.features(np.stack(pixels)) if pixels else np.empty((0, backbone.width))
+    if features.shape != (len(pixels), backbone.width):
+        raise unusable(f"its `width` is not {backbone.width}")
+
+    outcomes, vectors = list[Row | str](), iter(features)
+    for crop in crops:
+        if isinstance(crop, str):
+            outcomes.append(crop)
+        elif np.isfinite(x := next(vectors)).all():
+            outcomes.append((x.astype("<f4").tobytes(), crop.hash))
+        else:
+            outcomes.append(_NOT_FINITE)
+    return outcomes
 
 
 @dataclass(frozen=True)
@@ -157,7 +154,6 @@ class _Wanted:
 
     row: int
     name: str
-    features: np.ndarray | None
 
 
 class _Job:
@@ -181,7 +177,7 @@ class _Job:
             while part := list(islice(wanted, CHUNK_CROPS)):
                 self._sent.extend(part)
                 boxes = [self._pictures[item.row].box for item in part]
-                chunk.append((data, boxes, [item.features for item in part]))
+                chunk.append((data, boxes))
                 crops, size = (sum(len(item[i]) for item in chunk) for i in (1, 0))
                 if crops >= most or size >= CHUNK_BYTES:
                     yield chunk
@@ -232,11 +228,11 @@ class _Job:
         names = [own.name(self._pictures[row].box, self._levels) for row, own in contents.items()]
         kept, wanted = self.cache.get(names) if self.cache else {}, []
         for (row, content), name in zip(contents.items(), names, strict=True):
-            self.result.digests[row], (vector, picture_hash) = content.digest, kept.get(name, _NONE)
-            if picture_hash:  # Caches of version 0.1 have features without it.
-                self._finish(row, (vector, picture_hash))
+            self.result.digests[row] = content.digest
+            if name in kept:
+                self._finish(row, kept[name])
             else:
-                wanted.append(_Wanted(row, name, np.frombuffer(vector, "<f4") if vector else None))
+                wanted.append(_Wanted(row, name))
         if len(wanted) < len(names) or (names and not self._done and not self._sent):
             self._report()
         return wanted
