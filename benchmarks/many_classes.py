@@ -11,10 +11,11 @@ import attrilens
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.progress import silent
 from attrilens.core.projection import unit
+from attrilens.dataset.features import Features
 from attrilens.images.backbones.dinov2 import DEFAULT, PRESETS
 from attrilens.images.decode import upright_size
 from attrilens.images.picture import Picture
-from attrilens.io.features import Origin, write_features
+from attrilens.io.features import write_features
 from benchmarks.harness import command, data_folder, figures
 
 CLASSES, ATTRIBUTES = 5000, 16
@@ -40,7 +41,8 @@ def write(folder: Path) -> np.ndarray:
     Y = (means - means.mean(0)) @ rng.normal(size=(X.shape[1], ATTRIBUTES)) > 0
     table = pd.DataFrame(Y[y]).add_prefix("mark ").assign(**{"class": [f"item {c}" for c in y]})
     table[: 2 * CLASSES].to_csv(folder / "labels.csv", index=False)
-    write_features(folder / "X.npy", Rows.of(X[: 2 * CLASSES]), Origin(PRESETS[DEFAULT].recipe))
+    trained = Features(Rows.of(X[: 2 * CLASSES]), table[: 2 * CLASSES], PRESETS[DEFAULT])
+    write_features(folder / "X.npy", trained)
     return X
 
 

@@ -12,10 +12,11 @@ import attrilens
 from attrilens.core.blocks import row_file
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.predictor import Predictor
-from attrilens.core.progress import Notes
-from attrilens.images import seen_files
+from attrilens.core.progress import CallbackProgress, Notes
+from attrilens.dataset.features import Features
+from attrilens.images import embed, seen_files
 from attrilens.images.picture import Picture
-from attrilens.model import kept_scores, pool, search
+from attrilens.model import kept_scores, search
 
 
 @pytest.fixture
@@ -54,15 +55,20 @@ def test_a_pool_on_disk_grows_and_passes_over_failures(small, images, monkeypatc
     (images / "003.png").write_text("damaged")
     expected = attrilens.embed(images, backbone=small.backbone)
     monkeypatch.setattr(row_file, "MOST_IN_MEMORY", 0)
-    monkeypatch.setattr(pool, "LARGEST_PART", 16)
+    monkeypatch.setattr(embed, "LARGEST_PART", 16)
     pictures = list(map(Picture, sorted(images.iterdir())))
-    (own := pool.FeaturePool(pictures[:50], small.backbone)).fill(Notes())
-    own.extend(pictures[50:])
-    own.fill(Notes())
-    assert isinstance(own.embedding.features, row_file.RowFile)
-    found = np.vstack([block.load() for block in own.blocks(2, 100)])
-    np.testing.assert_array_equal(found, expected[[2, *range(4, 100)]])
-    np.testing.assert_array_equal(own.embedding.take(np.r_[99, 1]).features[:], expected[[99, 1]])
+    pool = embed.Embedding(pictures[:50], small.backbone)
+
+    def grow_within_a_part(stage, done, total):
+        if done > 20 and len(pool.pictures) == 50:
+            pool.extend(pictures[50:])
+
+    pool.fill(CallbackProgress(grow_within_a_part))
+    assert isinstance(pool.features, row_file.RowFile)
+    np.testing.assert_array_equal(pool.features[:], expected)
+    some = Features.of(pool, pd.DataFrame({"image": list("abc")}), np.r_[99, 3, 1])
+    assert list(some.problems) == [1]
+    np.testing.assert_array_equal(some.X.load(), expected[[99, 1]])
 
 
 def test_rows_on_disk_travel_to_a_worker(tmp_path):

@@ -6,8 +6,9 @@ from sklearn.metrics import f1_score, roc_auc_score
 import attrilens
 from attrilens import InputError
 from attrilens.core.blocks.rows import Rows
+from attrilens.dataset.features import Features
 from attrilens.images.backbones.registry import choose_backbone
-from attrilens.io.features import Origin, write_features
+from attrilens.io.features import write_features
 from tests.shop import FLAGS, HIDDEN, shop, signatures
 
 
@@ -151,12 +152,12 @@ def test_shards_equal_one_array(model, fresh, tmp_path):
 
 def test_features_keep_their_backbone_and_their_failed_rows(tmp_path):
     known = shop()
-    own, other = (choose_backbone(name).recipe for name in ("dinov2-small", "dinov2-small-224"))
-    X = known.X @ np.random.default_rng(0).normal(size=(known.X.shape[1], own["width"]))
+    own, other = (choose_backbone(name) for name in ("dinov2-small", "dinov2-small-224"))
+    X = known.X @ np.random.default_rng(0).normal(size=(known.X.shape[1], own.width))
     X = X.astype(np.float32)
     X[4] = np.nan
-    write_features(tmp_path / "own.npy", Rows.of(X), Origin(own, {}, {4: "missing"}))
-    write_features(tmp_path / "other.npy", Rows.of(X), Origin(other, {}, {4: "missing"}))
+    write_features(tmp_path / "own.npy", Features(Rows.of(X), known.table, own, {4: "missing"}))
+    write_features(tmp_path / "other.npy", Features(Rows.of(X), known.table, other, {4: "missing"}))
     np.testing.assert_array_equal(np.load(tmp_path / "own.npy"), X)
     model = attrilens.train(known.table, features=tmp_path / "own.npy")
     found = model.predict(features=tmp_path / "own.npy")

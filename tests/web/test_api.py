@@ -10,7 +10,7 @@ from PIL import Image
 
 import attrilens
 from attrilens.errors import InputError
-from attrilens.model import pool
+from attrilens.images import embed
 from attrilens.model.model import changing
 from attrilens.web import pictures
 from tests.browser import MARKS
@@ -116,16 +116,16 @@ def test_the_app_follows_a_retrained_model_and_outlives_a_damaged_one(client, ow
 
 
 def test_it_answers_while_the_folder_is_embedded(start, own, settled, monkeypatch):
-    embed, paused, resume, calls = pool.embed, threading.Event(), threading.Event(), []
+    describe, paused, resume, calls = embed.describe, threading.Event(), threading.Event(), []
 
     def pausing(*arguments, **options):
         if calls:
             paused.set()
             resume.wait(30)
         calls.append(1)
-        return embed(*arguments, **options)
+        return describe(*arguments, **options)
 
-    monkeypatch.setattr(pool, "embed", pausing)
+    monkeypatch.setattr(embed, "describe", pausing)
     (own / "images" / "zzz.png").write_bytes(b"")
     client = start(wait=False)
     paused.wait(30)
@@ -209,5 +209,5 @@ def test_a_retrained_model_reads_no_picture(client, own, monkeypatch):
     attrilens.train(
         pd.read_csv(own / "labels.csv").rename(columns={"top": "up"}), own / "images", **how
     )
-    monkeypatch.delattr(pool, "embed")
+    monkeypatch.delattr(embed, "describe")
     assert client.get("/api/search?q=up").json()["among"] == 120

@@ -1,73 +1,128 @@
-"""Pictures to features: through the cache, on every core or on a cluster."""
+"""Pictures' features, kept apart from any model, so that a new model reads no picture."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain, islice
-from pathlib import Path
+import threading
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from attrilens.core.blocks.mapper import Mapper
-from attrilens.core.blocks.row_file import RowFile, empty_rows
-from attrilens.core.blocks.threads import cores, thread_pool
+from attrilens.core.blocks.row_file import empty_rows
+from attrilens.core.blocks.rows import Rows
 from attrilens.core.progress import Progress, silent
-from attrilens.errors import InputError
-from attrilens.images.backbones.base import Backbone, unusable
+from attrilens.errors import listing
+from attrilens.images.backbones.base import Backbone
 from attrilens.images.cache import cache_folder
-from attrilens.images.cache_table import NAMES_AT_ONCE, CacheTable, Row, feature_table
-from attrilens.images.decode import Crop, square_crops
-from attrilens.images.picture import Box, Picture
-from attrilens.images.seen_files import Content, SeenFiles, read_content
+from attrilens.images.describing import Outcome, describe
+from attrilens.images.picture import Picture
 from attrilens.images.sources import refuse_mostly_missing
 
 STAGE = "Embedding"
-CHUNK_CROPS = 32
-CHUNK_BYTES = 8 * 2**20
-ROWS_AT_ONCE = 1024
+SMALLEST_PART, LARGEST_PART = 16, 2048
 
-_NOT_FINITE = "the backbone returned NaN or infinity"
-
-Chunk = list[tuple[bytes, list[Box | None]]]
-"""Image files, each with the boxes that are wanted from it."""
+Check = Callable[[Sequence[Picture]], Sequence[str | None]]
+"""Gives, for each picture, None or the reason why it may not be used."""
 
 
-@dataclass(frozen=True)
 class Embedding:
-    """A row for each picture, in order.
+    """Room for the features of `pictures`. It is filled in order, and may grow meanwhile, while
+    other threads use the first `done` rows.
 
     Attributes
     ----------
-    features : float32 of shape (n, d)
-        NaN in the rows that failed. Many rows are on disk.
-    problems : list of str or None
-        The cause of each failure, in a few words.
-    digests : list of str
-        The SHA-256 of each file's content; empty where it could not be read.
-    hashes : uint8 ndarray of shape (n, 64)
-        The perceptual hash of each picture or box.
+    features : float32 (n, d), NaN in the rows that failed. Many rows are on disk.
+    ok : (n,) the rows that are done and did not fail.
+    problems : the cause of each row's failure, in a few words, or None.
+    digests : the SHA-256 of each row's file; empty where it could not be read.
+    hashes : uint8 (n, 64), the perceptual hash of each picture or box.
     """
 
-    features: np.ndarray | RowFile
-    problems: list[str | None]
-    digests: list[str]
-    hashes: np.ndarray
+    def __init__(self, pictures: Sequence[Picture], backbone: Backbone) -> None:
+        self.pictures, self.backbone, self.done = pictures, backbone, 0
+        self.features = empty_rows(len(pictures), backbone.width, cache_folder())
+        self.ok = np.zeros(len(pictures), bool)
+        self.problems: list[str | None] = [None] * len(pictures)
+        self.digests = [""] * len(pictures)
+        self.hashes = np.zeros((len(pictures), 64), np.uint8)
+        self._lock = threading.Lock()
 
-    @classmethod
-    def empty(cls, n: int, width: int) -> "Embedding":
-        features = empty_rows(n, width, cache_folder())
-        return cls(features, [None] * n, [""] * n, np.zeros((n, 64), np.uint8))
+    @property
+    def rows(self) -> Rows:
+        """All the features, which are read when they are loaded."""
+        return Rows.of(self.features, layout=self.backbone.layout)
 
-    def take(self, rows: np.ndarray) -> "Embedding":
-        features = empty_rows(len(rows), self.features.shape[1], cache_folder())
-        for start in range(0, len(rows), ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
-            features[part] = self.features[rows[part]]
-        problems, digests = [self.problems[i] for i in rows], [self.digests[i] for i in rows]
-        return Embedding(features, problems, digests, self.hashes[rows])
+    def extend(self, pictures: Sequence[Picture]) -> None:
+        """Add pictures at the end."""
+        with self._lock:
+            count, more = len(self.pictures), len(pictures)
+            grown = empty_rows(count + more, self.backbone.width, cache_folder())
+            # One more part than is done may have been written.
+            written = min(self.done + LARGEST_PART, count)
+            for start in range(0, written, LARGEST_PART):
+                part = slice(start, min(start + LARGEST_PART, written))
+                grown[part] = self.features[part]
+            self.features = grown
+            self.ok = np.pad(self.ok, (0, more))
+            self.problems += [None] * more
+            self.digests += [""] * more
+            self.hashes = np.pad(self.hashes, [(0, more), (0, 0)])
+            self.pictures = [*self.pictures, *pictures]
+
+    def fill(
+        self,
+        progress: Progress,
+        after_part: Callable[[], object] = bool,
+        check: Check | None = None,
+    ) -> None:
+        """Embed what is left. A part grows with those before it, so the first are ready soon."""
+        while self.done < len(self.pictures):
+            size = int(np.clip(self.done // 2, SMALLEST_PART, LARGEST_PART))
+            self._fill_part(size, progress, check=check)
+            after_part()
+
+    def note_failures(self, progress: Progress) -> None:
+        """Name the pictures that could not be read."""
+        pairs = zip(self.pictures, self.problems, strict=True)
+        if failed := [f"{getattr(p.source, 'name', '')} ({cause})" for p, cause in pairs if cause]:
+            count = f"{len(failed):,} of {len(self.pictures):,}"
+            progress.note(f"{count} pictures could not be read: {listing(failed)}.")
+
+    def _fill_part(
+        self,
+        size: int,
+        progress: Progress,
+        mapper: Mapper | None = None,
+        cache: bool = True,
+        check: Check | None = None,
+    ) -> None:
+        start = finished = self.done
+        pictures = self.pictures[start : start + size]
+
+        def receive(outcomes: list[Outcome]) -> None:
+            nonlocal finished
+            with self._lock:
+                for row, digest, result in outcomes:
+                    self._store(start + row, digest, result)
+            finished += len(outcomes)
+            progress(STAGE, finished, len(self.pictures))
+
+        if pictures and not start:
+            progress(STAGE, 0, len(self.pictures))
+        describe(pictures, self.backbone, receive, progress, mapper, cache)
+        for row, refusal in enumerate(check(pictures) if check else (), start):
+            self.problems[row] = self.problems[row] or refusal
+        with self._lock:
+            self.ok[start:finished] = [not cause for cause in self.problems[start:finished]]
+            self.done = finished
+
+    def _store(self, row: int, digest: str, result: tuple[bytes, bytes] | str) -> None:
+        self.digests[row] = digest
+        if isinstance(result, str):
+            self.features[row] = np.full(self.backbone.width, np.nan, np.float32)
+            self.problems[row] = result
+        else:
+            self.features[row] = np.frombuffer(result[0], "<f4")
+            self.hashes[row] = np.frombuffer(result[1], np.uint8)
+            self.problems[row] = None
 
 
 def embed(
@@ -100,150 +155,8 @@ def embed(
     InputError
         If most of the files are missing, or the backbone cannot be loaded.
     """
-    rows_of: dict[Path | bytes, list[int]] = {}
-    for row, picture in enumerate(pictures):
-        rows_of.setdefault(picture.source, []).append(row)
     if expect_files:
-        refuse_mostly_missing(rows_of)
-    with ExitStack() as stack:
-        job = _Job(pictures, backbone, progress)
-        if cache:
-            job.cache = stack.enter_context(
-                closing(feature_table(backbone.key, backbone.width, progress))
-            )
-            job.seen = stack.enter_context(closing(SeenFiles()))
-        # A short job is cut finer, so that it still fills the cores.
-        most = min(CHUNK_CROPS, max(1, len(pictures) // (4 * cores())))
-        chunks = job.chunks(rows_of, most)
-        if first := next(chunks, None):
-            if mapper is None:
-                if backbone.uses_blas:
-                    # Pictures take a core each, and BLAS's threads would fight them for it. The
-                    # limit is set here because threadpoolctl lets one thread at a time own it.
-                    stack.enter_context(threadpool_limits(1, "blas"))
-                backbone.start(progress)
-                mapper = stack.enter_context(thread_pool(cores())) if len(rows_of) > 1 else map
-            for outcomes in mapper(partial(describe_chunk, backbone), chain([first], chunks)):
-                job.receive(outcomes)
-    return job.result
-
-
-def describe_chunk(backbone: Backbone, chunk: Chunk) -> list[Row | str]:
-    """The features and the hash of each box in `chunk`, or the cause of its failure."""
-    side, levels = backbone.size, backbone.levels
-    crops = [crop for data, boxes in chunk for crop in square_crops(data, boxes, side, levels)]
-    pixels = [crop.pixels for crop in crops if isinstance(crop, Crop)]
-    features = backbone.features(np.stack(pixels)) if pixels else np.empty((0, backbone.width))
-    if features.shape != (len(pixels), backbone.width):
-        raise unusable(f"its `width` is not {backbone.width}")
-
-    outcomes, vectors = list[Row | str](), iter(features)
-    for crop in crops:
-        if isinstance(crop, str):
-            outcomes.append(crop)
-        elif np.isfinite(x := next(vectors)).all():
-            outcomes.append((x.astype("<f4").tobytes(), crop.hash))
-        else:
-            outcomes.append(_NOT_FINITE)
-    return outcomes
-
-
-@dataclass(frozen=True)
-class _Wanted:
-    """A row that is still to be decoded, with its name in the cache."""
-
-    row: int
-    name: str
-
-
-class _Job:
-    """Fills in the result: from the `cache` as files come up, and from chunks as they return."""
-
-    cache: CacheTable | None = None
-    seen: SeenFiles | None = None
-
-    def __init__(self, pictures: Sequence[Picture], backbone: Backbone, progress: Progress) -> None:
-        self.result = Embedding.empty(len(pictures), backbone.width)
-        self._pictures, self._levels, self._progress = pictures, backbone.levels, progress
-        self._failed = np.full(backbone.width, np.nan, np.float32)
-        self._sent: deque[_Wanted] = deque()
-        self._done = 0
-
-    def chunks(self, rows_of: dict[Path | bytes, list[int]], most: int) -> Iterator[Chunk]:
-        """Read the files as they are asked for, and gather what the cache lacks."""
-        chunk: Chunk = []
-        for source, rows in self._unknown(rows_of):
-            data, wanted = self._look_up(source, rows)
-            while part := list(islice(wanted, CHUNK_CROPS)):
-                self._sent.extend(part)
-                boxes = [self._pictures[item.row].box for item in part]
-                chunk.append((data, boxes))
-                crops, size = (sum(len(item[i]) for item in chunk) for i in (1, 0))
-                if crops >= most or size >= CHUNK_BYTES:
-                    yield chunk
-                    chunk = []
-        if chunk:
-            yield chunk
-
-    def receive(self, outcomes: list[Row | str]) -> None:
-        """Take the result of the oldest chunk that is still out."""
-        new = []
-        for outcome in outcomes:
-            item = self._sent.popleft()
-            self._finish(item.row, outcome)
-            if not isinstance(outcome, str):
-                new.append((item.name, outcome))
-        if self.cache:
-            self.cache.put(new)
-        self._report()
-
-    def _unknown(
-        self, rows_of: dict[Path | bytes, list[int]]
-    ) -> Iterator[tuple[Path | bytes, list[int]]]:
-        """Finish the rows of unchanged files whose features are kept, and yield the others."""
-        every = iter(rows_of)
-        while sources := list(islice(every, NAMES_AT_ONCE)):
-            known = zip(sources, self.seen.recall(sources), strict=True) if self.seen else ()
-            contents = {row: own for source, own in known if own for row in rows_of[source]}
-            lacking = {item.row for item in self._from_cache(contents)}
-            for source in sources:
-                if rows := [r for r in rows_of[source] if r in lacking or r not in contents]:
-                    yield source, rows
-            if self.seen:
-                self.seen.save()
-
-    def _look_up(self, source: Path | bytes, rows: list[int]) -> tuple[bytes, Iterator[_Wanted]]:
-        """Finish the rows that need no work; return the file's content and the other rows."""
-        try:
-            data, content = (self.seen.read if self.seen else read_content)(source)
-        except InputError as error:
-            for row in rows:
-                self._finish(row, str(error))
-            self._report()
-            return b"", iter(())
-        return data, iter(self._from_cache(dict.fromkeys(rows, content)))
-
-    def _from_cache(self, contents: dict[int, Content]) -> list[_Wanted]:
-        """Finish those of some rows that the cache has whole, and return the others."""
-        names = [own.name(self._pictures[row].box, self._levels) for row, own in contents.items()]
-        kept, wanted = self.cache.get(names) if self.cache else {}, []
-        for (row, content), name in zip(contents.items(), names, strict=True):
-            self.result.digests[row] = content.digest
-            if name in kept:
-                self._finish(row, kept[name])
-            else:
-                wanted.append(_Wanted(row, name))
-        if len(wanted) < len(names) or (names and not self._done and not self._sent):
-            self._report()
-        return wanted
-
-    def _finish(self, row: int, outcome: Row | str) -> None:
-        self._done += 1
-        if isinstance(outcome, str):
-            self.result.features[row], self.result.problems[row] = self._failed, outcome
-        else:
-            self.result.features[row] = np.frombuffer(outcome[0], "<f4")
-            self.result.hashes[row] = np.frombuffer(outcome[1], np.uint8)
-
-    def _report(self) -> None:
-        self._progress(STAGE, self._done, len(self._pictures))
+        refuse_mostly_missing(dict.fromkeys(picture.source for picture in pictures))
+    embedding = Embedding(pictures, backbone)
+    embedding._fill_part(len(pictures), progress, mapper, cache)
+    return embedding

@@ -4,74 +4,42 @@ import json
 import os
 import re
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.lib import format as npy
 
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.blocks.rows import Rows
+from attrilens.dataset.features import Features
 from attrilens.errors import InputError, listing
 from attrilens.files import atomic
-from attrilens.images.picture import Box
+from attrilens.images.backbones.registry import backbone_from
 
 # What follows the array in a file of ours. NumPy stops reading before it, and it cannot be
 # parted from the features or outlive them, as a second file could.
 _TRAILER = b"\nattrilens features 1\n"
 
 
-@dataclass(frozen=True)
-class PictureRecord:
-    """Each row's picture: its name as it was given, its box, and uint8 `hashes` (n, 96), which are
-    the SHA-256 of its file and then its perceptual hash.
-    """
-
-    names: list[str]
-    boxes: list[Box | None]
-    hashes: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "PictureRecord":
-        names, boxes = ([own[row] for row in rows.tolist()] for own in (self.names, self.boxes))
-        return PictureRecord(names, boxes, self.hashes[rows])
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The backbone that made some features, the cause of each row that it left as NaN, and the
-    pictures if they were files.
-    """
-
-    recipe: dict[str, Any] | None = None
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    problems: dict[int, str] = field(default_factory=dict)
-    pictures: PictureRecord | None = None
-
-
-@dataclass(frozen=True)
-class Features:
-    """Rows of features, what to call them in a message, and where they came from."""
-
-    name: str
-    rows: Rows
-    origin: Origin
-
-
-def write_features(path: str | os.PathLike[str], X: Rows, origin: Origin) -> None:
-    """Write a float32 ``.npy`` file that also records its `origin`."""
+def write_features(path: str | os.PathLike[str], features: Features) -> None:
+    """Write a float32 ``.npy`` file that also records the backbone, the failures and the names."""
+    backbone, shape = features.backbone, features.rows.shape
+    learned = backbone.arrays if backbone else {}
     facts: dict[str, Any] = {
-        "recipe": origin.recipe,
-        "arrays": list(origin.arrays),
-        "problems": origin.problems,
+        "recipe": backbone.recipe if backbone else None,
+        "arrays": list(learned),
+        "problems": features.problems,
     }
-    arrays = list(origin.arrays.values())
-    if origin.pictures:
-        facts |= {"pictures": origin.pictures.names, "boxes": origin.pictures.boxes}
-        arrays.append(origin.pictures.hashes)
+    arrays = list(learned.values())
+    if features.names:
+        facts |= {"pictures": features.names, "boxes": features.boxes}
+        arrays.append(np.c_[features.digests, features.hashes])
     with atomic(path) as file:
-        npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": X.shape})
-        for block in X.blocks:
+        npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        for block in features.rows.blocks:
             file.write(block.load(np.dtype("<f4")).data)
         file.write(_TRAILER + json.dumps(facts).encode() + b"\n")
         for array in arrays:
@@ -96,51 +64,50 @@ def read_features(source: Any, mapper: Mapper = map) -> Features:
     """Read an array, DataFrame or sparse matrix; a ``.npy`` or ``.npz`` file; or shards of them."""
     if paths := feature_files(source):
         name = listing(paths, 1) if isinstance(source, list | tuple) else str(source)
-        shards, origins = zip(*map(_read_file, paths), strict=True)
+        shards, trailers = zip(*map(_read_file, paths), strict=True)
     else:
         sharded = isinstance(source, list | tuple) and source and np.ndim(source[0]) == 2
         name = "features"
         shards = tuple(_matrix(shard, name) for shard in (source if sharded else [source]))
-        origins = (Origin(),) * len(shards)
-    recipes = [{k: v for k, v in (o.recipe or {}).items() if v} for o in origins]
-    makers = {
-        (json.dumps(r, sort_keys=True), *(array.tobytes() for array in o.arrays.values()))
-        for r, o in zip(recipes, origins, strict=True)
-    }
-    if len(makers) > 1 or len({shard.shape[1] for shard in shards}) > 1:
+        trailers = ({},) * len(shards)
+    backbone, *others = {trailer.get("backbone") for trailer in trailers}
+    if others or len({shard.shape[1] for shard in shards}) > 1:
         raise InputError(f"The shards of {name} differ in width or in backbone.")
     starts = np.cumsum([0, *(shard.shape[0] for shard in shards)]).tolist()
     if not starts[-1]:
         raise InputError(f"There are no rows in {name}.")
     problems = {
-        start + row: cause
-        for start, origin in zip(starts, origins, strict=False)
-        for row, cause in origin.problems.items()
+        start + int(row): cause
+        for start, trailer in zip(starts, trailers, strict=False)
+        for row, cause in trailer.get("problems", {}).items()
     }
-    pictures = None
-    if len(records := [o.pictures for o in origins if o.pictures]) == len(origins):
-        pictures = PictureRecord(
-            [name for record in records for name in record.names],
-            [box for record in records for box in record.boxes],
-            np.vstack([record.hashes for record in records]),
-        )
-    origin = Origin(origins[0].recipe, origins[0].arrays, problems, pictures)
-    return Features(name, Rows.stacked(shards, mapper), origin)
+    rows = Rows.stacked(shards, mapper, backbone and backbone.layout)
+    features = Features(rows, pd.DataFrame(index=range(len(rows))), backbone, problems, source=name)
+    if not all("pictures" in trailer for trailer in trailers):
+        return features
+    digests, hashes = np.hsplit(np.vstack([trailer["hashes"] for trailer in trailers]), [32])
+    return replace(
+        features,
+        names=[picture for trailer in trailers for picture in trailer["pictures"]],
+        boxes=[box and tuple(box) for trailer in trailers for box in trailer["boxes"]],
+        digests=digests,
+        hashes=hashes,
+    )
 
 
-def _read_file(path: Path) -> tuple[Any, Origin]:
+def _read_file(path: Path) -> tuple[Any, dict[str, Any]]:
     try:
         loaded = np.load(path.absolute(), mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.memmap):
-            return _matrix(loaded, str(path)), _origin(path, loaded)
+            return _matrix(loaded, str(path)), _read_trailer(path, loaded)
         with loaded:
             if "format" in loaded and "shape" in loaded:
                 from scipy.sparse import load_npz
 
-                return load_npz(path), Origin()
+                return load_npz(path), {}
             if len(loaded) != 1:
                 raise InputError(f"{path} holds the arrays {listing(loaded)}. Save just one.")
-            return _matrix(loaded[loaded.files[0]], str(path)), Origin()
+            return _matrix(loaded[loaded.files[0]], str(path)), {}
     except InputError:
         raise
     except OSError as error:
@@ -152,19 +119,21 @@ def _read_file(path: Path) -> tuple[Any, Origin]:
         ) from error
 
 
-def _origin(path: Path, X: np.memmap) -> Origin:
+def _read_trailer(path: Path, X: np.memmap) -> dict[str, Any]:
+    """The facts that `write_features` recorded, with the ``backbone`` and the ``hashes``."""
     with path.open("rb") as file:
         file.seek(X.offset + X.nbytes)
         if file.read(len(_TRAILER)) != _TRAILER:
-            return Origin()
-        facts = json.loads(file.readline())
+            return {}
+        facts = dict(json.loads(file.readline()))
         arrays = {name: npy.read_array(file, allow_pickle=False) for name in facts["arrays"]}
-        pictures = None
         if "pictures" in facts:
-            boxes = [box and tuple(box) for box in facts["boxes"]]
-            pictures = PictureRecord(facts["pictures"], boxes, npy.read_array(file))
-    problems = {int(row): text for row, text in facts["problems"].items()}
-    return Origin(facts["recipe"], arrays, problems, pictures)
+            facts["hashes"] = npy.read_array(file, allow_pickle=False)
+    if facts["recipe"]:
+        facts["backbone"] = backbone_from(facts["recipe"], arrays)
+        if facts["backbone"].width != X.shape[1]:
+            raise ValueError("The features are not the backbone's.")
+    return facts
 
 
 def _matrix(X: Any, name: str) -> Any:

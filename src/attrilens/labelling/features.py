@@ -1,6 +1,7 @@
 """The features of a sheet's rows, which follow the rows through sorting and inserting."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,15 +18,15 @@ from attrilens.core.kernel.scaling import reduced
 from attrilens.core.progress import Progress, silent
 from attrilens.core.projection import Scaler
 from attrilens.core.targets import Targets
+from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Attribute
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
+from attrilens.images.embed import Check, Embedding
 from attrilens.images.picture import random_order, shuffled
-from attrilens.io.features import Features
 from attrilens.labelling.sheet import Sheet
-from attrilens.model.batch import Batch, from_embedding, from_features
+from attrilens.model.batch import from_features
 from attrilens.model.job import Job
-from attrilens.model.pool import Check, FeaturePool
 from attrilens.words.teacher import Sample, teacher_scores
 
 RANK, SCALING_ROWS = 384, 2000
@@ -46,8 +47,8 @@ class RowFeatures:
 
     def __init__(self, sheet: Sheet, source: Backbone | Features, job: Job) -> None:
         self._source, self._job, self._slot_of = source, job, dict[str, int]()
-        self.pool = FeaturePool([], source) if isinstance(source, Backbone) else None
-        self._given: Batch | None = None
+        self.pool = Embedding([], source) if isinstance(source, Backbone) else None
+        self._given: Features | None = None
         self._given_rows = np.empty(0, int)
         self._scaler: tuple[Callable[[np.ndarray], np.ndarray], int] | None = None
         self.sample: Sample | None = None
@@ -111,10 +112,9 @@ class RowFeatures:
     def grouped(self, slots: np.ndarray, targets: Targets) -> np.ndarray:
         """The groups of some slots' `targets`, with the near-copies among them joined."""
         if self.pool:
-            hashes = self.pool.embedding.hashes[slots]
+            hashes: np.ndarray | None = self.pool.hashes[slots]
         else:
-            record = self._batch.record
-            hashes = record and record.hashes[self._given_rows[slots], 32:]
+            hashes = self._batch.take(self._given_rows[slots]).hashes
         return group_copies(self._rows(slots), targets, hashes, silent, self._hasher).groups
 
     def fill(self, progress: Progress, check: Check | None = None) -> None:
@@ -124,27 +124,23 @@ class RowFeatures:
                 pool.fill(progress, lambda: self._scale(pool.done), check)
             self._scale(pool.done if pool else len(self._slot_of))
 
-    def batch(self, sheet: Sheet, rows: np.ndarray) -> Batch:
+    def batch(self, sheet: Sheet, rows: np.ndarray) -> Features:
         """Some rows of the sheet, which are ready, as a batch."""
         slots, carried = self.slots[rows], sheet.labels.carried.iloc[rows]
         if self.pool:
-            pictures = [self.pool.pictures[slot] for slot in slots]
-            found = self.pool.embedding.take(slots)
-            return from_embedding(found, pictures, carried, self.pool.backbone, self._job)
-        record = self._batch.record and self._batch.record.take(self._given_rows[slots])
-        ok, backbone = np.ones(len(rows), bool), self._batch.backbone
-        return Batch(self._rows(slots), ok, {}, backbone, carried, None, record)
+            return Features.of(self.pool, carried, slots)
+        given = self._batch.take(self._given_rows[slots])
+        return replace(given, carried=carried.reset_index(drop=True))
 
     @property
-    def _batch(self) -> Batch:
+    def _batch(self) -> Features:
         assert self._given is not None
         return self._given
 
     def _rows(self, slots: np.ndarray) -> Rows:
         if self.pool:
-            layout = self.pool.backbone.layout
-            return Rows.of(self.pool.embedding.features, layout=layout).take(slots)
-        return self._batch.X.take((np.cumsum(self._batch.ok) - 1)[self._given_rows[slots]])
+            return self.pool.rows.take(slots)
+        return self._batch.rows.take(self._given_rows[slots])
 
     def _scale(self, done: int) -> None:
         """Scale the first `done` slots; all over again while the scaler has seen few rows."""

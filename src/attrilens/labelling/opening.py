@@ -10,11 +10,11 @@ import pandas as pd
 import tomlkit
 
 from attrilens.core.progress import Progress
+from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.files import atomic, check_writable, locked
-from attrilens.io.features import Features
 from attrilens.io.formats.opening import open_table
 from attrilens.io.paths import images_in
 from attrilens.io.tables.boxes import BOX_NAMES
@@ -60,7 +60,7 @@ def open_sheet(
     check_writable(path)
     how: dict[str, Any] = {"images": images}
     if features is not None:
-        named = bool(features.origin.pictures)
+        named = bool(features.names)
         how = {"need_images": False, "n_rows": len(features.rows), "by_name": named}
     with locked(path):
         if not path.exists() or not path.stat().st_size:
@@ -113,11 +113,11 @@ def _create(
         raise InputError(f"There is no table {path}. The name of a new one must end in .csv.")
     if features is None:
         frame = pd.DataFrame({"image": _names_in(folder)})
-    elif record := features.origin.pictures:
-        frame = pd.DataFrame({"image": record.names})
-        if any(record.boxes):
+    elif features.names and features.boxes:
+        frame = pd.DataFrame({"image": features.names})
+        if any(features.boxes):
             frame[list(BOX_NAMES)] = pd.DataFrame(
-                [b or (None,) * 4 for b in record.boxes], dtype=object
+                [b or (None,) * 4 for b in features.boxes], dtype=object
             )
     else:
         frame = pd.DataFrame({"id": range(len(features.rows))})

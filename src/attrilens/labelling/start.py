@@ -5,18 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from attrilens.core.progress import Callback, Progress
+from attrilens.dataset.features import Features
 from attrilens.errors import InputError
 from attrilens.files import refuse_overwrite
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.sources import refuse_mostly_missing
-from attrilens.io.features import Features
 from attrilens.io.tables.declared import SchemaSource
 from attrilens.labelling.opening import open_sheet
 from attrilens.labelling.work import Labelling
 from attrilens.model.batch import Folder, folder, open_features
 from attrilens.model.job import Job, start
-from attrilens.model.pool import note_failures
 from attrilens.model.saving import model_at
 
 
@@ -66,7 +65,7 @@ def label(
         if words:
             work.learn_words(job.progress)
         if work.features.pool:
-            note_failures(work.features.pool, job.progress)
+            work.features.pool.note_failures(job.progress)
     return work
 
 

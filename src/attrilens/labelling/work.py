@@ -14,9 +14,9 @@ from attrilens.core.blocks.threads import threaded
 from attrilens.core.progress import Progress, silent
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
+from attrilens.dataset.features import Features
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
-from attrilens.io.features import Features
 from attrilens.labelling import answers, reshaping
 from attrilens.labelling.features import RowFeatures
 from attrilens.labelling.fields import Field, Value, find_field

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrilens.dataset.features import Features
 from attrilens.dataset.texts import text_of
 from attrilens.errors import InputError, listing
 from attrilens.images.seen_files import upright_sizes
 from attrilens.io.formats import coco, cvat, label_studio
 from attrilens.io.formats.annotations import AnnotatedImage, Annotations, Region
-from attrilens.model.batch import Batch
 from attrilens.model.predictions import Predictions, answered, rounded
 from attrilens.storage.contents import ModelContents
 
@@ -30,7 +30,7 @@ def writer_of(format: str) -> Callable[[Annotations], bytes]:
 
 
 def annotations_of(
-    model: ModelContents, batch: Batch, found: Predictions, sure: float | None
+    model: ModelContents, batch: Features, found: Predictions, sure: float | None
 ) -> Annotations:
     """The answers that are given, by picture. A picture that could not be read is left out, and so
     are guesses from words.

@@ -9,9 +9,9 @@ from attrilens.core.metrics import best_rows
 from attrilens.core.predictor import softmax
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings, fit_attributes, fit_classes
+from attrilens.dataset.features import Features
 from attrilens.dataset.texts import fold
 from attrilens.io.tables.labels import Labels
-from attrilens.model.batch import Batch
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
 from attrilens.model.predictions import rounded, with_carried
@@ -20,7 +20,7 @@ from attrilens.storage.contents import ModelContents
 
 
 def audit(
-    model: ModelContents, labels: Labels, batch: Batch, top: int | None, job: Job
+    model: ModelContents, labels: Labels, batch: Features, top: int | None, job: Job
 ) -> pd.DataFrame:
     """List labels by how little a model that never saw their rows believes them."""
     own_names = {fold(name): name for name in (*labels.class_names, *model.classes.names)}
@@ -77,7 +77,7 @@ Beliefs = tuple[np.ndarray, np.ndarray, list[str]]
 
 
 def _predicted(
-    model: ModelContents, labels: Labels, batch: Batch, rows: np.ndarray, job: Job
+    model: ModelContents, labels: Labels, batch: Features, rows: np.ndarray, job: Job
 ) -> Beliefs | None:
     candidates = model.classes.candidates()
     found = model.predictor.predict(batch.take(rows).X.load(), model.classes.new, candidates)
@@ -85,7 +85,7 @@ def _predicted(
 
 
 def _held_out(
-    model: ModelContents, labels: Labels, batch: Batch, rows: np.ndarray, job: Job
+    model: ModelContents, labels: Labels, batch: Features, rows: np.ndarray, job: Job
 ) -> Beliefs | None:
     """From the default method, fitted to the whole table, without each row's own group."""
     targets, names = targets_of(labels, batch, None, job)

@@ -1,19 +1,21 @@
 """Pictures to features, for a user who wants the features themselves."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from attrilens.core.blocks.rows import Rows
 from attrilens.core.progress import Callback
+from attrilens.dataset.features import Features
+from attrilens.errors import InputError
 from attrilens.files import check_writable, refuse_overwrite
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.embed import embed as embed_pictures
 from attrilens.images.picture import picture_files
-from attrilens.io.features import Origin, write_features
+from attrilens.io.features import write_features
 from attrilens.io.inputs import read_inputs
-from attrilens.model.batch import Folder, folder, from_embedding
+from attrilens.model.batch import Folder, folder, note_problems
 from attrilens.model.job import start
 
 
@@ -48,17 +50,18 @@ def embed(
     """
     with start(progress, scheduler) as job:
         pictures, carried = read_inputs(inputs, images=folder(images), progress=job.progress)
+        if not pictures:
+            raise InputError("Give at least one image, folder or table.")
         if output is not None:
             refuse_overwrite(output, picture_files(pictures))
             check_writable(output)
         if not isinstance(backbone, Backbone):
             backbone = choose_backbone(backbone, pictures, job.progress)
-        found = embed_pictures(pictures, backbone, progress=job.progress, mapper=job.mapper)
-        batch = from_embedding(found, pictures, carried, backbone, job)
+        embedding = embed_pictures(pictures, backbone, progress=job.progress, mapper=job.mapper)
+        features = Features.of(embedding, carried)
+        note_problems(features.problems, carried, job)
     if output is not None:
         # Pictures in memory have no names that a table could use.
         unnamed = any(isinstance(p.source, bytes) and p.source for p in pictures)
-        record = None if unnamed else batch.record
-        origin = Origin(backbone.recipe, backbone.arrays, batch.problems, record)
-        write_features(output, Rows.of(found.features), origin)
-    return found.features[:]
+        write_features(output, replace(features, names=None) if unnamed else features)
+    return embedding.features[:]

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Names
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.labels import Labels
-from attrilens.model.batch import Batch
 from attrilens.model.descriptions import class_signatures
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
@@ -23,7 +23,12 @@ USUAL_SURE = 0.95
 
 
 def evaluate(
-    model: ModelContents, labels: Labels, batch: Batch, classes: Names, sure: float | None, job: Job
+    model: ModelContents,
+    labels: Labels,
+    batch: Features,
+    classes: Names,
+    sure: float | None,
+    job: Job,
 ) -> Evaluation:
     found, notes, candidates = predict(model, batch, classes), [], model.classes.candidates(classes)
     names = zip(model.classes.columns, candidates, strict=True)
@@ -87,14 +92,14 @@ def evaluate(
         class_signatures(model),
         model.record.label_counts(),
         model.predictor.attributes.guessed,
-        lambda mask: projection(batch.X.select(mask[batch.ok]).load()),
+        lambda mask: projection(batch.rows.select(mask & batch.ok).load()),
         shares,
         partial(_evidence, model, batch),
     )
     return Evaluation(results, seen, odd)
 
 
-def _evidence(model: ModelContents, batch: Batch, row: int, columns: list[int]) -> np.ndarray:
+def _evidence(model: ModelContents, batch: Features, row: int, columns: list[int]) -> np.ndarray:
     assert batch.pictures is not None
-    x = batch.X.take(batch.ok[:row].sum(keepdims=True)).load()[0]
+    x = batch.rows.take(np.array([row])).load()[0]
     return evidence(model, batch.pictures[row], columns, x)

@@ -10,17 +10,17 @@ from attrilens.core.attribute_model import probabilities_from
 from attrilens.core.familiar import allowing_boxes
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
+from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Names
 from attrilens.dataset.texts import fold, key_of, text_of
 from attrilens.errors import InputError
-from attrilens.model.batch import Batch
-from attrilens.model.predictions import Predictions, boxed_rows
+from attrilens.model.predictions import Predictions
 from attrilens.storage.contents import ModelContents
 
 
 def predict_groups(
-    model: ModelContents, batch: Batch, group: str, classes: Names, anyway: bool
-) -> tuple[Batch, Predictions]:
+    model: ModelContents, batch: Features, group: str, classes: Names, anyway: bool
+) -> tuple[Features, Predictions]:
     """A row for each value of the column `group`, from the mean log-odds of its pictures.
 
     Unfamiliar pictures count only in a group that has no others. A row without a value is alone.
@@ -31,7 +31,7 @@ def predict_groups(
     keys = [key_of(text_of(cell)) or row for row, cell in enumerate(batch.carried[column])]
     codes, candidates = pd.factorize(np.array(keys, object))[0], model.classes.candidates(classes)
     rows = batch.X.stack(partial(_log_odds, model.predictor, model.classes.new, candidates))
-    rows[:, -1] = allowing_boxes(rows[:, -1], boxed_rows(batch)[batch.ok])
+    rows[:, -1] = allowing_boxes(rows[:, -1], batch.boxed[batch.ok])
     if classes is not None or anyway:
         rows[:, -1] = 0
     own, count, m = codes[batch.ok], codes.max() + 1, len(model.schema.columns)
@@ -53,7 +53,7 @@ def predict_groups(
     named = [column, *(["image"] if "image" in batch.carried and column != "image" else [])]
     carried = batch.carried[named].iloc[first].reset_index(drop=True).assign(pictures=sizes)
     problems = {int(code): batch.problems[first[code]] for code in np.flatnonzero(sizes == 0)}
-    whole = replace(batch, ok=sizes > 0, problems=problems, carried=carried)
+    whole = replace(batch, problems=problems, carried=carried)
     return whole, Predictions(P, decided, winners, chance, reasons)
 
 

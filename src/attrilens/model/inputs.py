@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrilens.dataset.features import Features
 from attrilens.errors import InputError
-from attrilens.images.backbones.registry import backbone_from
 from attrilens.images.picture import Box, Picture
-from attrilens.io.features import Features
 from attrilens.io.formats.opening import Part
 from attrilens.io.inputs import read_inputs
 from attrilens.io.tables.declared import read_schema
 from attrilens.io.tables.labels import Labels, read_labels
 from attrilens.io.tables.table import Table
-from attrilens.model.batch import Batch, Folder, folder, from_features, from_pictures, open_features
+from attrilens.model.batch import Folder, folder, from_features, from_pictures, open_features
 from attrilens.model.job import Job
 from attrilens.storage.contents import ModelContents
 
@@ -27,17 +26,17 @@ def load_batch(
     features: Any,
     job: Job,
     group: str | None = None,
-) -> Batch:
+) -> Features:
     """Embed `inputs`; or take `features`, whose rows `inputs` may name in a table."""
     if features is None:
-        found = load_pictures(model, inputs, images, job, group)
-        return from_pictures(*found, model.own_backbone(), job)
+        pictures, carried = load_pictures(model, inputs, images, job, group)
+        return from_pictures(pictures, carried, model.own_backbone(), job)
     tables = [] if inputs is None else inputs if isinstance(inputs, list | tuple) else [inputs]
     if len(tables) > 1:
         raise InputError("Features go with one table at most.")
     if tables:
         return load_labelled(model, tables[0], images, features, job, group=group)[1]
-    return from_features(_own_features(model, features, job), None, job)
+    return from_features(_fitting_features(model, features, job), None, job)
 
 
 def load_pictures(
@@ -70,53 +69,53 @@ def load_labelled(
     opened: Table | None = None,
     part: Part = None,
     group: str | None = None,
-) -> tuple[Labels, Batch]:
+) -> tuple[Labels, Features]:
     """Read a table by the model's attributes and column names, with its rows' features.
 
     `opened` is `source`, if it has been opened already.
     """
-    own = None if features is None else _own_features(model, features, job)
+    given = None if features is None else _fitting_features(model, features, job)
     labels = read_labels(
         opened or source,
         images=folder(images),
         schema=model.schema,
         declared=read_schema(None, source),
         usual=model.record.columns,
-        need_images=own is None,
-        n_rows=None if own is None else len(own.rows),
-        by_name=bool(own and own.origin.pictures),
+        need_images=given is None,
+        n_rows=None if given is None else len(given.rows),
+        by_name=bool(given and given.names),
         part=part,
         group=group,
     )
     job.note(*labels.notes)
-    if own is not None:
-        return labels, from_features(own, labels, job)
+    if given is not None:
+        return labels, from_features(given, labels, job)
     return labels, from_pictures(labels.pictures or [], labels.carried, model.own_backbone(), job)
 
 
-def trained_on(model: ModelContents, batch: Batch) -> np.ndarray:
+def trained_on(model: ModelContents, batch: Features) -> np.ndarray:
     """Which rows of a batch were among the training rows, or are near-copies of one."""
-    found = np.isin(batch.fingerprints(), model.fingerprints).max(0)
-    if not found.all():
+    seen = np.isin(batch.fingerprints(), model.fingerprints).max(0)
+    if not seen.all():
         hashes = batch.picture_hashes
-        unseen = None if hashes is None else hashes[~found]
-        found[~found] = model.near_copies.holds(batch.X.select(~found), unseen)
-    return batch.spread(found, False)
+        unseen = None if hashes is None else hashes[~seen]
+        seen[~seen] = model.near_copies.holds(batch.X.select(~seen), unseen)
+    return batch.spread(seen, False)
 
 
-def _own_features(model: ModelContents, source: Any, job: Job) -> Features:
-    features, own, width = open_features(source, job), model.backbone, model.predictor.width
-    origin = features.origin
-    if origin.recipe and own and (maker := backbone_from(origin.recipe, origin.arrays)) != own:
-        how = "with another scale for deep pictures" if maker.key == own.key else maker.name
+def _fitting_features(model: ModelContents, source: Any, job: Job) -> Features:
+    """Read features, and refuse those that the model does not take."""
+    features, backbone, width = open_features(source, job), model.backbone, model.predictor.width
+    if backbone and (maker := features.backbone) and maker != backbone:
+        how = "with another scale for deep pictures" if maker.key == backbone.key else maker.name
         raise InputError(
-            f"{features.name} came from another backbone ({how}) than the model's ({own.name}). "
-            "Embed again with --backbone set to the model's file."
+            f"{features.source} came from another backbone ({how}) than the model's "
+            f"({backbone.name}). Embed again with --backbone set to the model's file."
         )
     if features.rows.width != width:
-        made = f", from the backbone {own.name}" if own else ""
+        made = f", from the backbone {backbone.name}" if backbone else ""
         raise InputError(
-            f"{features.name} has {features.rows.width:,} columns, but the model takes "
+            f"{features.source} has {features.rows.width:,} columns, but the model takes "
             f"{width:,}{made}."
         )
     return features

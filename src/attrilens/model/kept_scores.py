@@ -40,7 +40,7 @@ def kept_scores(
     backbone, P = model.own_backbone(), np.full((len(pictures), width), np.nan, np.float32)
     with closing(SeenFiles()) as seen, closing(_table(model, width)) as table:
         contents = zip(pictures, seen.recall([p.source for p in pictures]), strict=True)
-        names = [own.name(p.box, backbone.levels) if own else "" for p, own in contents]
+        names = [content.name(p.box, backbone.levels) if content else "" for p, content in contents]
         kept = table.get(sorted(names))
         known = np.array([name in kept for name in names])
         vectors = b"".join(kept[name][0] for name in names if name in kept)
@@ -50,21 +50,21 @@ def kept_scores(
         others = [pictures[row] for row in rows]
         if len(others) > FEWEST_PICTURES / 2:
             refuse_mostly_missing({picture.source for picture in pictures})
-        found = embed(
+        embedding = embed(
             others, backbone, progress=job.progress, mapper=job.mapper, expect_files=False
         )
-        problems = {int(row): why for row, why in zip(rows, found.problems, strict=True) if why}
+        problems = {int(row): why for row, why in zip(rows, embedding.problems, strict=True) if why}
         note_problems(problems, carried, job)
-        if (ok := np.array([not why for why in found.problems])).any():
-            P[rows[ok]] = Rows.of(found.features, job.mapper or map).select(ok).stack(score)
+        if (ok := embedding.ok).any():
+            P[rows[ok]] = Rows.of(embedding.features, job.mapper or map).select(ok).stack(score)
             read = zip(
-                rows, seen.recall([p.source for p in others]), found.digests, ok, strict=True
+                rows, seen.recall([p.source for p in others]), embedding.digests, ok, strict=True
             )
             table.put(
                 sorted(
-                    (own.name(pictures[row].box, backbone.levels), (P[row].tobytes(), b""))
-                    for row, own, digest, usable in read
-                    if usable and own and own.digest == digest
+                    (content.name(pictures[row].box, backbone.levels), (P[row].tobytes(), b""))
+                    for row, content, digest, usable in read
+                    if usable and content and content.digest == digest
                 )
             )
     return P

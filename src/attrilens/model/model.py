@@ -29,7 +29,6 @@ from attrilens.model.groups import predict_groups
 from attrilens.model.inputs import load_batch, load_labelled, one_picture
 from attrilens.model.job import start
 from attrilens.model.predictions import (
-    boxed_rows,
     familiar_of,
     filled,
     guess_notes,
@@ -292,8 +291,8 @@ class Model:
             raise InputError(
                 f"Name a row to explain that has features, from 0 to {len(batch) - 1}."
             )
-        x = batch.X.select(wanted[batch.ok]).load()[0]
-        boxed = bool(boxed_rows(batch)[wanted][0])
+        x = batch.rows.select(wanted).load()[0]
+        boxed = bool(batch.boxed[wanted][0])
         return explain(self.contents, x, corrections, classes, against, anyway, boxed)
 
     def where(self, image: Any, attribute: str, *, box: Box | None = None) -> np.ndarray:
@@ -318,7 +317,7 @@ class Model:
         familiar = familiar_of(self.contents)
         with start(progress) as job:
             batch = load_batch(self.contents, inputs, images, features, job)
-        oddness = overall_oddness(batch.spread(batch.X.stack(familiar.oddness)), boxed_rows(batch))
+        oddness = overall_oddness(batch.spread(batch.X.stack(familiar.oddness)), batch.boxed)
         rows = best_rows(oddness, top)
         table = with_carried(batch.carried.iloc[rows], {"oddness": rounded(oddness[rows])})
         return table.set_index(pd.Index(rows, name="row"))

@@ -14,6 +14,7 @@ from attrilens.core.familiar import Familiar, Reason, allowing_boxes
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
 from attrilens.core.sure import SelectiveCalibration, confidences
+from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Names, marked
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
@@ -21,7 +22,6 @@ from attrilens.io.tables.editing import EditedTable
 from attrilens.io.tables.fill import fill_blanks
 from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.table import Table
-from attrilens.model.batch import Batch
 from attrilens.storage.contents import ModelContents
 
 MUCH = 0.2
@@ -65,7 +65,7 @@ class Predictions:
 
 def predict(
     model: ModelContents,
-    batch: Batch,
+    batch: Features,
     classes: Names = None,
     anyway: bool = False,
     corrections: np.ndarray | None = None,
@@ -80,16 +80,10 @@ def predict(
     rows = batch.X.stack(partial(_predict, model.predictor, model.classes.new, candidates), *known)
     P, winners = batch.spread(rows[:, :-3]), batch.spread(rows[:, -3].astype(int), -1)
     chance = batch.spread(rows[:, -2])
-    reasons = allowing_boxes(batch.spread(rows[:, -1], 0), boxed_rows(batch))
+    reasons = allowing_boxes(batch.spread(rows[:, -1], 0), batch.boxed)
     if classes is not None or anyway:
         reasons[:] = 0
     return Predictions(P, model.predictor.attributes.decide(P), winners, chance, reasons)
-
-
-def boxed_rows(batch: Batch) -> np.ndarray:
-    """Which rows (n,) are known to be boxes in their pictures."""
-    boxes = batch.record.boxes if batch.record else [None] * len(batch)
-    return np.array([box is not None for box in boxes], bool)
 
 
 def _predict(
@@ -212,7 +206,7 @@ def _never_sure_notes(model: ModelContents, sure: float) -> list[str]:
 
 
 def prediction_table(
-    model: ModelContents, batch: Batch, found: Predictions, sure: float | None = None
+    model: ModelContents, batch: Features, found: Predictions, sure: float | None = None
 ) -> pd.DataFrame:
     """A row for each input: what was carried over, `OWN_COLUMNS`, then the attributes."""
     P, given, schema = found.probabilities, answered(model, found, sure), model.schema

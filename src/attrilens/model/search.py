@@ -10,14 +10,15 @@ import pandas as pd
 from attrilens.core.familiar import allowing_boxes
 from attrilens.core.metrics import best_rows
 from attrilens.core.predictor import TrainedScores, softmax
+from attrilens.dataset.features import Features
 from attrilens.dataset.kinds import CHOICE
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold
-from attrilens.model.batch import Batch, Folder, from_pictures
+from attrilens.model.batch import Folder, from_pictures
 from attrilens.model.inputs import load_batch, load_pictures
 from attrilens.model.job import Job
 from attrilens.model.kept_scores import FEWEST_PICTURES, MOST_COLUMNS, kept_scores
-from attrilens.model.predictions import boxed_rows, rounded, with_carried
+from attrilens.model.predictions import rounded, with_carried
 from attrilens.model.query import parse_query
 from attrilens.storage.contents import ModelContents
 
@@ -144,15 +145,15 @@ def collect(
             boxed = np.array([picture.box is not None for picture in pictures])
             return Collection(model, carried.reset_index(drop=True), scores, boxed)
         batch = from_pictures(pictures, carried, model.own_backbone(), job)
-    return Collection(model, batch.carried, batch.spread(batch.X.stack(score)), boxed_rows(batch))
+    return Collection(model, batch.carried, batch.spread(batch.X.stack(score)), batch.boxed)
 
 
 def collect_like(
-    model: ModelContents, batch: Batch, x: np.ndarray
+    model: ModelContents, batch: Features, x: np.ndarray
 ) -> tuple[Collection, np.ndarray]:
     """A batch's collection, and each row's `likeness` to the features `x` (1, d)."""
     P = batch.spread(batch.X.stack(partial(_scored, model, model.predictor.score_trained(x))))
-    return Collection(model, batch.carried, P[:, :-1], boxed_rows(batch)), P[:, -1]
+    return Collection(model, batch.carried, P[:, :-1], batch.boxed), P[:, -1]
 
 
 def _scored(model: ModelContents, like: TrainedScores | None, X: np.ndarray) -> np.ndarray:

@@ -4,20 +4,20 @@ import numpy as np
 
 from attrilens.core.folds import merge_groups
 from attrilens.core.targets import Targets, row_weights
+from attrilens.dataset.features import Features
 from attrilens.errors import listing
 from attrilens.io.tables.labels import Labels
-from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 
 
 def targets_of(
-    labels: Labels, batch: Batch, weight: np.ndarray | None, job: Job
+    labels: Labels, batch: Features, weight: np.ndarray | None, job: Job
 ) -> tuple[Targets, tuple[str, ...]]:
     """The labels of the rows that have features, and the names of the classes that keep a row."""
     weight = row_weights(weight, len(batch))
     groups = np.arange(len(batch)) if labels.groups is None else labels.groups
-    if batch.record:  # Boxes in two copies of one file are of one image.
-        files = np.ascontiguousarray(batch.record.hashes[:, :8]).view(np.int64)[:, 0]
+    if batch.digests is not None:  # Boxes in two copies of one file are of one image.
+        files = np.ascontiguousarray(batch.digests[:, :8]).view(np.int64)[:, 0]
         groups = merge_groups(groups, np.where(batch.ok, files, np.arange(len(batch))))
     kept = np.unique(labels.y[batch.ok & (weight > 0) & (labels.y >= 0)])
     names = tuple(labels.class_names[c] for c in kept)

@@ -25,12 +25,12 @@ from attrilens.core.training import (
     held_out_classes,
 )
 from attrilens.dataset.classes import Classes
+from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Schema
 from attrilens.errors import listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.marks import CHECKED
-from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
 from attrilens.model.worded import Words
@@ -48,7 +48,7 @@ FEWEST_GROUPS = 10
 
 def fit_model(
     labels: Labels,
-    batch: Batch,
+    batch: Features,
     settings: Settings,
     job: Job,
     weight: np.ndarray | None = None,
@@ -134,7 +134,7 @@ def fit_model(
 
 
 def _familiar(
-    batch: Batch, backbone: Backbone, fit: AttributeFit, teacher: TeacherScores | None, job: Job
+    batch: Features, backbone: Backbone, fit: AttributeFit, teacher: TeacherScores | None, job: Job
 ) -> Familiar | None:
     """Distances say what is unfamiliar only among the features of pictures."""
     X, targets = batch.X.take(fit.rows), fit.targets

@@ -37,8 +37,7 @@ def scene_features(pictures: list[Picture], backbone: Backbone, job: Job) -> np.
     embedding = embed(
         scenes, backbone, progress=job.progress, mapper=job.mapper, expect_files=False
     )
-    readable = [problem is None for problem in embedding.problems]
-    return np.asarray(embedding.features[:][readable])
+    return np.asarray(embedding.features[:][embedding.ok])
 
 
 def _area(box: Box) -> int:

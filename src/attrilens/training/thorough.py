@@ -27,6 +27,7 @@ from attrilens.core.kernel.fit import fit_latent, usual_kernel
 from attrilens.core.progress import silent
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Fit
+from attrilens.dataset.features import Features
 from attrilens.errors import InputError
 from attrilens.images.backbones.dinov2 import Dinov2
 from attrilens.images.backbones.thorough import Thorough, View, seen
@@ -35,7 +36,6 @@ from attrilens.images.decode import Crop, square_crops, upright_size
 from attrilens.images.sources import read_source
 from attrilens.images.token_store import STEPS, TokenStore, token_store
 from attrilens.io.tables.labels import Labels
-from attrilens.model.batch import Batch
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
 from attrilens.storage.contents import ModelContents
@@ -52,7 +52,7 @@ WORTH_IT_FROM_ROWS, SECONDS_A_ROW = 1000, 0.04
 class CloserLook:
     """A `batch` with the features of a thorough `backbone` that has no head yet, and its tokens."""
 
-    batch: Batch
+    batch: Features
     backbone: Thorough
     store: TokenStore
 
@@ -97,19 +97,16 @@ class CloserLook:
 
 
 @contextmanager
-def looking_closer(labels: Labels, batch: Batch, job: Job) -> Iterator[CloserLook]:
+def looking_closer(labels: Labels, batch: Features, job: Job) -> Iterator[CloserLook]:
     """Embed a batch's pictures again, closely. The tokens stay on disk until the work is done."""
-    assert batch.backbone and batch.pictures and batch.record
+    assert batch.backbone and batch.pictures and batch.digests is not None
     backbone, rows = Thorough.of(batch.backbone), np.flatnonzero(batch.ok)
     pictures = [batch.pictures[row] for row in rows]
-    with token_store(pictures, batch.record.hashes[rows].tobytes(), backbone) as store:
+    with token_store(pictures, batch.digests[rows].tobytes(), backbone) as store:
         views = _views(labels, batch, job)
         X = np.mean([store.features(view, len(rows), job.progress) for view in views], axis=0)
-        yield CloserLook(
-            replace(batch, X=Rows.of(X, layout=backbone.layout.with_probe(0))),
-            backbone.changed(views=views),
-            store,
-        )
+        embedded = Rows.of(batch.spread(X), layout=backbone.layout.with_probe(0))
+        yield CloserLook(replace(batch, rows=embedded), backbone.changed(views=views), store)
 
 
 def refuse_unfit_for_heads(labels: Labels) -> None:
@@ -123,7 +120,7 @@ def refuse_unfit_for_heads(labels: Labels) -> None:
         raise InputError(f"Thorough training takes {MOST_OUTPUTS:,} values and classes at most.")
 
 
-def advice(model: ModelContents, batch: Batch) -> list[str]:
+def advice(model: ModelContents, batch: Features) -> list[str]:
     """Suggest thorough training where it has paid: many labels, room to improve, and pictures with
     more pixels than the default looks at.
     """
@@ -143,7 +140,7 @@ def advice(model: ModelContents, batch: Batch) -> list[str]:
     return [text] if np.median(np.max(sizes, axis=1)) > backbone.size else []
 
 
-def _views(labels: Labels, batch: Batch, job: Job) -> tuple[View, ...]:
+def _views(labels: Labels, batch: Features, job: Job) -> tuple[View, ...]:
     """The plain view, and the other that helps most among those that keep every label."""
     assert batch.backbone and batch.pictures
     backbone, targets = batch.backbone, targets_of(labels, batch, None, Job(silent))[0]

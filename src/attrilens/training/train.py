@@ -141,7 +141,7 @@ def train(
             group=group,
             need_images=given is None,
             n_rows=None if given is None else len(given.rows),
-            by_name=bool(given and given.origin.pictures),
+            by_name=bool(given and given.names),
             part="training",
         )
         labels = _without_only_yes(_read_all(read, tables, ignore, attributes), job)

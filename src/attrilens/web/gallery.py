@@ -13,9 +13,9 @@ from attrilens.core.predictor import TrainedScores
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
+from attrilens.images.embed import Embedding
 from attrilens.images.picture import Picture
 from attrilens.io.paths import images_in
-from attrilens.model.pool import FeaturePool
 from attrilens.model.search import Collection, searchable, searched
 from attrilens.storage.contents import ModelContents
 from attrilens.web.pictures import Pictures, legible
@@ -39,13 +39,13 @@ class Gallery:
     """A pool of features with the `COLUMNS` of each row. It is empty until it is given them."""
 
     def __init__(self) -> None:
-        self.pool: FeaturePool | None = None
+        self.pool: Embedding | None = None
         self._rows = pd.DataFrame(columns=COLUMNS)
         self._lock = threading.Lock()
         self._last: tuple[ModelContents, int, Scored] | None = None
         self._oddness: tuple[Familiar, int, np.ndarray] | None = None
 
-    def show(self, pool: FeaturePool, rows: pd.DataFrame) -> None:
+    def show(self, pool: Embedding, rows: pd.DataFrame) -> None:
         """Take a pool, or more rows of the same one. Rows come before their features do."""
         with self._lock:
             self.pool, self._rows = pool, rows
@@ -97,7 +97,9 @@ class Gallery:
         if (pool := self.pool) is None:
             return 0, self._rows[:0], ()
         stop = pool.done
-        return stop, self._rows[:stop][pool.ok[:stop]], pool.blocks(start, stop)
+        new = pool.ok.copy()
+        new[:start] = new[stop:] = False
+        return stop, self._rows[:stop][pool.ok[:stop]], pool.rows.select(new).blocks
 
 
 def _boxed(rows: pd.DataFrame) -> np.ndarray:
@@ -114,7 +116,7 @@ def refuse_too_many(count: int) -> None:
 
 def list_folder(
     folder: Path, backbone: Backbone, pictures: Pictures, progress: Progress
-) -> tuple[FeaturePool, pd.DataFrame]:
+) -> tuple[Embedding, pd.DataFrame]:
     """A folder's pictures as a pool that is still to be filled, and their `COLUMNS`."""
     refuse_too_many(len(paths := images_in(folder)))
     found = []
@@ -126,4 +128,4 @@ def list_folder(
         progress.note(f"Links that lead outside the folder are left out: {listing(links)}.")
     inside = [Picture(path) for path, (key, *_) in zip(paths, found, strict=True) if key]
     rows = pd.DataFrame([row for row in found if row[0]], columns=COLUMNS, dtype=object)
-    return FeaturePool(inside, backbone), rows
+    return Embedding(inside, backbone), rows

@@ -16,7 +16,6 @@ from attrilens.errors import InputError
 from attrilens.images.depth import Levels
 from attrilens.images.picture import Picture
 from attrilens.labelling.work import Labelling, TooEarlyError
-from attrilens.model.pool import note_failures
 from attrilens.model.terminal import printable
 from attrilens.storage.contents import ModelContents
 from attrilens.web.gallery import COLUMNS, Gallery, refuse_too_many
@@ -123,7 +122,7 @@ class LabellingWorkspace(Workspace):
     def _embed(self, progress: Progress) -> None:
         self._pool.backbone.start(progress)
         self.work.features.fill(progress, self._admit)
-        note_failures(self._pool, progress)
+        self._pool.note_failures(progress)
         self.changed()
 
     def _look(self, progress: Progress) -> Sample:

@@ -61,10 +61,10 @@ class Pictures:
         """The features (d,) of a picture, kept so that a correction is answered at once."""
         key = short_hash(content), box, backbone.key
         if (x := self._features.get(key)) is None:
-            found = embed([Picture(content, box)], backbone, cache=False)
-            if cause := found.problems[0]:
+            embedding = embed([Picture(content, box)], backbone, cache=False)
+            if cause := embedding.problems[0]:
                 raise InputError(f"The picture cannot be used: {cause}.")
-            self._features.put(key, x := found.features[0].tobytes())
+            self._features.put(key, x := embedding.features[0].tobytes())
         return np.frombuffer(x, np.float32)
 
     def _inside(self, path: Path) -> Path | None:

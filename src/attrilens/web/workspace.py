@@ -15,7 +15,6 @@ from attrilens.images.backbones.base import Backbone
 from attrilens.images.depth import Levels
 from attrilens.model.batch import folder as existing_folder
 from attrilens.model.job import Job
-from attrilens.model.pool import note_failures
 from attrilens.model.worded import sample_of
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
@@ -132,7 +131,7 @@ class Workspace:
             pool, rows = list_folder(self.images, backbone, self.pictures, progress)
             gallery.show(pool, rows)
             pool.fill(progress, lambda: self._score_ahead(gallery))
-            note_failures(pool, progress)
+            pool.note_failures(progress)
 
     def _look(self, progress: Progress) -> Sample:
         if (pool := self._loaded.gallery.pool) is None or not pool.pictures:
