@@ -9,7 +9,7 @@ from attrilens.core.targets import Targets
 CLASS = -1
 
 
-def calibration_of(confidence, right, groups=None, fair=None):
+def calibration_of(confidence, right, groups=None, validation=None):
     """Of held-out answers for the class alone. The true class is always 0."""
     n = len(right)
     targets = Targets(
@@ -18,7 +18,7 @@ def calibration_of(confidence, right, groups=None, fair=None):
         n_classes=2,
         weight=np.ones(n),
         groups=np.arange(n) if groups is None else groups,
-        fair=None if fair is None else fair[:, None],
+        validation=None if validation is None else validation[:, None],
     )
     no_attributes = np.empty((n, 0))
     return fit_calibration(
@@ -58,7 +58,7 @@ def test_labels_that_a_model_picked_do_not_move_the_cut():
     right = (rng.random(2000) < confidence) | ~drawn
     expected = calibration_of(confidence[drawn], right[drawn]).cuts(0.9)
     assert np.isfinite(expected[CLASS])
-    assert calibration_of(confidence, right, fair=drawn).cuts(0.9) == expected
+    assert calibration_of(confidence, right, validation=drawn).cuts(0.9) == expected
 
 
 @pytest.mark.parametrize("pictures", [5, 30, 58])

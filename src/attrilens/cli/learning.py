@@ -15,7 +15,9 @@ from attrilens.cli import options, outputs, tables
 @options.features
 @options.schema
 @options.words
-@click.option("--thorough", is_flag=True, help="Look closer. It takes about six times as long.")
+@click.option(
+    "--thorough", is_flag=True, help="Use 224 px and an attention head. About six times as slow."
+)
 @click.option("--signatures", type=options.PATH, metavar="TABLE", help="Each class's attributes.")
 @click.option(
     "--method", type=click.Choice(["auto", "paper", "direct"]), default="auto", show_default=True

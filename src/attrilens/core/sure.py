@@ -116,7 +116,7 @@ def fit_calibration(
 
     Labels that a model picked are left out: they are no sample of the pictures to come.
     """
-    targets = targets.fair_only()
+    targets = targets.validation_sample()
     truth, m = yes_or_no(targets.Y), P.shape[1]
     labelled = np.c_[~np.isnan(truth), ~np.isnan(truth), targets.y >= 0]
     confidence = np.where(labelled, np.c_[confidences(P, decided), class_probability], np.nan)

@@ -21,8 +21,8 @@ class Targets:
     y : (n,) class numbers below `n_classes`; -1 is unknown.
     weight : (n,) positive, with a mean near 1.
     groups : (n,) rows that share a number stay in one cross-validation fold.
-    fair : (n, m + 1) which labels, with the class last, are of a fair sample of the pictures, and
-        not picked by a model. None if all are.
+    validation : (n, m + 1) which labels, with the class last, are in the validation sample: drawn
+        at random, and not picked by a model. None if all are.
     """
 
     Y: np.ndarray
@@ -30,21 +30,27 @@ class Targets:
     n_classes: int
     weight: np.ndarray
     groups: np.ndarray
-    fair: np.ndarray | None = None
+    validation: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        parts = self.Y[rows], self.y[rows], self.n_classes, self.weight[rows], self.groups[rows]
-        return type(self)(*parts, None if self.fair is None else self.fair[rows])
+        return replace(
+            self,
+            Y=self.Y[rows],
+            y=self.y[rows],
+            weight=self.weight[rows],
+            groups=self.groups[rows],
+            validation=None if self.validation is None else self.validation[rows],
+        )
 
     @property
     def width(self) -> int:
         return self.Y.shape[1] + self.n_classes
 
     def with_unlabelled(self, count: int) -> Self:
-        """The same, followed by rows without labels, each in a group of its own."""
+        """The same, followed by rows without labels, each in a group of its classes."""
         Y = np.vstack([self.Y, np.full((count, self.Y.shape[1]), np.nan, np.float32)])
         groups = np.r_[self.groups, self.groups.max(initial=0) + 1 + np.arange(count)]
         y, weight = np.r_[self.y, np.full(count, -1)], np.r_[self.weight, np.ones(count)]
@@ -53,12 +59,13 @@ class Targets:
     def without_classes(self) -> Self:
         return replace(self, y=np.full(len(self), -1), n_classes=0)
 
-    def fair_only(self) -> Self:
-        """The same, with each label outside the fair sample made unknown."""
-        if self.fair is None:
+    def validation_sample(self) -> Self:
+        """The same, with each label outside the validation sample made unknown."""
+        if self.validation is None:
             return self
-        Y, y = np.where(self.fair[:, :-1], self.Y, np.nan), np.where(self.fair[:, -1], self.y, -1)
-        return replace(self, Y=Y, y=y, fair=None)
+        Y = np.where(self.validation[:, :-1], self.Y, np.nan)
+        y = np.where(self.validation[:, -1], self.y, -1)
+        return replace(self, Y=Y, y=y, validation=None)
 
     def matrix(self) -> np.ndarray:
         """The attributes beside a 0/1 column for each class, as (n, m + c) with NaN for unknown."""
@@ -97,12 +104,14 @@ class Targets:
         The sets with the most columns come first. Columns known nowhere are left out.
         """
         m = self.Y.shape[1]
-        found: dict[bytes, tuple[np.ndarray, list[int]]] = {}
+        by_mask: dict[bytes, tuple[np.ndarray, list[int]]] = {}
         for j in range(m + bool(self.n_classes)):
             known = ~np.isnan(self.Y[:, j]) if j < m else self.y >= 0
-            columns = found.setdefault(np.packbits(known).tobytes(), (known, []))[1]
+            columns = by_mask.setdefault(np.packbits(known).tobytes(), (known, []))[1]
             columns.extend([j] if j < m else range(m, self.width))
-        patterns = [(known, np.array(columns)) for known, columns in found.values() if known.any()]
+        patterns = [
+            (known, np.array(columns)) for known, columns in by_mask.values() if known.any()
+        ]
         return sorted(patterns, key=lambda pattern: -len(pattern[1]))
 
     def sample(self, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -166,9 +175,9 @@ def class_means(T: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray
 
     total, mass = np.zeros((2, n_classes + 1, T.shape[1]))
     for start in range(0, len(T), 8192):
-        part, own, w = (array[start : start + 8192] for array in (T, y, weight))
+        part, classes, w = (array[start : start + 8192] for array in (T, y, weight))
         members = csr_array(
-            (w.astype(float), (own + 1, np.arange(len(own)))), (len(total), len(own))
+            (w.astype(float), (classes + 1, np.arange(len(classes)))), (len(total), len(classes))
         )
         total += members @ np.nan_to_num(part)
         mass += members @ ~np.isnan(part)

@@ -18,7 +18,7 @@ from attrilens.core.heads.guesses import with_guesses
 from attrilens.core.heads.recalibration import head_weights, recalibrated
 from attrilens.core.kernel.colour import with_colour
 from attrilens.core.kernel.fit import KernelSettings, choose_kernel, fit_latent, usual_kernel
-from attrilens.core.kernel.prior import TeacherScores, fit_pupil, trusted_prior
+from attrilens.core.kernel.prior import TeacherScores, fit_student, trusted_prior
 from attrilens.core.kernel.prototypes import MOST_KERNEL_CLASSES, fit_prototypes
 from attrilens.core.new_classes.fit import fit_matcher
 from attrilens.core.new_classes.matching import Matcher
@@ -144,11 +144,11 @@ def fit_attributes(
         kernel = settings.kernel or choose_kernel(X, targets, progress, pool)
         settings, prior = replace(settings, kernel=kernel), None
         if teacher:
-            pupil = fit_pupil(teacher, kernel.scaler)
-            prior, trust, alpha = trusted_prior(pupil, X, targets, kernel.alpha)
+            student = fit_student(teacher, kernel.scaler)
+            prior, trust, alpha = trusted_prior(student, X, targets, kernel.alpha)
             kernel = replace(kernel, alpha=alpha)
         by_means = targets.n_classes > MOST_KERNEL_CLASSES and not teacher
-        fitted, few = (own.without_classes() if by_means else own for own in (targets, sample))
+        fitted, few = (t.without_classes() if by_means else t for t in (targets, sample))
         projection, scores = fit_latent(X, fitted, scored, kernel, prior, progress)
         if teacher:
             scores += trust.change[scored]
@@ -178,12 +178,12 @@ def fit_attributes(
         classes = sample.largest_classes()[: 0 if by_means else scores.shape[1] - m]
         inputs = np.r_[np.flatnonzero(varies), m + classes]
         folds = assign_folds(sample.groups, 5, sample.y)
-        known, fair = Y[scored][:, varies], sample.fair
-        fair = None if fair is None else fair[:, :m][:, varies]
-        counted = 1 if fair is None else head_weights(fair)
+        known, validation = Y[scored][:, varies], sample.validation
+        validation = None if validation is None else validation[:, :m][:, varies]
+        counted = 1 if validation is None else head_weights(validation)
         heads = fit_heads(scores[:, inputs], known, sample.weight, folds, n_shared, counted)
-        if fair is not None:
-            heads = recalibrated(heads, known, fair, sample.weight)
+        if validation is not None:
+            heads = recalibrated(heads, known, validation, sample.weight)
         coef[:, varies] = to_scores[:, inputs] @ heads.coef
         intercept[varies] = offset[inputs] @ heads.coef + heads.intercept
         logits[:, varies] = heads.held_out
@@ -203,8 +203,8 @@ def fit_classes(fit: AttributeFit) -> ClassHeadFit:
     """Fit the classifier of the training classes on the scored rows that have a class."""
     known = fit.targets.y >= 0
     labelled = fit.targets[known]
-    if labelled.fair is not None:
-        counted = head_weights(labelled.fair[:, -1:])[:, 0]
+    if labelled.validation is not None:
+        counted = head_weights(labelled.validation[:, -1:])[:, 0]
         labelled = replace(labelled, weight=labelled.weight * counted)
     if fit.settings.method != "auto":
         return fit_paper_head(fit.logits[known], labelled)
@@ -217,10 +217,10 @@ def classify(fit: AttributeFit) -> tuple[ClassHead | None, np.ndarray]:
     """The classifier, if any row has a class; and the held-out scores (k, c) of such rows."""
     head, scores = None, np.zeros((len(fit.rows), fit.targets.n_classes), np.float32)
     if (fit.targets.y >= 0).any():
-        found = fit_classes(fit)
-        if len(found.held_out) == len(scores):
-            return found.head, found.held_out
-        head, scores[fit.targets.y >= 0] = found.head, found.held_out
+        head_fit = fit_classes(fit)
+        if len(head_fit.held_out) == len(scores):
+            return head_fit.head, head_fit.held_out
+        head, scores[fit.targets.y >= 0] = head_fit.head, head_fit.held_out
     return head, scores
 
 
@@ -273,7 +273,7 @@ def _fit_matcher(
     """
     chosen, standing_for = fit.targets.sample(MATCHER_ROWS)
     sample, P, predicted = fit.targets[chosen], fit.probabilities[chosen], classes[chosen]
-    sample = replace(sample, weight=sample.weight * standing_for, fair=None)
+    sample = replace(sample, weight=sample.weight * standing_for, validation=None)
     features = _rows_at(X, fit.rows[chosen]).load() if len(sample) else np.empty((0, X.width), "f4")
     m = P.shape[1]
     latent = fit.latent[chosen, :m]
@@ -294,7 +294,7 @@ def _from_words_alone(
     X: Rows, none: Targets, choices: np.ndarray, settings: Settings, teacher: TeacherScores
 ) -> AttributeFit:
     kernel, m = usual_kernel(teacher.X[:, X.layout.pooled]), none.Y.shape[1]
-    prior, trust, _ = trusted_prior(fit_pupil(teacher, kernel.scaler), X, none, kernel.alpha)
+    prior, trust, _ = trusted_prior(fit_student(teacher, kernel.scaler), X, none, kernel.alpha)
     coef, half = np.zeros((none.width, m), np.float32), np.full(m, 0.5, np.float32)
     model = AttributeModel(prior, coef, 0 * half, choices, half, half, np.zeros(m, bool))
     model = with_guesses(model, none.Y, prior(teacher.X), trust.correlation)

@@ -45,7 +45,7 @@ class TokenStore:
         with thread_pool(cores()) as mapper:
             for part in mapper(lambda start: self._part(view, start), starts):
                 parts.append(part)
-                progress(f"Looking closer ({view} view)", min(len(parts) * PART, count), count)
+                progress(f"Embedding patches ({view} view)", min(len(parts) * PART, count), count)
         return np.vstack(parts)[:count]
 
     def tokens(self, rows: np.ndarray, views: Sequence[View]) -> np.ndarray:

@@ -39,7 +39,7 @@ from attrilens.scoring.metrics import ScoredRows, measure
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.record import Figures, TrainingRecord
 from attrilens.training.scenes import scene_features
-from attrilens.training.thorough import CloserLook
+from attrilens.training.thorough import AttentionProbe
 
 MOST_FINGERPRINTS = 1_000_000
 # With fewer independent rows, held-out figures are mostly luck.
@@ -55,7 +55,7 @@ def fit_model(
     per_class: bool = False,
     selection: Selection | None = None,
     words: Words | None = None,
-    closer: CloserLook | None = None,
+    probe: AttentionProbe | None = None,
 ) -> ModelContents:
     """Fit a whole model. With `per_class`, the rows' attributes are their classes' signatures."""
     if words and labelled_rows(labels.Y, labels.y)[batch.ok].sum() < 2:
@@ -68,8 +68,8 @@ def fit_model(
     hashes, choices = batch.picture_hashes, schema.choice_runs
     fit = fit_predictor(batch.X, targets, choices, settings, job.progress, hashes, teacher)
     without_probe = fit.attributes
-    if closer:
-        fit, backbone = closer.with_heads(fit, job)
+    if probe:
+        fit, backbone = probe.with_heads(fit, job)
     familiar = _familiar(batch, backbone, without_probe, teacher, job) if backbone else None
     held, used = fit.attributes, (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
     if held.copies.count:
@@ -79,14 +79,14 @@ def fit_model(
         )
     across = None
     if per_class and len(class_names) >= 4:
-        rows, said = across_classes(batch.X, held, settings, job.progress)
-        across = _figures(schema, held.model, replace(rows, n_classes=0), said, rows.y)
-    measured, scores, fair = held, fit.class_scores, targets.fair_only()
-    if labels.has_corrections and _can_fit(fair):
+        rows, P_across = across_classes(batch.X, held, settings, job.progress)
+        across = _figures(schema, held.model, replace(rows, n_classes=0), P_across, rows.y)
+    measured, scores, validation = held, fit.class_scores, targets.validation_sample()
+    if labels.has_corrections and _can_fit(validation):
         # Corrections are the mistakes of a model that knew these rows. Beside them, a row that is
         # held out would seem far harder than a new picture is.
         measured = fit_attributes(
-            batch.X, fair, choices, held.settings, picture_hashes=hashes, teacher=teacher
+            batch.X, validation, choices, held.settings, picture_hashes=hashes, teacher=teacher
         )
         scores = classify(measured)[1]
         job.note(
@@ -105,7 +105,7 @@ def fit_model(
         targets=measured.targets,
     )
     predictor = replace(fit.predictor, familiar=familiar, calibration=calibration)
-    if targets.fair is not None or closer:
+    if targets.validation is not None or probe:
         truth = yes_or_no(targets.Y)
         counts = list(zip((truth == 1).sum(0).tolist(), (truth == 0).sum(0).tolist(), strict=True))
     record = TrainingRecord(
@@ -154,8 +154,8 @@ def _can_fit(targets: Targets) -> bool:
 def _figures(
     schema: Schema, model: AttributeModel, known: Targets, P: np.ndarray, classes: np.ndarray
 ) -> Figures:
-    """The figures of held-out predictions, on the labels that are a fair sample."""
-    known = known.fair_only()
+    """The figures of held-out predictions, on the labels in the validation sample."""
+    known = known.validation_sample()
     Y, y = known.Y, known.y if known.n_classes > 1 else np.full(len(known), -1)
     if len(np.unique(known.groups[y >= 0])) < FEWEST_GROUPS:
         y = np.full(len(y), -1)

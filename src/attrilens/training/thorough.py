@@ -49,7 +49,7 @@ WORTH_IT_FROM_ROWS, SECONDS_A_ROW = 1000, 0.04
 
 
 @dataclass(frozen=True)
-class CloserLook:
+class AttentionProbe:
     """A `batch` with the features of a thorough `backbone` that has no head yet, and its tokens."""
 
     batch: Features
@@ -64,7 +64,7 @@ class CloserLook:
         size = len(T) * (1 - 1 / FOLDS)
         epochs = max(min(EPOCHS, round(PASSES / size)), math.ceil(FEWEST_STEPS * BATCH / size))
         count = int(np.clip(PASSES // (epochs * size), 1, folds.max() + 1))
-        said, heads = np.zeros_like(T), []
+        logits, heads = np.zeros_like(T), []
         for fold in range(count):
             inside = folds != fold
             facts = zlib.crc32(b"".join(a.tobytes() for a in (T, weight, inside, held.rows)))
@@ -76,11 +76,11 @@ class CloserLook:
                 job.progress(
                     "Training the attention head", fold * epochs + reached.epochs, count * epochs
                 )
-            said[~inside] = predict_head(tokens, held.rows[~inside], point.head)
+            logits[~inside] = predict_head(tokens, held.rows[~inside], point.head)
             heads.append(tokens.absorbed(point.head, STEPS).arrays())
         arrays = {name: np.stack([head[name] for head in heads]) for name in heads[0]}
         places = np.flatnonzero(folds < count)
-        return join(fit, places, said[places]), self.backbone.changed(
+        return join(fit, places, logits[places]), self.backbone.changed(
             outputs=T.shape[1], arrays=arrays
         )
 
@@ -97,8 +97,8 @@ class CloserLook:
 
 
 @contextmanager
-def looking_closer(labels: Labels, batch: Features, job: Job) -> Iterator[CloserLook]:
-    """Embed a batch's pictures again, closely. The tokens stay on disk until the work is done."""
+def attention_probe(labels: Labels, batch: Features, job: Job) -> Iterator[AttentionProbe]:
+    """Embed a batch's pictures again, at 224 px. The tokens stay on disk until the work is done."""
     assert batch.backbone and batch.pictures and batch.digests is not None
     backbone, rows = Thorough.of(batch.backbone), np.flatnonzero(batch.ok)
     pictures = [batch.pictures[row] for row in rows]
@@ -106,7 +106,7 @@ def looking_closer(labels: Labels, batch: Features, job: Job) -> Iterator[Closer
         views = _views(labels, batch, job)
         X = np.mean([store.features(view, len(rows), job.progress) for view in views], axis=0)
         embedded = Rows.of(batch.spread(X), layout=backbone.layout.with_probe(0))
-        yield CloserLook(replace(batch, rows=embedded), backbone.changed(views=views), store)
+        yield AttentionProbe(replace(batch, rows=embedded), backbone.changed(views=views), store)
 
 
 def refuse_unfit_for_heads(labels: Labels) -> None:
@@ -164,16 +164,16 @@ def _views(labels: Labels, batch: Features, job: Job) -> tuple[View, ...]:
     kernel = usual_kernel(X[:, 0, backbone.layout.pooled])
     scores = np.empty((3, len(X), targets.width))
     for fold in np.unique(folds[asked]):
-        rest, own = folds != fold, folds[asked] == fold
+        rest, inside = folds != fold, folds[asked] == fold
         projection = fit_latent(
             batch.X.select(rest), targets[rest], np.zeros(rest.sum(), bool), kernel
         )[0]
-        scores[:, own] = [projection(X[own, view]) for view in range(3)]
+        scores[:, inside] = [projection(X[inside, view]) for view in range(3)]
     T = targets[asked].matrix()
     errors = {
-        view: second_view.mean_error(T, scores[0], own)
-        for view, own in zip(others, scores[1:], strict=True)
-        if second_view.keeps_labels(T, scores[0], own)
+        view: second_view.mean_error(T, scores[0], in_view)
+        for view, in_view in zip(others, scores[1:], strict=True)
+        if second_view.keeps_labels(T, scores[0], in_view)
     }
     job.progress("Choosing a second view", 1, 1)
     if not errors:

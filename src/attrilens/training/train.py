@@ -38,7 +38,7 @@ from attrilens.model.model import Model
 from attrilens.model.saving import model_at
 from attrilens.model.worded import Words, sample_of
 from attrilens.training.fitting import fit_model
-from attrilens.training.thorough import advice, looking_closer, refuse_unfit_for_heads
+from attrilens.training.thorough import advice, attention_probe, refuse_unfit_for_heads
 from attrilens.words.teacher import FEWEST
 
 MOST_CLASSES = 5000
@@ -86,7 +86,8 @@ def train(
         Whether to learn from the names of the attributes and classes too, so that few labels or
         none will do. The first use downloads a teacher of 813 MB.
     thorough : bool
-        Whether to look closer, at about six times the cost in training and five in predicting.
+        Use 224 px, a second view and an attention head. That costs about six times as much in
+        training, and five in predicting.
     signatures : path or DataFrame, optional
         The attributes of each class. They stand in for the rows' own if the table has none, and
         the classes without rows are added to the model.
@@ -178,7 +179,7 @@ def train(
             labels, weight = labels.take(wanted), None if weight is None else weight[wanted]
             batch = batches.from_pictures(labels.pictures or [], labels.carried, backbone, job)
             if thorough:
-                closer = stack.enter_context(looking_closer(labels, batch, job))
+                closer = stack.enter_context(attention_probe(labels, batch, job))
                 batch, backbone = closer.batch, closer.backbone.changed(layers=())
             if words:
                 taught = Words(

@@ -32,8 +32,8 @@ class AttentionHead:
     def evidence(self, tokens: np.ndarray) -> np.ndarray:
         """Each patch's part (b, p, t) in the log-odds, beyond that of an average patch."""
         hidden = self._hidden(tokens, self.position)
-        _, shares, said = self._read(hidden)
-        parts = shares * (said - said.mean(1, keepdims=True)) + hidden @ self.overall / len(
+        _, shares, votes = self._read(hidden)
+        parts = shares * (votes - votes.mean(1, keepdims=True)) + hidden @ self.overall / len(
             self.position
         )
         return np.asarray(parts - parts.mean(1, keepdims=True))
@@ -52,11 +52,11 @@ class AttentionHead:
         """
         hidden = self._hidden(tokens, self.position[patches])
         hidden *= kept[:, None]
-        logits, shares, said = self._read(hidden)
+        logits, shares, votes = self._read(hidden)
         error = weight * ((1 + np.tanh(logits / 2)) / 2 - T)
-        to_said = shares * error[:, None]
-        to_keys = to_said * (said - (shares * said).sum(1, keepdims=True))
-        outward = np.concatenate([to_keys, to_said], axis=2).reshape(-1, 2 * T.shape[1])
+        to_values = shares * error[:, None]
+        to_keys = to_values * (votes - (shares * votes).sum(1, keepdims=True))
+        outward = np.concatenate([to_keys, to_values], axis=2).reshape(-1, 2 * T.shape[1])
         keys, values = np.split(hidden.reshape(len(outward), -1).T @ outward, 2, axis=1)
         back = (outward @ np.hstack([self.keys, self.values]).T).reshape(hidden.shape)
         back += (error @ self.overall.T / len(patches))[:, None]
@@ -75,7 +75,7 @@ class AttentionHead:
     def _read(self, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The log-odds, and each patch's share and value (b, p, t)."""
         both = hidden.reshape(-1, hidden.shape[2]) @ np.hstack([self.keys, self.values])
-        scores, said = np.split(both.reshape(*hidden.shape[:2], -1), 2, axis=2)
+        scores, votes = np.split(both.reshape(*hidden.shape[:2], -1), 2, axis=2)
         shares = np.exp(np.maximum(scores - scores.max(1, keepdims=True), -30))
         shares /= shares.sum(1, keepdims=True)
-        return (shares * said).sum(1) + hidden.mean(1) @ self.overall + self.bias, shares, said
+        return (shares * votes).sum(1) + hidden.mean(1) @ self.overall + self.bias, shares, votes

@@ -19,33 +19,38 @@ SHARED, OWN = np.array([0.3, 0.3, 0.1]), np.array([0.08, 0.08, 0.1])
 ALONE = np.array([1.0, 0, 0])
 
 
-def join(fit: Fit, places: np.ndarray, said: np.ndarray) -> Fit:
-    """`fit` with a head, which `said` (k, m + c) of the rows at `places` without having seen them.
+def join(fit: Fit, places: np.ndarray, head_logits: np.ndarray) -> Fit:
+    """`fit` with a head, whose `head_logits` (k, m + c) are of unseen rows at `places`.
 
     The result's held-out rows are those alone, each joined by weights from the others.
     """
     held, predictor = fit.attributes, fit.predictor
     model, targets, m = held.model, held.targets[places], held.logits.shape[1]
-    fair, learned = targets.fair_only(), model.varies & ~model.guessed
-    inputs = np.stack([held.logits[places], said[:, :m], np.ones_like(said[:, :m])], axis=2)
+    validation, learned = targets.validation_sample(), model.varies & ~model.guessed
+    inputs = np.stack(
+        [held.logits[places], head_logits[:, :m], np.ones_like(head_logits[:, :m])], axis=2
+    )
     Y, scores = (
-        np.where(learned, fair.Y, np.nan),
-        np.stack([fit.class_scores[places], said[:, m:]], 2),
+        np.where(learned, validation.Y, np.nan),
+        np.stack([fit.class_scores[places], head_logits[:, m:]], 2),
     )
     logits, class_scores = held.logits[places], fit.class_scores[places]
     folds = assign_folds(targets.groups, 4, targets.y)
     for out in (folds == fold for fold in np.unique(folds)):
         logits[out] = (inputs[out] * _weights(inputs[~out], Y[~out], learned)).sum(2)
-        class_scores[out] = scores[out] @ _class_weights(scores[~out], fair.y[~out])
-    (own, of_head, shift), (a, b) = _weights(inputs, Y, learned).T, _class_weights(scores, fair.y)
+        class_scores[out] = scores[out] @ _class_weights(scores[~out], validation.y[~out])
+    (of_kernel, of_head, shift), (a, b) = (
+        _weights(inputs, Y, learned).T,
+        _class_weights(scores, validation.y),
+    )
 
     P = probabilities_from(logits, model.choices)
-    layout = predictor.layout.with_probe(said.shape[1])
+    layout = predictor.layout.with_probe(head_logits.shape[1])
     enough = learned & ~np.isnan(targets.Y).all(0)
     model = replace(
         model,
-        coef=model.coef * own,
-        intercept=model.intercept * own + shift,
+        coef=model.coef * of_kernel,
+        intercept=model.intercept * of_kernel + shift,
         thresholds=np.where(
             enough, choose_thresholds(P, targets.Y, targets.weight), model.thresholds
         ),
@@ -74,23 +79,23 @@ def _weights(inputs: np.ndarray, Y: np.ndarray, learned: np.ndarray) -> np.ndarr
         gradient = np.r_[SHARED * pull.sum(0), (OWN * pull).ravel()]
         return (known * log_loss(filled, z)).sum() + b @ b / 2, gradient + b
 
-    found = weights(
+    fitted = weights(
         minimize(objective, np.zeros(3 + 3 * Y.shape[1]), jac=True, method="L-BFGS-B").x
     )
-    return np.maximum(found, [0, 0, -np.inf]).astype(np.float32)
+    return np.maximum(fitted, [0, 0, -np.inf]).astype(np.float32)
 
 
 def _class_weights(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The weights (2,) on two sets of class scores (n, c, 2)."""
     if not (known := y >= 0).any():
         return ALONE[:2]
-    own, prior, penalty = scores[known], ALONE[:2], SHARED[:2] ** -2
-    found = fit_softmax(
-        lambda b: own @ b,
-        lambda G: np.tensordot(G, own),
+    labelled, prior, penalty = scores[known], ALONE[:2], SHARED[:2] ** -2
+    fitted = fit_softmax(
+        lambda b: labelled @ b,
+        lambda G: np.tensordot(G, labelled),
         y[known],
-        np.ones(len(own)),
+        np.ones(len(labelled)),
         prior,
         penalty,
     )
-    return np.asarray(found.clip(0))
+    return np.asarray(fitted.clip(0))

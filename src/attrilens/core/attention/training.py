@@ -31,10 +31,10 @@ class Tokens:
     spread: np.ndarray
 
     def standardised(self, rows: np.ndarray, views: np.ndarray, patches: np.ndarray) -> np.ndarray:
-        found = self.read(rows, views)[:, patches].astype(np.float32)
-        found -= self.center
-        found /= self.spread
-        return found
+        tokens = self.read(rows, views)[:, patches].astype(np.float32)
+        tokens -= self.center
+        tokens /= self.spread
+        return tokens
 
     def absorbed(self, head: AttentionHead, steps: float) -> AttentionHead:
         """`head` for the tokens themselves, which were stored in `steps` to the unit."""
@@ -84,8 +84,8 @@ def train_head(
 
     def gradient(task: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]) -> AttentionHead:
         places, views, patches, kept = task
-        found = tokens.standardised(rows[places], views, patches)
-        return head.gradient(found, patches, T[places], weight[places], kept)
+        batch_tokens = tokens.standardised(rows[places], views, patches)
+        return head.gradient(batch_tokens, patches, T[places], weight[places], kept)
 
     for epoch in range(start.epochs, epochs):
         rng = np.random.default_rng([epoch, len(rows)])
@@ -93,8 +93,8 @@ def train_head(
             batches = np.array_split(rng.permutation(len(rows)), steps)
             for step, batch in enumerate(batches, 1 + epoch * steps):
                 parts = np.array_split(batch, min(PARTS, len(batch)))
-                found = mapper(gradient, map(partial(_task, tokens, rng), parts))
-                totals = map(sum, zip(*(part.arrays().values() for part in found), strict=True))
+                gradients = mapper(gradient, map(partial(_task, tokens, rng), parts))
+                totals = map(sum, zip(*(part.arrays().values() for part in gradients), strict=True))
                 done = step / (epochs * steps + 1)
                 rate = RATE * min(done / WARM_UP, math.cos(math.pi / 2 * done) ** 2)
                 for (value, mean, square), total in zip(state, totals, strict=True):

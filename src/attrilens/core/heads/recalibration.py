@@ -1,4 +1,4 @@
-"""Calibration on a fair sample, for heads that were fitted to labels which a model picked.
+"""Calibration on the validation sample, for heads that were fitted to labels which a model picked.
 
 Such labels lie near the boundary, so heads learn where it is but not how sure they may be away from
 it. A few random labels cannot tell that for one attribute, so all attributes share a correction,
@@ -14,19 +14,20 @@ from attrilens.core.heads.logistic import log_loss
 
 # The standard deviations of the priors on the shared slope and shift, and on each attribute's own.
 SHARED_SLOPE, SHARED_SHIFT, OWN_SLOPE, OWN_SHIFT = 0.5, 0.5, 0.2, 0.4
-# With this many fair labels, a picked one counts half in a head, and soon after hardly at all.
-ENOUGH_FAIR = 100
+# With this many random labels, a picked one counts half in a head, and soon after hardly at all.
+ENOUGH_VALIDATION = 100
 
 
-def head_weights(fair: np.ndarray) -> np.ndarray:
+def head_weights(validation: np.ndarray) -> np.ndarray:
     """How much each cell (n, m) counts in its head."""
-    return np.where(fair, 1, 1 / (1 + (fair.sum(0) / ENOUGH_FAIR) ** 3)).astype(np.float32)
+    of_picked = 1 / (1 + (validation.sum(0) / ENOUGH_VALIDATION) ** 3)
+    return np.where(validation, 1, of_picked).astype(np.float32)
 
 
-def recalibrated(heads: Heads, Y: np.ndarray, fair: np.ndarray, weight: np.ndarray) -> Heads:
+def recalibrated(heads: Heads, Y: np.ndarray, validation: np.ndarray, weight: np.ndarray) -> Heads:
     """Rescale and shift the log-odds of each column that has picked labels."""
-    picked = (~np.isnan(Y) & ~fair).any(0)
-    rows, columns = np.nonzero(~np.isnan(Y) & fair & picked)
+    picked = (~np.isnan(Y) & ~validation).any(0)
+    rows, columns = np.nonzero(~np.isnan(Y) & validation & picked)
     z, y, m = heads.held_out[rows, columns].astype(float), Y[rows, columns], Y.shape[1]
 
     def lines(b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """A teacher's scores as the mean that kernel ridge regression is drawn toward.
 
-A pupil learns the scores from our own features, so predictions need no teacher. Each column then
-takes as much of the pupil's score as its labels bear out.
+A student learns the scores from our own features, so predictions need no teacher. Each column then
+takes as much of the student's score as its labels bear out.
 """
 
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from attrilens.core.kernel.ridge import KernelBlocks, fit_ridge
 from attrilens.core.projection import KernelProjection, Scaler, rbf_gram
 from attrilens.core.targets import Targets, known_mean, varying
 
-# The pupil's ridge penalty over the kernel's width. It is smoothed well past the best fit to the
+# The student's ridge penalty over the kernel's width. It is smoothed well past the best fit to the
 # teacher, since that averages the teacher's mistakes away. Chosen on a-Pascal's training rows.
 SMOOTHING = 15
 # Priors on the correlation between a column's words and its labels: its usual value, how far a
@@ -34,7 +34,7 @@ class TeacherScores:
 
 @dataclass(frozen=True)
 class Trust:
-    """How much of the pupil's score each column takes.
+    """How much of the student's score each column takes.
 
     Attributes
     ----------
@@ -48,7 +48,7 @@ class Trust:
     change: np.ndarray
 
 
-def fit_pupil(teacher: TeacherScores, scaler: Scaler) -> KernelProjection:
+def fit_student(teacher: TeacherScores, scaler: Scaler) -> KernelProjection:
     """Kernel ridge regression on the teacher's scores, scaled to a deviation of 1 over the pool."""
     landmarks = np.clip(scaler(teacher.X), -6e4, 6e4).astype(np.float16)
     K = rbf_gram(Z := landmarks.astype(np.float32))
@@ -58,8 +58,8 @@ def fit_pupil(teacher: TeacherScores, scaler: Scaler) -> KernelProjection:
 
 
 def linear_smoother(Z: np.ndarray) -> np.ndarray:
-    """The matrix (r, p) from scores to the weights of a linear pupil on scaled rows `Z`. It ranks
-    as well as `fit_pupil`, whose kernel is about ``2 z . z'`` at so large a penalty.
+    """The matrix (r, p) from scores to the weights of a linear student on scaled rows `Z`. It ranks
+    as well as `fit_student`, whose kernel is about ``2 z . z'`` at so large a penalty.
     """
     ridge = _penalty(Z) / 2 * np.eye(Z.shape[1], dtype=np.float32)
     return np.asarray(solve(Z.T @ Z + ridge, Z.T, assume_a="pos"))
@@ -70,7 +70,7 @@ def _penalty(Z: np.ndarray) -> float:
 
 
 def fit_trust(T: np.ndarray, residuals: np.ndarray, surprises: np.ndarray) -> Trust:
-    """Regress the labels' held-out `residuals` on the pupil's own, its `surprises`.
+    """Regress the labels' held-out `residuals` on the student's own, its `surprises`.
 
     All are (n, t), and `T` has NaN for unknown. The columns share a prior, so words that fail for
     most of a table are soon doubted for the rest.
@@ -81,14 +81,21 @@ def fit_trust(T: np.ndarray, residuals: np.ndarray, surprises: np.ndarray) -> Tr
     deviation = np.sqrt(rate * (1 - rate))
     noise = ((residuals**2).sum(0) / deviation**2 + 4) / (known.sum(0) + 4)
     evidence, precision = residuals * surprises / deviation / noise, surprises**2 / noise
-    said, sure = evidence.sum(0), precision.sum(0)
-    share = 1 / (1 + sure * COLUMN_SPREAD**2)
-    table = (share @ said + USUAL_TRUST / TABLE_SPREAD**2) / (share @ sure + 1 / TABLE_SPREAD**2)
+    pull, certainty = evidence.sum(0), precision.sum(0)
+    share = 1 / (1 + certainty * COLUMN_SPREAD**2)
+    table = (share @ pull + USUAL_TRUST / TABLE_SPREAD**2) / (
+        share @ certainty + 1 / TABLE_SPREAD**2
+    )
 
-    def posterior(said: np.ndarray, sure: np.ndarray) -> np.ndarray:
-        return np.maximum((said + table / COLUMN_SPREAD**2) / (sure + 1 / COLUMN_SPREAD**2), 0.01)
+    def posterior(pull: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        return np.maximum(
+            (pull + table / COLUMN_SPREAD**2) / (certainty + 1 / COLUMN_SPREAD**2), 0.01
+        )
 
-    correlation, without = posterior(said, sure), posterior(said - evidence, sure - precision)
+    correlation, without = (
+        posterior(pull, certainty),
+        posterior(pull - evidence, certainty - precision),
+    )
     change = (without - correlation) * deviation * surprises
     return Trust((correlation * deviation).astype(np.float32), correlation, change)
 
@@ -99,22 +106,22 @@ def smoothed_rate(T: np.ndarray) -> np.ndarray:
 
 
 def trusted_prior(
-    pupil: KernelProjection, X: Rows, targets: Targets, alpha: float
+    student: KernelProjection, X: Rows, targets: Targets, alpha: float
 ) -> tuple[KernelProjection, Trust, float]:
-    """The pupil, with each column weighted by its labels; and a ridge penalty from `alpha` up,
+    """The student, with each column weighted by its labels; and a ridge penalty from `alpha` up,
     since good words leave less to learn. Of many rows, a sample decides.
     """
     chosen = targets.sample(MOST_ROWS)[0]
     sample, T = targets[chosen], targets[chosen].matrix()
     trust, least = fit_trust(T, T, T), np.inf
-    features = X.select(chosen).load() if len(T) else pupil.scaler.center[None]
-    K, scores = KernelBlocks(pupil.scaler(features)), pupil(features)
+    features = X.select(chosen).load() if len(T) else student.scaler.center[None]
+    K, scores = KernelBlocks(student.scaler(features)), student(features)
     for penalty in alpha * 3.0 ** np.arange(4) if len(T) else ():
         residuals = T - known_mean(T, sample.weight) - fit_ridge(K, sample, penalty)[1]
-        # Expecting all of the labels but the pupil's score leaves that score as the target.
+        # Expecting all of the labels but the student's score leaves that score as the target.
         rest = np.nan_to_num(T - scores)
-        own = fit_ridge(K, sample, penalty, expected=rest)[1] - rest
-        surprises = scores - known_mean(scores + 0 * T, sample.weight) - own
+        smoothed = fit_ridge(K, sample, penalty, expected=rest)[1] - rest
+        surprises = scores - known_mean(scores + 0 * T, sample.weight) - smoothed
         trial = fit_trust(T, residuals, surprises)
         error = np.nansum((residuals - trial.weight * surprises - trial.change) ** 2)
         if error >= least:
@@ -122,4 +129,4 @@ def trusted_prior(
         trust, least, alpha = trial, error, penalty
     change = np.zeros((len(targets), targets.width), np.float32)
     change[chosen] = trust.change
-    return replace(pupil, dual=pupil.dual * trust.weight), replace(trust, change=change), alpha
+    return replace(student, dual=student.dual * trust.weight), replace(trust, change=change), alpha
