@@ -69,9 +69,10 @@ def coco_with(*annotations):
     }
 
 
-def test_cocos_crowds_are_passed_over_with_a_note(tmp_path):
+@pytest.mark.parametrize("number", [int, float, bool, str])
+def test_cocos_crowds_are_passed_over_with_a_note(tmp_path, number):
     document = coco_with(
-        {"bbox": [0, 0, 90, 70], "iscrowd": 1}, {"bbox": [5, 5, 9, 9], "iscrowd": 0}
+        {"bbox": [0, 0, 90, 70], "iscrowd": number(1)}, {"bbox": [5, 5, 9, 9], "iscrowd": number(0)}
     )
     labels = read_labels(written(tmp_path, "coco.json", document))
     assert [picture.box for picture in labels.pictures] == [(5, 5, 14, 14)]
@@ -166,6 +167,30 @@ def test_one_cell_of_four_numbers_is_settled_by_a_schema():
 def test_long_form():
     table = TRUTH[["image", "furry", "colour"]].melt("image", var_name="attribute")
     check(table, boxes=False, classes=False)
+
+
+def test_an_attribute_that_rows_spell_differently_is_one_attribute(tmp_path):
+    table = TRUTH[["image", "furry", "colour"]].melt("image", var_name="attribute")
+    table.loc[[3, len(table) - 1], "attribute"] = "Furry", "colour."
+    check(table, boxes=False, classes=False)
+    rows = TRUTH[["image", "furry", "colour"]].to_dict("records")
+    rows[3]["Colour "] = rows[3].pop("colour")
+    check(written(tmp_path, "rows.json", rows), boxes=False, classes=False)
+    rows[3]["colour"] = "green"
+    with pytest.raises(InputError, match="duplicate columns"):
+        read_labels(written(tmp_path, "rows.json", rows))
+
+
+@pytest.mark.parametrize("first_line", ["// exported on Monday", "```json"])
+def test_json_after_another_line_is_refused_as_json(tmp_path, first_line):
+    with pytest.raises(InputError, match=r"looks like JSON.* line 1 column 1"):
+        read_labels(written(tmp_path, "rows.json", first_line + '\n[{"image": "0.png"}]'))
+
+
+def test_a_shops_option_takes_its_name():
+    names = {"Handle": TRUTH.index.astype(str) + "-toy", "Image Src": TRUTH["image"]}
+    table = pd.DataFrame(names | {"Option1 Name": "Colour", "Option1 Value": TRUTH["colour"]})
+    assert [a.name for a in read_labels(table, need_images=False).schema.attributes] == ["Colour"]
 
 
 def test_train_and_test_folders_are_splits(tmp_path):

@@ -37,7 +37,7 @@ class _Annotation(msgspec.Struct):
     image_id: Id
     id: Id | None = None
     category_id: Id | None = None
-    iscrowd: bool | None = False
+    iscrowd: bool | float | None = False
     bbox: list[float | None] | None = None
     segmentation: Any = None
     attributes: dict[str, Any] | list[Any] | None = None

@@ -54,12 +54,7 @@ class Imported:
             return self.folders[0]
 
     def table(self, name: str) -> Table:
-        by_column: defaultdict[str, dict[int, Any]] = defaultdict(dict)
-        for position, row in enumerate(self.rows):
-            for column, cell in row.items():
-                by_column[column][position] = cell
-        for column in BUILT_IN & {fold(column) for column in by_column if column not in BUILT_IN}:
-            by_column.pop(column, None)
+        by_column = self._cells_by_column()
         refuse_vast(name, len(self.rows), len(by_column))
         self._refuse_sparse(name, len(by_column))
         declares = self.declares | {
@@ -78,6 +73,21 @@ class Imported:
         if not len(table):
             raise InputError(f"{name} is {self.layout}, but has no annotated picture.")
         return replace(table, layout=self.layout, declares=declares, notes=self.notes)
+
+    def _cells_by_column(self) -> dict[str, dict[int, Any]]:
+        """Each column's cells by row. Keys that rows spell differently make one column."""
+        by_key: defaultdict[str, dict[int, Any]] = defaultdict(dict)
+        for position, row in enumerate(self.rows):
+            for key, cell in row.items():
+                by_key[key][position] = cell
+        for key in BUILT_IN & {fold(key) for key in by_key if key not in BUILT_IN}:
+            by_key.pop(key, None)
+        spellings: dict[str, str] = {}
+        for key in list(by_key):
+            first = spellings.setdefault(fold(clean(key)), key)
+            if first != key and by_key[first].keys().isdisjoint(by_key[key].keys()):
+                by_key[first] |= by_key.pop(key)
+        return by_key
 
     def _refuse_sparse(self, name: str, n_columns: int) -> None:
         """Rows that each bring new keys make a table that grows with the square of the file."""

@@ -110,8 +110,10 @@ def _from_long_form(table: Table) -> Table:
     answers: defaultdict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
     rest: dict[tuple[str, ...], Row] = {}
     varying: set[str] = set()
+    spellings: dict[str, str] = {}
     for row in rows_of(table.records(), lambda column: column.texts):
         key, name = tuple(row[column] for column in subject), row.pop(names[0].name)
+        name = spellings.setdefault(key_of(name), name)
         answers[key].setdefault(name, []).append(row.pop(values[0].name) if values else name)
         varying |= {
             column for column, cell in rest.setdefault(key, row).items() if cell != row[column]

@@ -115,7 +115,8 @@ def _from_file(path: Path) -> Imported | None:
             raise InputError(f"{path.name} is XML, but neither CVAT's nor Pascal VOC's.")
         with expecting(path.name, cvat.LAYOUT):
             return cvat.read_cvat(root, path)
-    if not re.match(rb'\{\s*["}]|\[\s*[{\]]', start):
+    # JSON after a comment or a fence is malformed JSON, and not a CSV with odd quotes.
+    if not re.match(rb'(?:(?://|```).*\s*)?(?:\{\s*["}]|\[\s*[{\]])', start):
         return None
     document = parse_json(path)
     if coco.is_coco(document):
