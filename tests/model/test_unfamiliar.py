@@ -80,15 +80,20 @@ def test_grey_or_dark_pictures_get_no_answer_where_labels_rest_on_colour(beetles
     assert exported_verdicts(model, grey[:2]) == [False, False]
 
 
-@pytest.mark.parametrize("labels_follow_colour", [True, False])
-def test_colour_is_watched_only_if_labels_follow_it(labels_follow_colour):
+@pytest.mark.parametrize(
+    ("labels_follow_colour", "pictures", "watched"),
+    [(True, 600, True), (False, 600, False), (True, 5, False)],
+)
+def test_colour_is_watched_if_labels_follow_it_in_enough_pictures(
+    labels_follow_colour, pictures, watched
+):
     rng = np.random.default_rng(0)
     hue = rng.integers(2, size=600)
     histograms = rng.random((600, 6, 36)) * 0.02
     histograms[np.arange(600), 3, hue] = 1
     X = np.c_[rng.normal(size=(600, 20)), histograms.reshape(600, -1)].astype(np.float32)
     Y = (hue if labels_follow_colour else X[:, 0] > 0)[:, None].astype(np.float32)
-    targets = Targets(Y, np.full(600, -1), 0, np.ones(600), np.arange(600))
+    targets = Targets(Y, np.full(600, -1), 0, np.ones(600), np.arange(600) % pictures)
     familiar = fit_familiar(Rows.of(X, layout=FeatureLayout.of(20, colour=216)), targets, X[:0])
     other_hue = np.c_[X[:5, :20], np.roll(histograms[:5], 9, axis=2).reshape(5, -1)]
-    assert (familiar.oddness(other_hue).max(1) > 1).tolist() == [labels_follow_colour] * 5
+    assert (familiar.oddness(other_hue).max(1) > 1).tolist() == [watched] * 5

@@ -22,10 +22,13 @@ MARGIN, MARGIN_IF_FEW, UNIFORM, UNIFORM_CAP = 0.15, 2.5, 4, 0.2
 # set take the small changes of exposure that leave its answers alone.
 COLOUR_MARGINS, LEAST_COLOUR_LIMITS = np.array([0.5, 1.0]), np.array([0.1, 0.02])
 LIGHTNESSES = 6
+# The boxes of fewer pictures than this show too little of how lighting and stains vary.
+FEWEST_COLOUR_GROUPS = 10
 # Labels rest on colour if they may correlate this much with those of the rows of nearest colours.
 COLOUR_NEIGHBOURS, COLOUR_CORRELATION = 5, 0.3
-# A ridge regression scores boxes 0 and scenes 1. The cut lies above this share of held-out boxes.
-BOX_ROWS, SCENE_RIDGE, BOXES_UNDER_CUT, LEAST_SCENE_CUT = 1000, 0.3, 0.997, 0.4
+# A ridge regression scores boxes 0 and scenes 1. The cut lies above this share of held-out boxes,
+# and no lower than spares cut-outs of large objects. Chosen on BCCD and a-Pascal's training rows.
+BOX_ROWS, SCENE_RIDGE, BOXES_UNDER_CUT, LEAST_SCENE_CUT = 1000, 0.3, 0.997, 0.6
 
 
 def fit_familiar(X: Rows, targets: Targets, scenes: np.ndarray) -> Familiar | None:
@@ -52,7 +55,7 @@ def fit_familiar(X: Rows, targets: Targets, scenes: np.ndarray) -> Familiar | No
     limit = max(limit, min(UNIFORM * usual, UNIFORM_CAP), 1e-3)
 
     colours = None
-    if colour is not None:
+    if colour is not None and group_count >= FEWEST_COLOUR_GROUPS:
         known, asked = (
             part[:, colour].reshape(len(part), LIGHTNESSES, -1) for part in (prototypes, rows)
         )
