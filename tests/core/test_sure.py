@@ -79,3 +79,11 @@ def test_the_count_allows_for_mistakes():
     # By the binomial distribution, 1 mistake passes among 93 answers, and 2 among 124.
     assert one_wrong_in(62, 62).pictures_needed(0.95)[CLASS] == pytest.approx(124 - 62, abs=2)
     assert np.isinf(one_wrong_in(10, 100).pictures_needed(0.95)[CLASS])
+
+
+def test_one_confident_mistake_among_thousands_of_boxes_does_not_withhold_the_rest():
+    rng = np.random.default_rng(0)
+    confidence, groups = np.linspace(1, 0.9, 4000), rng.integers(280, size=4000)
+    calibration = calibration_of(confidence, np.arange(4000) != 10, groups)
+    assert calibration.cuts(0.95)[CLASS] == 0.9
+    assert 19 <= calibration.pictures_needed(0.99)[CLASS] < 100

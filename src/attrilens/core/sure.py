@@ -13,8 +13,11 @@ from attrilens.core.targets import Targets, yes_or_no
 from attrilens.errors import InputError
 
 CUTS = 100
+# The share of the held-out rows that lies above each cut.
+SHARES_ABOVE = np.linspace(0, 1, CUTS) ** 1.5
 # The chance that one cut breaks its promise. It is shared between two runs of tests. One starts
-# from the fewest answers that could pass, and one further on, where an early mistake is outweighed.
+# from the fewest answers that could pass. The other starts from a share of the rows, where an early
+# mistake is outweighed.
 RISK, LATER_START = 0.1, 0.25
 # Held-out accuracy is extrapolated to this many times the labelled pictures at most.
 MOST_GROWTH, BISECTIONS = 10, 16
@@ -47,7 +50,7 @@ class SelectiveCalibration:
         answers = self.answers.astype(float)
         passes = _passes(answers, self.errors, sure)
         from_first = _accepted(passes, tried=answers >= fewest_answers(sure))
-        from_later = _accepted(passes, tried=answers >= _later_start(answers, sure))
+        from_later = _accepted(passes, tried=_later_run(answers, sure))
         return np.asarray(np.where(from_first | from_later, self.confidence, np.inf).min(1))
 
     def pictures_needed(self, sure: float) -> np.ndarray:
@@ -61,7 +64,7 @@ class SelectiveCalibration:
             growth = (1 + more / np.maximum(pictures, 1))[:, None]
             grown = answers * growth
             # The few most confident answers say too little to extrapolate from.
-            tried = grown >= _later_start(grown, sure)
+            tried = _later_run(grown, sure)
             return np.asarray(_accepted(_passes(grown, self.errors * growth, sure), tried).any(1))
 
         low, high = np.zeros(len(pictures)), MOST_GROWTH * np.maximum(pictures, fewest)
@@ -86,8 +89,9 @@ def fewest_answers(sure: float) -> float:
     return math.log(RISK / 2, sure)
 
 
-def _later_start(answers: np.ndarray, sure: float) -> np.ndarray:
-    return np.asarray(np.maximum(fewest_answers(sure), LATER_START * answers[:, -1:]))
+def _later_run(answers: np.ndarray, sure: float) -> np.ndarray:
+    """The cuts that the later run of tests tries."""
+    return np.asarray((answers >= fewest_answers(sure)) & (SHARES_ABOVE >= LATER_START))
 
 
 def _passes(answers: np.ndarray, errors: np.ndarray, sure: float) -> np.ndarray:
@@ -148,7 +152,7 @@ def _counted(
             rows = rows[np.argsort(-column[rows], kind="stable")]
             ranked, first = column[rows], np.zeros(len(rows), bool)
             first[np.unique(groups[rows], return_index=True)[1]] = True
-            levels[j] = ranked[(np.linspace(0, 1, CUTS) ** 1.5 * (len(rows) - 1)).astype(int)]
+            levels[j] = ranked[(SHARES_ABOVE * (len(rows) - 1)).astype(int)]
             last = np.searchsorted(-ranked, -levels[j], "right") - 1
             rate = (weight[rows] * ~right[rows, j]).cumsum() / weight[rows].cumsum()
             answers[j] = first.cumsum()[last]
