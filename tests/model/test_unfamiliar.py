@@ -97,3 +97,16 @@ def test_colour_is_watched_if_labels_follow_it_in_enough_pictures(
     familiar = fit_familiar(Rows.of(X, layout=FeatureLayout.of(20, colour=216)), targets, X[:0])
     other_hue = np.c_[X[:5, :20], np.roll(histograms[:5], 9, axis=2).reshape(5, -1)]
     assert (familiar.oddness(other_hue).max(1) > 1).tolist() == [watched] * 5
+
+
+def test_a_dozen_training_pictures_seldom_make_ordinary_colours_unfamiliar():
+    """Each picture has a few main colours, of a palette in which some are rare."""
+    rng, flagged = np.random.default_rng(0), []
+    palette = 0.85 ** rng.permutation(216)
+    for _ in range(40):
+        X = np.c_[np.ones((212, 4)), np.sqrt(rng.dirichlet(2 * palette, 212))].astype(np.float32)
+        unlabelled = np.full((12, 1), np.nan, np.float32)
+        targets = Targets(unlabelled, np.full(12, -1), 0, np.ones(12), np.arange(12))
+        rows = Rows.of(X[:12], layout=FeatureLayout.of(4, colour=216))
+        flagged.append(np.mean(fit_familiar(rows, targets, X[:0]).oddness(X[12:])[:, 1] > 1))
+    assert max(flagged) < 0.03

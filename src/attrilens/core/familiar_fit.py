@@ -22,8 +22,9 @@ MARGIN, MARGIN_IF_FEW, UNIFORM, UNIFORM_CAP = 0.15, 2.5, 4, 0.2
 # set take the small changes of exposure that leave its answers alone.
 COLOUR_MARGINS, LEAST_COLOUR_LIMITS = np.array([0.5, 1.0]), np.array([0.1, 0.02])
 LIGHTNESSES = 6
-# The boxes of fewer pictures than this show too little of how lighting and stains vary.
-FEWEST_COLOUR_GROUPS = 10
+# A few pictures show little of how lighting and stains vary. Under the first count they set no
+# limits on colour, and at the second the limits are doubled.
+FEWEST_COLOUR_GROUPS, FEW_COLOUR_GROUPS = 10, 15
 # Labels rest on colour if they may correlate this much with those of the rows of nearest colours.
 COLOUR_NEIGHBOURS, COLOUR_CORRELATION = 5, 0.3
 # A ridge regression scores boxes 0 and scenes 1. The cut lies above this share of held-out boxes,
@@ -62,7 +63,9 @@ def fit_familiar(X: Rows, targets: Targets, scenes: np.ndarray) -> Familiar | No
         pairs = zip(colour_profiles(asked), colour_profiles(known), strict=True)
         cosines = [_cosines(*pair, unrelated) for pair in pairs]
         if _labels_follow(cosines[0], targets[measured], targets[kept]):
-            colours = FamiliarColours(known.astype(np.float16), _colour_limits(cosines, few_margin))
+            limits = _colour_limits(cosines, few_margin)
+            limits *= 1 + (FEW_COLOUR_GROUPS / group_count) ** 2
+            colours = FamiliarColours(known.astype(np.float16), limits)
     return Familiar(
         layout=X.layout,
         prototypes=directions.astype(np.float16),
