@@ -88,3 +88,13 @@ def test_pictures_are_matched_by_their_own_names_unless_those_repeat():
     twice = pd.concat(truth.assign(image=f"{folder}/" + truth.image) for folder in "ab")
     with pytest.raises(InputError, match="No row"):
         attrilens.score(twice, truth)
+
+
+@pytest.mark.parametrize("row", range(0, 48, 8))
+def test_one_differing_row_is_never_a_clear_difference(row):
+    truth = pd.DataFrame({"class": list("abcdef") * 8, "horn": [1, 0, 0, 0] * 12})
+    slip = truth.copy()
+    slip.loc[row] = "z", 0
+    figures = attrilens.score(truth, truth).against(attrilens.score(slip, truth)).figures
+    assert (figures.difference > 0).any()
+    assert not ((figures.low > 0) | (figures.high < 0)).any()

@@ -76,9 +76,8 @@ def _differences(a: ScoredRows, b: ScoredRows) -> Iterator[tuple[Any, ...]]:
     ours, theirs = (resample(rows, measure(rows)) for rows in (a, b))
 
     def paired(this: Any, other: Any, draws: np.ndarray) -> tuple[float, ...]:
-        known, gap = draws[~np.isnan(draws)], this.value - other.value
-        ends = np.quantile(known, [0.025, 0.975]) - np.median(known) if len(known) else [np.nan] * 2
-        return this.value, other.value, gap, gap + ends[0], gap + ends[1]
+        gap = this.value - other.value
+        return this.value, other.value, gap, *_interval(gap, draws[~np.isnan(draws)])
 
     for name, draws in ours.draws.items():
         yield (
@@ -90,6 +89,19 @@ def _differences(a: ScoredRows, b: ScoredRows) -> Iterator[tuple[Any, ...]]:
         for name in ("auc", "ap", "f1") if one.resampled else ():
             draws = getattr(one.resampled, name) - getattr(two.resampled, name)
             yield column, name, *paired(one.figures[name], two.figures[name], draws)
+
+
+def _interval(difference: float, draws: np.ndarray) -> tuple[float, float]:
+    """The middle 95% of the `draws`, both as they are and centred on the `difference`.
+
+    Binned scores shift the draws. But centring alone would lift a difference that rests on one row
+    clear of zero.
+    """
+    if not len(draws):
+        return np.nan, np.nan
+    low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975])
+    shift = difference - middle
+    return low + min(shift, 0), high + max(shift, 0)
 
 
 def _changed(
