@@ -63,6 +63,24 @@ def test_boxes_and_cut_outs_are_answered(trays):
     assert "scene" not in (model.explain(scene, box=(0, 0, 256, 256)).reason or "")
 
 
+def test_a_class_adapts_to_whole_scenes_only_if_its_examples_are_scenes(trays):
+    _, folder, unseen = trays
+    model, notes = attrilens.load(folder / "model"), Notes()
+    scenes = [folder / name for name in unseen.image.unique()]
+    cut_outs = [
+        Image.open(folder / name).crop(box) for name, *box in unseen[["image", *BOX]].values
+    ]
+    model.add_class("other", examples=cut_outs[:1], max_cost=1)
+    model.adapt(3 * scenes + cut_outs[:3], classes="other", progress=notes)
+    assert "12 of the pictures are left out: each is a whole scene" in notes.texts[0]
+    assert (model.predict(scenes).status == "unfamiliar").all()
+    with pytest.raises(attrilens.InputError, match="Give a box for each object"):
+        model.adapt(scenes)
+
+    model.add_class("tray", examples=scenes[:2]).adapt(scenes, classes="tray")
+    assert model.predict(scenes)["class"].tolist() == ["tray"] * 4
+
+
 def test_grey_or_dark_pictures_get_no_answer_where_labels_rest_on_colour(beetles):
     model, notes = attrilens.load(beetles / "model.attrilens"), Notes()
     names = pd.read_csv(beetles / "test.csv").image[:8]

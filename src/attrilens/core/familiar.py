@@ -96,6 +96,10 @@ class Familiar:
         scene = self.scenes.oddness(X[:, self.layout.pooled]) if self.scenes else zeros
         return np.column_stack([distance / self.limits[0], colour, scene])
 
+    def is_scene(self, X: np.ndarray) -> np.ndarray:
+        _, _, scene = self.oddness(X).T
+        return np.asarray(scene > 1)
+
     def allowance(self, item: NewClass) -> np.ndarray:
         """The `oddness` (3,) up to which a picture that an added class wins is still familiar.
 

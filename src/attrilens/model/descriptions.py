@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from attrilens.core.blocks.rows import Rows
+from attrilens.core.familiar import Reason
 from attrilens.core.new_classes import adaptation
 from attrilens.core.new_classes.cost import cost_of, limit_cost, with_stand_in_rows
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
+from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Names, Schema, names_in
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.signatures import Signatures
 from attrilens.model.job import Job
+from attrilens.model.predictions import EXPLANATIONS
 from attrilens.storage.contents import ModelContents
 
 
@@ -129,10 +132,10 @@ def renamed_class(model: ModelContents, name: str, new_name: str) -> ModelConten
 
 
 def adapt(
-    model: ModelContents, pool: Rows, classes: Names, max_cost: float | None, job: Job
+    model: ModelContents, batch: Features, classes: Names, max_cost: float | None, job: Job
 ) -> ModelContents:
-    """Tune the added classes that `pool` shows, and leave the others as they are."""
-    known = model.classes
+    """Tune the added classes that `batch` shows, and leave the others as they are."""
+    known, pool = model.classes, _without_scenes(model, batch, job)
     new = [item if max_cost is None else replace(item, max_cost=max_cost) for item in known.new]
     model = replace(model, predictor=with_stand_in_rows(model.predictor))
     moved = adaptation.adapt(model.predictor, new, pool, known.candidates(classes), known.kept)
@@ -143,6 +146,25 @@ def adapt(
         model = model.with_classes(added={**model.classes.added, name: item})
         job.note(f"{name!r} was adapted to these pictures.", *_cost_notes(model, name))
     return model
+
+
+def _without_scenes(model: ModelContents, batch: Features, job: Job) -> Rows:
+    """A class that adopted whole scenes would answer for them. Only one that was given scenes as
+    its examples may.
+    """
+    familiar = model.predictor.familiar
+    if familiar is None or familiar.scenes is None:
+        return batch.X
+    examples = (item.mean[None] for item in model.classes.new if item.mean is not None)
+    if any(familiar.is_scene(mean) for mean in examples):
+        return batch.X
+    scenes = batch.X.stack(familiar.is_scene) & ~batch.boxed[batch.ok]
+    cause, remedy = EXPLANATIONS[Reason.SCENE]
+    if scenes.all():
+        raise InputError(f"Each of these pictures is {cause}. {remedy}")
+    if scenes.any():
+        job.note(f"{scenes.sum():,} of the pictures are left out: each is {cause}. {remedy}")
+    return batch.X.select(~scenes)
 
 
 def class_signatures(model: ModelContents) -> dict[str, np.ndarray]:

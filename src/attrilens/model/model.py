@@ -477,7 +477,7 @@ class Model:
         self.contents.classes.candidates(classes)
         limit = None if max_cost is None else checked_cost(max_cost)
         with start(progress) as job:
-            pool = load_batch(self.contents, inputs, images, features, job).X
+            pool = load_batch(self.contents, inputs, images, features, job)
             self.contents = descriptions.adapt(self.contents, pool, classes, limit, job)
         return self
 
