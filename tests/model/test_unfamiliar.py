@@ -52,6 +52,13 @@ def test_a_whole_scene_gets_no_class_and_is_told_why(trays):
     assert model.predict(scenes, anyway=True)["class"].notna().all()
 
 
+def test_words_do_not_make_the_folders_other_scenes_familiar(trays):
+    _, folder, unseen = trays
+    model = attrilens.train(unseen[:12], folder, words=True)
+    assert model.summary["words"] == 12
+    assert model.predict(folder / "0.png").status[0] == "unfamiliar"
+
+
 def test_boxes_and_cut_outs_are_answered(trays):
     model, folder, unseen = trays
     rows = unseen[["image", *BOX]].to_numpy()

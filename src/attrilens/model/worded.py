@@ -82,8 +82,12 @@ class Words:
 def sample_of(
     pictures: list[Picture], backbone: Backbone, job: Job, more: Path | None = None
 ) -> Sample:
-    """Show the teacher a sample of `pictures`; if they are few, of the folder `more` too."""
-    if more and len(pictures) < FEW_ROWS:
+    """Show the teacher a sample of `pictures`; if they are few, of the folder `more` too.
+
+    Beside a table of boxes, the folder's pictures are whole scenes, and no more of the same.
+    """
+    has_boxes = any(picture.box is not None for picture in pictures)
+    if more and len(pictures) < FEW_ROWS and not has_boxes:
         listed = picture_files(pictures)
         if others := [Picture(file) for file in images_in(more) if file not in listed]:
             job.note(f"The table is short, so the teacher of words also sees others from {more}.")
