@@ -26,10 +26,14 @@ UNKNOWN = DASHES | {
     "#n/a", "#nv", "#value!", "#ref!", "#div/0!", "#name?", "#num!",
 }  # fmt: skip
 NO_TAGS = "none"
+DOUBTS = ("?", "??", "???")
+"""Ways to write "cannot tell". The first that is not one of an attribute's values is used."""
 
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF, 0xFE0F])
 _GUARD = re.compile(r"^'+\s*(?=[=+\-@])")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_DAY_AND_MONTH = re.compile(r"(\d{1,4})[-/.](\d{1,4})")
+_DATE = re.compile(r"(\w+)[-/., ]+(\w+)\.?(?:[-/., ]+(\d+))?(?: 00:00(?::00)?)?")
 _WHOLE = re.compile(r"^(-?\d+)[.,]00?$")
 
 
@@ -110,3 +114,30 @@ def spellings(counted: Iterable[tuple[str, int]]) -> dict[str, str]:
         key: max((n, text.isascii(), text) for text, n in variants[key].items())[2]
         for key in sorted(variants)
     }
+
+
+def same_cell(written: str, found: str) -> bool:
+    """Whether `found` is the text that was `written`, as a spreadsheet may have saved it."""
+    return _gist(written) == _gist(found) or _became_date(written, found)
+
+
+def _gist(text: str) -> str:
+    key = key_of(text.replace(";", ","))
+    if key in YES or key in NO or not key:
+        return "yes" if key in YES else "no"
+    number = number_of(key.removesuffix("%"))
+    return key if math.isnan(number) else numeral(number / 100 if key.endswith("%") else number)
+
+
+def _became_date(written: str, found: str) -> bool:
+    """Whether `found` is a date made of the two numbers in `written`, as ``04-Mar`` is of ``3/4``."""
+    numbers, date = _DAY_AND_MONTH.fullmatch(written), _DATE.fullmatch(found)
+    if not (numbers and date):
+        return False
+    parts = [part for part in date.groups() if part]
+    digits = Counter(int(part) % 100 for part in parts if part.isdecimal())
+    unmatched = Counter(int(number) % 100 for number in numbers.groups()) - digits
+    if digits.total() == len(parts):
+        return len(parts) == 3 and not unmatched
+    # One number became the name of a month, in any language.
+    return digits.total() == len(parts) - 1 and unmatched.total() <= 1
