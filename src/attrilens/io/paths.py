@@ -145,6 +145,9 @@ def _resolved(names: Sequence[str], root: Path, search: bool) -> list[Path]:
     for name, path in zip(names, slashed, strict=True):
         head, slash, tail = path.rpartition("/")
         folder = folders[head + slash]
+        if "\\" in name and os.path.isfile(root / name):  # noqa: PTH113 - it never raises
+            paths.append(root / name)  # Outside Windows, a file's own name may hold a backslash.
+            continue
         exact = not slash and name in folder.names
         paths.append(folder.path / (name if exact else folder.get(tail) or tail))
     return paths

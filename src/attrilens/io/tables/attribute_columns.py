@@ -73,7 +73,7 @@ def read_attributes(
         Y[:, span] = meanings[column.codes]
         marked |= known_cells(column, attribute)[column.codes]
         readings[column] = _reading(column, attribute, meanings)
-        if own := declared.schema.part(column.name):
+        if declared.strict and (own := declared.schema.part(column.name)):
             refuse_strays(table, column, own[0], declared.name)
         if strays.any():
             table.notes.append(_stray_note(table, column, attribute, strays))

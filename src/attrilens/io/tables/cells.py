@@ -55,10 +55,12 @@ class Column:
         return replace(self, codes=self.codes[rows])._compact()
 
     def hide(self, rows: np.ndarray) -> Self:
-        """The same column with `rows` unknown."""
+        """The same column with `rows` unknown, in a spelling that nobody declares as a value."""
         codes = self.codes.astype(np.min_scalar_type(len(self.cells)))
         codes[rows] = len(self.cells)
-        cells = np.append(self.cells, np.array(np.nan) if self.numeric else np.array("?", object))
+        cells = np.append(
+            self.cells, np.array(np.nan) if self.numeric else np.array("<NA>", object)
+        )
         return replace(self, codes=codes, cells=cells)._compact()
 
     def _compact(self) -> Self:

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
-from attrilens.dataset.kinds import CHOICE, TAGS, YES_NO
+from attrilens.dataset.kinds import CHOICE, CLASS, TAGS, YES_NO
 from attrilens.dataset.schema import Attribute, Blank, Schema
 from attrilens.dataset.texts import clean, fold, key_of, text_of
 from attrilens.errors import InputError
@@ -40,10 +40,12 @@ class _Column(_Cells, kw_only=True):
 
 class _Table(_Cells, kw_only=True):
     image: str = ""
-    class_: str = msgspec.field(default="", name="class")
+    class_: str | bool = msgspec.field(default="", name="class")
     group: str = ""
     boxes: Literal["", "corners", "corner and size", "centre and size"] = ""
     box_unit: Literal["", "pixels", "fractions", "per cent"] = ""
+    follow_folder: bool | None = None
+    revision: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ class Declared:
     columns : the names of the ``image``, ``class`` and ``group`` columns, where they are given.
     boxes, box_unit : how boxes are written, if that is said.
     entries : all of it, as it was written.
+    follow_folder : whether labelling gives new pictures their rows, if that is said.
+    revision : that of the table's log when labelling last wrote this schema.
+    strict : whether a cell that does not fit is refused, and not just left out.
     """
 
     name: str = "the schema"
@@ -66,6 +71,14 @@ class Declared:
     boxes: str = ""
     box_unit: str = ""
     entries: Mapping[str, Any] = field(default_factory=dict)
+    follow_folder: bool | None = None
+    revision: str = ""
+    strict: bool = True
+
+    @property
+    def attributes(self) -> list[Attribute]:
+        """The class, if there is one, and then the other attributes."""
+        return [*filter(None, [self.classes]), *self.schema.attributes]
 
     def over(self, entries: Mapping[str, Any]) -> "Declared":
         """With what a format declares, where this says nothing."""
@@ -137,22 +150,25 @@ def declared_in(entries: Mapping[str, Any], name: str) -> Declared:
         else:
             attributes.append(_attribute(column, entry, table, name))
     named = {fold(a.name): a for a in attributes if a.kind.exclusive}
-    keys = fold(table.class_), "class", *([] if table.class_ else ["label"])
-    classes = next((named[key] for key in keys if key in named), None)
+    class_column = table.class_ if isinstance(table.class_, str) else ""
+    keys = [fold(class_column), "class"] if class_column else ["class", "label"]
+    classes = next((named[key] for key in keys if key in named and table.class_ is not False), None)
     attributes = [attribute for attribute in attributes if attribute is not classes]
     if bare := [a.name for a in attributes if a.kind.has_values and not a.values]:
         raise InputError(f'{name} gives {bare[0]!r} no values. List them, or write "{YES_OR_NO}".')
-    columns = {"image": table.image, "class": table.class_, "group": table.group}
+    columns = {"image": table.image, "class": class_column, "group": table.group}
     columns = {role: column for role, column in columns.items() if column}
     return Declared(
-        name,
-        Schema(tuple(attributes)),
-        classes,
-        tuple(ignored),
-        columns,
-        table.boxes,
-        table.box_unit,
-        entries,
+        name=name,
+        schema=Schema(tuple(attributes)),
+        classes=classes and replace(classes, kind=CLASS),
+        ignored=tuple(ignored),
+        columns=columns,
+        boxes=table.boxes,
+        box_unit=table.box_unit,
+        entries=entries,
+        follow_folder=table.follow_folder,
+        revision=table.revision,
     )
 
 
@@ -189,9 +205,9 @@ def _attribute(column: str, entry: Any, table: _Table, name: str) -> Attribute:
         own.words,
         "unknown" if kind.exclusive else own.blank or table.blank or "unknown",
         own.separator or (table.separator if kind == TAGS else ""),
-        _texts(own.yes + table.yes),
-        _texts(own.no + table.no),
-        _texts(own.unknown + table.unknown),
+        _texts(list(dict.fromkeys(own.yes + table.yes))),
+        _texts(list(dict.fromkeys(own.no + table.no))),
+        _texts(list(dict.fromkeys(own.unknown + table.unknown))),
     )
 
 

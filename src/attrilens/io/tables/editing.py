@@ -1,4 +1,4 @@
-"""The one writer of users' tables. It changes cells, and keeps all else as it was.
+"""Changing a table's cells, with all else kept as it was.
 
 In a text file, every byte outside the changed cells stays: the separator, encoding, line ends,
 title rows, quotes and spelling. Other tables come out as a DataFrame, or as CSV.
@@ -18,7 +18,7 @@ import pandas as pd
 
 from attrilens.dataset.texts import text_of
 from attrilens.io.tables.csv_output import csv_bytes, csv_field
-from attrilens.io.tables.table import Table
+from attrilens.io.tables.table import Table, from_content
 
 ROWS_AT_ONCE = 8192
 
@@ -63,7 +63,7 @@ class EditedTable:
         """The edited file; or, of a table that is not a text file, a CSV file."""
         if self.table.dialect is None:
             return b"".join(csv_bytes(self.frame()))
-        original = (self.table.folder / self.table.name).read_bytes()
+        original = self.table.content or (self.table.folder / self.table.name).read_bytes()
         encoding = self.table.dialect.encoding
         if encoding == "utf-16" and original.startswith(codecs.BOM_UTF16_BE):
             return codecs.BOM_UTF16_BE + self._text(original.decode(encoding)).encode("utf-16-be")
@@ -78,12 +78,31 @@ class EditedTable:
         return text.encode("utf-8-sig", "backslashreplace")  # Excel needs the mark to read accents.
 
     def applied(self) -> Table:
-        """The table as it reads after edits to its own columns, without reading the file again."""
-        columns = list(self.table.columns)
+        """A text table as it reads after the edits, with its new `content`."""
+        table, content = self.table, self.content()
+        assert table.dialect is not None
+        dialect = table.dialect
+        if content.startswith(codecs.BOM_UTF8):
+            dialect = replace(dialect, encoding="utf-8-sig")
+        if not self._only_changes_cells():
+            parsed = from_content(content, table.folder / table.name, dialect)
+            return replace(parsed, notes=table.notes)
+        columns = list(table.columns)
         for edit in self.edits:
             assert edit.position is not None
             columns[edit.position] = columns[edit.position].with_texts(self._rows(edit), edit.texts)
-        return replace(self.table, columns=columns, notes=[])
+        return replace(table, columns=columns, dialect=dialect, content=content)
+
+    def _only_changes_cells(self) -> bool:
+        """Whether the columns and the rows' lines stay as they are."""
+        for edit in self.edits:
+            if edit.position is None or edit.name or edit.texts.dtype != object:
+                return False
+            column = self.table.columns[edit.position]
+            old = "".join(column.cells[column.codes[self._rows(edit)]])
+            if "\n" in old or "\r" in old:
+                return False
+        return not self.new_rows
 
     def _rows(self, edit: Edit) -> np.ndarray:
         return np.searchsorted(self.table.lines, edit.lines)

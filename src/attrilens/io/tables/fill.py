@@ -52,7 +52,12 @@ def fill_blanks(
     spelling, places = Spelling(table, labels), np.searchsorted(table.lines, labels.lines)
     answers = list(_attribute_answers(table, labels, spelling, probabilities, decided))
     if classes is not None and class_probability is not None:
-        rows = np.flatnonzero((labels.y < 0) & classes.astype(bool) & ~_settled(labels)[:, -1])
+        unknown = (labels.y < 0) & ~_settled(labels)[:, -1]
+        if labels.class_origin is not None:  # A class that no schema declares is still the user's.
+            column, hidden = table.columns[labels.class_origin], marks.model_cells(table).unchanged
+            typed = column.known[column.codes] & ~hidden.get(column.position, np.False_)
+            unknown &= ~typed[places]
+        rows = np.flatnonzero(unknown & classes.astype(bool))
         texts = spelling.class_texts(classes[rows])
         answers.insert(0, _Answers(*spelling.class_column(), rows, texts, class_probability[rows]))
 
@@ -82,6 +87,11 @@ def fill_blanks(
     return EditedTable(table, edits)
 
 
+def filled_count(filled: EditedTable) -> int:
+    """How many cells `fill_blanks` has filled. Its last three edits are of our own columns."""
+    return sum(len(edit.lines) for edit in filled.edits[:-3])
+
+
 def _settled(labels: Labels) -> np.ndarray:
     """The cells (n, a + 1) to leave even if unknown: in a table with a random sample, a "cannot
     tell" is part of its record.
@@ -103,8 +113,8 @@ def _attribute_answers(
     parts = [(j, p) for j, own in enumerate(labels.schema.attributes) for p in spelling.parts(own)]
     settled = _settled(labels)
     for j, part in parts:
-        first = part.span.start
-        unknown = np.isnan(labels.Y[:, first]) & ~np.isnan(probabilities[:, first]) & ~settled[:, j]
+        unknown = np.isnan(labels.Y[:, part.span]).all(axis=1) & ~settled[:, j]
+        unknown &= ~np.isnan(probabilities[:, part.span.start])
         if part.column:  # A cell that could not be understood is still the user's.
             unknown &= ~encode(table, part.column, part.attribute)[1][part.column.codes[places]]
         rows = np.flatnonzero(unknown)

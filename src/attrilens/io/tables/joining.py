@@ -51,6 +51,7 @@ def joined(parts: Sequence[Labels]) -> Labels:
         answered=answered,
         fair=fair if any(part.fair is not None for part in parts) else None,
         order=None if any(part.has_corrections for part in parts) else np.full(len(Y), np.nan),
+        sample_weight=np.concatenate([part.sample_weight for part in parts]),
         groups=_groups(parts, starts),
         pictures=pictures,
         boxes=None,

@@ -12,7 +12,7 @@ import pandas as pd
 
 from attrilens.dataset.kinds import CLASS
 from attrilens.dataset.schema import Attribute, Names, Schema, names_in
-from attrilens.dataset.texts import fold, key_of, spellings
+from attrilens.dataset.texts import DOUBTS, fold, key_of, spellings
 from attrilens.errors import InputError
 from attrilens.images.picture import Box, Picture
 from attrilens.io.formats.opening import Part, is_folder, open_table
@@ -28,7 +28,8 @@ from attrilens.io.tables.attribute_columns import (
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import Declared, SchemaSource, read_schema
 from attrilens.io.tables.roles import Subjects, find_class
-from attrilens.io.tables.sampling import read_sampling
+from attrilens.io.tables.sampling import batch_weights, validation_sample
+from attrilens.io.tables.stamps import read_stamps
 from attrilens.io.tables.table import Source, Table
 
 _ROLES = ("image", "class", "group")
@@ -55,7 +56,9 @@ class Labels:
         For each attribute, then for the class: whether the cell has a label or a "cannot tell", and
         whether it is part of a fair sample (see `sampling`). `fair` is None if all labels are.
     order : ndarray of shape (n,) or None
-        Each row's number in the table's random order, or NaN.
+        Each row's number in the table's random order, or NaN. None if it has no record of one.
+    sample_weight : ndarray of shape (n,)
+        How much each row counts in figures, since batches of pictures are sampled at their own rates.
     groups : ndarray of shape (n,) or None
         One code for the rows that share an image or a group.
     pictures : list of Picture or None
@@ -74,6 +77,8 @@ class Labels:
         The position of the class column.
     columns : dict
         The names that the user gave for the ``image``, ``class`` and ``group`` columns.
+    feature_rows : ndarray of shape (n,) or None
+        Each row's place among features that match by position, if the rows have moved since.
     """
 
     name: str
@@ -86,6 +91,7 @@ class Labels:
     answered: np.ndarray
     fair: np.ndarray | None
     order: np.ndarray | None
+    sample_weight: np.ndarray
     groups: np.ndarray | None
     pictures: list[Picture] | None
     boxes: list[Box | None] | None
@@ -96,6 +102,7 @@ class Labels:
     origins: dict[str, int]
     class_origin: int | None
     columns: dict[str, str]
+    feature_rows: np.ndarray | None = None
 
     @property
     def has_corrections(self) -> bool:
@@ -119,11 +126,13 @@ class Labels:
             answered=self.answered[mask],
             fair=None if self.fair is None else self.fair[mask],
             order=None if self.order is None else self.order[mask],
+            sample_weight=self.sample_weight[mask],
             boxes=self.boxes and list(compress(self.boxes, mask)),
             groups=None if self.groups is None else self.groups[mask],
             pictures=self.pictures and list(compress(self.pictures, mask)),
             carried=self.carried[mask],
             lines=self.lines[mask],
+            feature_rows=None if self.feature_rows is None else self.feature_rows[mask],
         )
 
     def class_places(self, names: Iterable[str | None]) -> np.ndarray:
@@ -153,6 +162,7 @@ def read_labels(
     n_rows: int | None = None,
     by_name: bool = False,
     part: Part = None,
+    with_model_cells: bool = False,
 ) -> Labels:
     """Read a table with a row for each image or object.
 
@@ -181,6 +191,8 @@ def read_labels(
         Whether that file names its pictures, so that a table that does too need not fit its rows.
     part : {"training", "evaluation"}, optional
         Which rows to take of an export or folder that has splits.
+    with_model_cells : bool
+        Whether to read the cells that are marked as a model's too.
     """
     table = (
         source if isinstance(source, Table) else open_table(source, part, need_images or by_name)
@@ -202,7 +214,10 @@ def read_labels(
     table = table.records() if need_images or by_name else _rows(table, n_rows)
     if (need_images or by_name) and (image := claims(table, True)[0].image) and image.blank.any():
         table = _without_nameless(table, image)
-    table, hidden, reviewed = marks.hide_marked(table)
+    if schema is None or part:
+        marks.refuse_predictions(table)
+    model_cells = marks.model_cells(table)
+    table = table if with_model_cells else model_cells.hidden_in(table)
     subjects, free = claims(table, need_images)
 
     grouping = table.column(named["group"]) if named["group"] else None
@@ -237,38 +252,53 @@ def read_labels(
     )
     roles |= {column: f"passed over: {why}" for column, why in reasons.items()} | found.readings
 
-    known = np.column_stack([*(~np.isnan(found.Y[:, s]).all(1) for s in schema.spans), y >= 0])
-    places = [[found.origins.get(n) for n in {a.name, *a.columns}] for a in schema.attributes]
-    places.append([classes.position if classes else None])
-    answered, fair, order = read_sampling(table, known, places, hidden, reviewed)
+    stamps, numbers = read_stamps(table), marks.own_column(table, marks.RANDOM_ORDER)
+    if stamps:
+        found.Y[stamps.unasked(schema.columns) & (found.Y == 0)] = np.nan
+    order = None if numbers is None else numbers.numbers[numbers.codes].astype(float)
+    order = np.full(len(table), np.nan) if stamps and order is None else order
+    answered = np.column_stack([*(~np.isnan(found.Y[:, s]).all(1) for s in schema.spans), y >= 0])
+    reviewed = np.zeros_like(answered)
+    positions = [[found.origins.get(n) for n in {a.name, *a.columns}] for a in schema.attributes]
+    for j, own_positions in enumerate([*positions, [classes and classes.position]]):
+        for column in (table.columns[p] for p in own_positions if p is not None):
+            answered[:, j] |= column.among(DOUBTS)[column.codes]
+            reviewed[:, j] |= model_cells.reviewed.get(column.position, False)
+    names = [*(attribute.name for attribute in schema.attributes), classes.name if classes else ""]
+    fair = validation_sample(table, names, answered, reviewed, order, stamps)
+    weights = np.ones(len(table))
+    if stamps and fair is not None:
+        weights = batch_weights(stamps.batches, fair)
     learned = set(found.origins.values())
+    unlearned = [c for c in table.columns if c.position not in learned and c != classes]
     return Labels(
-        table.name,
-        schema,
-        found.settled,
-        found.Y,
-        class_names,
-        declared.classes.words if declared.classes else "",
-        y,
-        answered,
-        fair,
-        order,
-        groups,
-        pictures,
-        subjects.boxes(declared) if by_name and subjects.box.columns else None,
-        subjects.carried(
-            [c for c in table.columns if c.position not in learned and c != classes], grouping
+        name=table.name,
+        schema=schema,
+        settled=found.settled,
+        Y=found.Y,
+        class_names=class_names,
+        class_words=declared.classes.words if declared.classes else "",
+        y=y,
+        answered=answered,
+        fair=fair,
+        order=order,
+        sample_weight=weights,
+        groups=groups,
+        pictures=pictures,
+        boxes=subjects.boxes(declared) if by_name and subjects.box.columns else None,
+        carried=subjects.carried(
+            [c for c in unlearned if fold(c.name) not in marks.OURS], grouping
         ),
-        table.lines,
-        [
+        lines=table.lines,
+        readings=[
             (column.name or f"column {column.position + 1}", roles[column])
             for column in table.columns
             if column.name or column.known.any()
         ],
-        list(dict.fromkeys(table.notes)),
-        found.origins,
-        classes.position if classes else None,
-        given,
+        notes=list(dict.fromkeys(table.notes)),
+        origins=found.origins,
+        class_origin=classes.position if classes else None,
+        columns=given,
     )
 
 
@@ -340,7 +370,7 @@ def _classes(
     names = {key_of(name): name for name in (declared.classes.values if declared.classes else ())}
     if column is None:
         return tuple(names.values()), np.full(len(table), -1)
-    if declared.classes and names:
+    if declared.classes and names and declared.strict:
         refuse_strays(table, column, replace(declared.classes, separator="\0"), declared.name)
     names = names or spellings(column.counted())
     places = {key: place for place, key in enumerate(names)}

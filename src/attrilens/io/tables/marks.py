@@ -1,16 +1,17 @@
-"""The columns that attrilens keeps in a table, which say where its labels came from.
+"""The columns that attrilens keeps in a table, and the marks that tell a model's cells.
 
-A mark such as ``furry=yes`` records what the model wrote. Once the user changes the cell, checks
-the row or deletes the mark, the cell is theirs.
+A mark such as ``furry=yes`` records what the model wrote. Once the user changes the cell or checks
+the row, the cell is theirs.
 """
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from attrilens.dataset.texts import NO, YES, fold, key_of
+from attrilens.dataset.texts import NO, fold, same_cell
+from attrilens.errors import InputError
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.table import Table
 
@@ -18,35 +19,55 @@ MARKS = "model_labelled"
 CONFIDENCE = "model_confidence"
 CHECKED = "row_checked"
 RANDOM_ORDER = "random_order"
+STAMP = "attrilens_row"
 OURS = {
     MARKS: "it describes model-labelled cells",
     CONFIDENCE: "it describes model-labelled cells",
     CHECKED: "it describes model-labelled cells",
     RANDOM_ORDER: "it records the rows that were drawn at random",
+    STAMP: "it ties the rows to their log",
 }
 SEPARATOR = "; "
 REVIEWED = "(reviewed)"
 """In a mark, in place of the model's answer: the cell is the user's, who saw that answer first."""
+# A column is taken for a renamed one if this share of each answer's marks fit it.
+LEAST_FIT = 0.75
+
+_Marked = dict[str | None, np.ndarray]
+"""The rows that are marked with each text. None stands for a mark that gives no text."""
+
+
+@dataclass(frozen=True)
+class ModelCells:
+    """Masks of rows for each marked column, by position: the cells that are `unchanged` and so the
+    model's, and those that the user has `reviewed`, by a change or a check.
+    """
+
+    unchanged: dict[int, np.ndarray]
+    reviewed: dict[int, np.ndarray]
+
+    def hidden_in(self, table: Table) -> Table:
+        """The table with the model's cells made unknown."""
+        if not (count := sum(int(rows.sum()) for rows in self.unchanged.values())):
+            return table
+        table.notes.append(
+            f"{count:,} cells of {table.name} are still marked as model-labelled and count as "
+            f"unknown. To accept a row's cells, put an x in its {CHECKED!r} cell."
+        )
+        columns = list(table.columns)
+        for position, rows in self.unchanged.items():
+            columns[position] = columns[position].hide(rows)
+        return replace(table, columns=columns)
 
 
 def mark(name: str, text: str) -> str:
     """The mark for a cell of column `name` that the model filled with `text`."""
-    return f"{_name(name)}={text.replace(';', ',')}"
-
-
-def _name(name: str) -> str:
-    return name.replace(";", ",").replace("=", ":")
+    return f"{name.replace(';', ',').replace('=', ':')}={text.replace(';', ',')}"
 
 
 def marked_name(entry: str) -> str:
     """The column that a mark is about, in the form in which names are compared."""
     return fold(entry.partition("=")[0])
-
-
-def without_mark(marks: str, name: str) -> str:
-    """A row's `marks`, less the one for column `name`."""
-    others = (e for e in marks.split(";") if marked_name(e) != marked_name(mark(name, "")))
-    return SEPARATOR.join(entry.strip() for entry in others if entry.strip())
 
 
 def own_column(table: Table, name: str) -> Column | None:
@@ -61,49 +82,79 @@ def checked_rows(table: Table) -> np.ndarray:
     return np.asarray((column.known & ~column.among(NO))[column.codes])
 
 
-def gist(text: str) -> str:
-    """What a cell says, in a form that survives a spreadsheet's own way of saving it."""
-    key = key_of(text.replace(";", ","))
-    return "yes" if key in YES else "no" if key in NO or not key else key.lstrip("0")
+def model_cells(table: Table) -> ModelCells:
+    """Compare the table's cells with their marks."""
+    found, checked = ModelCells({}, {}), checked_rows(table)
+    for column, marked in _marked_columns(table).items():
+        fitting = np.any([_fitting(column, text, rows) for text, rows in marked.items()], axis=0)
+        found.unchanged[column.position] = unchanged = fitting & ~checked
+        found.reviewed[column.position] = np.any(list(marked.values()), axis=0) & ~unchanged
+    return found
 
 
-def hide_marked(table: Table) -> tuple[Table, dict[int, np.ndarray], dict[int, np.ndarray]]:
-    """The table with every cell that is still the model's made unknown.
+def refuse_predictions(table: Table) -> None:
+    """Refuse, as labels, what `predict` writes: nothing in it tells a model's cells."""
+    names = {fold(column.name): column for column in table.columns}
+    status = names.get("status")
+    ours = status and "tags" in names and 2 * status.count(status.among(["ok"])) > len(table)
+    if "class_probability" in names or (ours and any("=" in name for name in names)):
+        raise InputError(
+            f"{table.name} holds a model's predictions, which are not labels: figures from them "
+            "would only say how well one model copies another. To check and correct a model's "
+            "answers, have them marked as such with 'predict --fill', and use that copy."
+        )
 
-    With it come two masks of rows for each marked column, by position: the cells that were hidden,
-    and those that the user has changed or checked.
-    """
-    if (marks := own_column(table, MARKS)) is None:
-        return table, {}, {}
+
+def _marked_columns(table: Table) -> dict[Column, _Marked]:
+    """The marks of each column. Those of a column that is gone go to one that they fit."""
+    marks, found = _read_marks(table), {}
+    others = []
+    for column in table.columns:
+        if marked := marks.pop(marked_name(mark(column.name, "")), None):
+            found[column] = marked
+        elif column.name and fold(column.name) not in OURS:
+            others.append(column)
+    for name, marked in marks.items():
+        fits = {column: _fit(column, marked) for column in others if column not in found}
+        if fits and fits[best := max(fits, key=fits.__getitem__)] >= LEAST_FIT:
+            found[best] = marked
+            table.notes.append(f"The marks for {name!r} fit {best.name!r}, taken as its new name.")
+    return found
+
+
+def _read_marks(table: Table) -> dict[str, _Marked]:
+    if (column := own_column(table, MARKS)) is None:
+        return {}
 
     @cache
     def parse(entry: str) -> tuple[str, str | None]:
         _, equals, text = entry.partition("=")
-        return marked_name(entry), gist(text) if equals else None
+        return marked_name(entry), text.strip() if equals else None
 
-    holders = defaultdict(list)
-    for i, text in enumerate(marks.texts):
-        for entry in text.split(";"):
-            holders[parse(entry)].append(i)
-    by_name = defaultdict(list)
-    for (name, said), cells in holders.items():
-        by_name[name].append((said, cells))
+    cells_by_entry = defaultdict(list)
+    for cell, entries in enumerate(column.texts):
+        for entry in entries.split(";"):
+            cells_by_entry[parse(entry)].append(cell)
+    marks: defaultdict[str, _Marked] = defaultdict(dict)
+    for (name, text), cells in cells_by_entry.items():
+        if name:
+            marks[name][text] = np.bincount(cells, minlength=len(column.cells))[column.codes] > 0
+    return marks
 
-    columns, hidden, reviewed, checked = list(table.columns), {}, {}, checked_rows(table)
-    for at, column in enumerate(table.columns):
-        if column.name and (entries := by_name.get(marked_name(mark(column.name, "")))):
-            gists = np.array([gist(text) for text in column.texts])
-            unchanged, ever = np.zeros((2, len(table)), bool)
-            for said, cells in entries:
-                marked = np.bincount(cells, minlength=len(marks.cells))[marks.codes] > 0
-                unchanged |= marked if said is None else marked & (gists == said)[column.codes]
-                ever |= marked
-            hidden[column.position] = models = unchanged & ~checked
-            reviewed[column.position] = ever & ~models
-            columns[at] = column.hide(models) if models.any() else column
-    if count := sum(int(rows.sum()) for rows in hidden.values()):
-        table.notes.append(
-            f"{count:,} cells of {table.name} are still marked as model-labelled and count as "
-            f"unknown. To accept a row's cells, put an x in its {CHECKED!r} cell."
-        )
-    return replace(table, columns=columns), hidden, reviewed
+
+def _fitting(column: Column, text: str | None, rows: np.ndarray) -> np.ndarray:
+    """Those of some `rows` whose cells still hold `text`."""
+    if text is None:
+        return rows
+    same = np.zeros(len(column.cells), bool)
+    for cell in np.unique(column.codes[rows]):
+        same[cell] = same_cell(text, column.texts[cell])
+    return np.asarray(rows & same[column.codes])
+
+
+def _fit(column: Column, marked: _Marked) -> float:
+    """The least share, over the model's answers, of their marks that a column's cells fit."""
+    answers = {text: rows for text, rows in marked.items() if text and text != REVIEWED}
+    if len(column.cells) > 100 * len(answers):
+        return 0
+    return min(_fitting(column, text, rows).sum() / rows.sum() for text, rows in answers.items())

@@ -1,49 +1,65 @@
-"""Which labels are a fair sample of the pictures, on which figures and calibration may rest.
+"""Which of a table's labels are its validation sample, on which figures and calibration may rest.
 
 Labels that a model asked for are not: it asks about the hard cases. Nor are corrections of its
-answers. A table that is labelled with attrilens numbers the rows drawn at random. An attribute's
-fair sample is those rows, in that order, up to the first one that lacks its answer.
+answers, unless they cover the whole column.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from attrilens.io.tables import marks
+from attrilens.io.tables.stamps import Stamps
 from attrilens.io.tables.table import Table
 
-CANNOT_TELL = "?"
+PAGE = 24
+MOST_RESERVED = 480
 
 
-def read_sampling(
+def reserved_count(pictures: int) -> int:
+    """How many pictures at the start of a batch's random order a model never picks."""
+    return int(np.clip(pictures // 5, min(2 * PAGE, pictures // 2), MOST_RESERVED))
+
+
+def validation_sample(
     table: Table,
-    known: np.ndarray,
-    positions: Sequence[Sequence[int | None]],
-    hidden: Mapping[int, np.ndarray],
-    reviewed: Mapping[int, np.ndarray],
-) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
-    """`Labels.answered`, `fair` and `order`, given the `known` cells (n, a), the positions of the
-    columns behind each of those, and the masks from `marks.hide_marked`.
+    names: Sequence[str],
+    answered: np.ndarray,
+    reviewed: np.ndarray,
+    order: np.ndarray | None,
+    stamps: Stamps | None,
+) -> np.ndarray | None:
+    """The cells (n, a) of the sample, or None if all are.
+
+    `names` are the attributes, and `reviewed` the `answered` cells that a model had filled first.
+    `order` is each row's number in the random order, if the table has one.
     """
-    answered, seen_first = known.copy(), np.zeros(known.shape, bool)
-    for j, own in enumerate(positions):
-        for position in (p for p in own if p is not None):
-            column = table.columns[position]
-            if (doubts := column.among([CANNOT_TELL])).any():
-                answered[:, j] |= doubts[column.codes] & ~hidden.get(position, np.False_)
-            if position in reviewed:
-                seen_first[:, j] |= reviewed[position]
-    numbered = marks.own_column(table, marks.RANDOM_ORDER)
-    order = None if numbered is None else numbered.numbers[numbered.codes].astype(float)
-    biased = order is not None or seen_first.any()
-    return answered, fair_sample(answered, seen_first, order) if biased else None, order
-
-
-def fair_sample(answered: np.ndarray, reviewed: np.ndarray, order: np.ndarray | None) -> np.ndarray:
-    """The fair cells (n, a), given those that are `answered` and the `reviewed` among them."""
-    fair = answered & ~reviewed
+    if stamps:
+        sampled = stamps.sampled(names, [column.name for column in table.columns])
+        return np.asarray(sampled & answered & ~reviewed)
     if order is not None:
-        drawn = np.argsort(order, kind="stable")[: np.count_nonzero(~np.isnan(order))]
-        fair = np.zeros_like(answered)
-        fair[drawn] = np.logical_and.accumulate(answered[drawn], axis=0)
-    return np.asarray(fair | answered.all(0))
+        return _by_random_order(answered, order)
+    if reviewed.any():
+        return np.asarray(answered & (~reviewed | answered.all(axis=0)))
+    return None
+
+
+def batch_weights(batches: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """How many rows of its batch each row of the `sample` (n, a) stands for, against the mean."""
+    codes = np.unique(batches, return_inverse=True)[1]
+    sampled = sample.any(axis=1)
+    weights = (np.bincount(codes) / np.bincount(codes, sampled).clip(1))[codes]
+    return np.asarray(weights / weights[sampled].mean() if sampled.any() else np.ones(len(codes)))
+
+
+def _by_random_order(answered: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Without stamps, an attribute's sample is the numbered rows up to the first without its answer.
+
+    Pages cannot fill a column without numbering all the reserved rows. With fewer numbers than
+    that, a full column came with the table.
+    """
+    numbered = np.argsort(order, kind="stable")[: np.count_nonzero(~np.isnan(order))]
+    sample = np.zeros_like(answered)
+    sample[numbered] = np.logical_and.accumulate(answered[numbered], axis=0)
+    if len(numbered) < reserved_count(len(order)):
+        sample |= answered.all(axis=0)
+    return sample

@@ -45,14 +45,13 @@ def guessed_schema(labels: Labels, document: Any = None) -> Any:
     columns = dict(labels.columns)
     entries: dict[str, tuple[Any, str]] = {}
     for name, reading in labels.readings:
-        reason = reading.removeprefix("passed over: ")
         if reading.startswith("class, "):
             entries[name] = entry_for(Attribute(name, CHOICE, labels.class_names)), ""
             columns |= {} if fold(name) in ("class", "label") else {"class": name}
-        elif reason == guess.EMPTY:
-            entries[name] = YES_OR_NO, "it is empty so far"
-        elif reason != reading and fold(name) not in marks.OURS and reason != guess.NAMELESS:
-            entries[name] = IGNORE, reason
+    for name, reason in _passed_over(labels).items():
+        entries[name] = (
+            (YES_OR_NO, "it is empty so far") if reason == guess.EMPTY else (IGNORE, reason)
+        )
     for attribute in labels.settled.attributes:
         entries[attribute.name] = entry_for(attribute), ""
     places = {name: place for place, (name, _) in enumerate(labels.readings)}
@@ -62,6 +61,24 @@ def guessed_schema(labels: Labels, document: Any = None) -> Any:
     if columns and SETTINGS not in said:
         set_entry(document, SETTINGS, columns)
     return document
+
+
+def declare_passed_over(document: Any, labels: Labels) -> None:
+    """Have a schema ignore the columns that `labels` passed over, as a guess might change."""
+    declared = {fold(key) for key in document}
+    for name, reason in _passed_over(labels).items():
+        if fold(name) not in declared and reason != guess.EMPTY:
+            set_entry(document, name, IGNORE, reason)
+
+
+def _passed_over(labels: Labels) -> dict[str, str]:
+    """The user's columns that were not read, each with the reason."""
+    reasons = {
+        name: reading.removeprefix("passed over: ")
+        for name, reading in labels.readings
+        if reading.startswith("passed over: ") and fold(name) not in marks.OURS
+    }
+    return {name: reason for name, reason in reasons.items() if reason != guess.NAMELESS}
 
 
 def new_document() -> Any:

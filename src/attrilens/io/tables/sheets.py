@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import re
 import zipfile
 from collections import Counter
@@ -35,9 +36,10 @@ class Dialect:
     separator: str
 
 
-def delimited_rows(path: Path, dialect: Dialect) -> Iterator[Row]:
-    """Yield the rows of a text table."""
-    with path.open(encoding=dialect.encoding, newline="") as file:
+def delimited_rows(path: Path, dialect: Dialect, content: bytes | None = None) -> Iterator[Row]:
+    """Yield the rows of a text table, or of the `content` that it is going to have."""
+    binary = path.open("rb") if content is None else io.BytesIO(content)
+    with io.TextIOWrapper(binary, dialect.encoding, newline="") as file:
         lines = partial(file.readline, _MAX_LINE)
         reader = csv.reader(
             iter(lines, ""), delimiter=dialect.separator, skipinitialspace=True, strict=True

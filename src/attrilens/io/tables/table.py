@@ -30,12 +30,17 @@ MAX_DISTINCT = 20_000_000
 _HEADINGS = frozenset(["image", "path", "img_name", "filename", "class", "label", "attribute"])
 
 
+class EmptyTableError(InputError):
+    """A table has no rows."""
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """The rows under a header. `frame` is the user's DataFrame, if the table came as one, and
     `dialect` says how it is written, if it came as the text file `name` in `folder`. One that was
     converted from another `layout` may bring what that `declares`, as a schema's entries.
-    `origin` tells the tables that were made from a whole folder.
+    `origin` tells the tables that were made from a whole folder. A text table that is not yet in
+    its file has its `content`.
     """
 
     name: str
@@ -50,6 +55,7 @@ class Table:
     layout: str = ""
     declares: Mapping[str, Any] = field(default_factory=dict)
     origin: Literal["table", "annotation folder", "class folders"] = "table"
+    content: bytes | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -119,7 +125,7 @@ class Table:
 
     def require_rows(self) -> Self:
         if not len(self):
-            raise InputError(f"{self.name} has no rows under its header.")
+            raise EmptyTableError(f"{self.name} has no rows under its header.")
         return self
 
 
@@ -152,6 +158,12 @@ def read_table(source: Source) -> Table:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeError as error:
         raise InputError(f"{path.name} is not text throughout. Save it as CSV UTF-8.") from error
+
+
+def from_content(content: bytes, path: Path, dialect: sheets.Dialect) -> Table:
+    """A text table as it will read once `content` is written to `path`."""
+    table = _from_rows(sheets.delimited_rows(path, dialect, content), path, [])
+    return replace(table, dialect=dialect, content=content)
 
 
 def from_frame(frame: pd.DataFrame, name: str, folder: Path) -> Table:
@@ -203,7 +215,7 @@ def _from_rows(rows: Iterator[sheets.Row], path: Path, notes: list[str]) -> Tabl
         if len(filled) == 40 or len(top) == 200:
             break
     if not filled:
-        raise InputError(f"{path.name} is empty. It needs a header and a row for each image.")
+        raise EmptyTableError(f"{path.name} is empty. It needs a header and a row for each image.")
     at = _find_header([[key_of(clean(cell)) for cell in cells] for _, cells in filled])
     header_line, header = filled[at]
     if any(map(is_image_name, header)):
