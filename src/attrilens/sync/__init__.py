@@ -1,0 +1,1 @@
+"""Keeping a user's table, its schema file and its log in step."""

@@ -1,0 +1,63 @@
+"""Reading any table with all of its answers: those of its log too, if it is being labelled."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from attrilens.core.progress import Progress
+from attrilens.io.formats.opening import Part, is_folder, open_table
+from attrilens.io.tables.declared import Declared, SchemaSource, read_schema
+from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.table import Source, Table
+from attrilens.sync.synced_table import SyncedTable
+from attrilens.sync.view import Sources
+
+
+@dataclass(frozen=True)
+class CurrentTable:
+    """A `table` and its own schema as the labelling app would show them. No file was changed."""
+
+    table: Table
+    declared: Declared
+    sources: Sources
+    feature_rows: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, synced: SyncedTable) -> Self:
+        return cls(synced.view.table, synced.declared, synced.sources, synced.feature_rows)
+
+    def labels(self, declared: SchemaSource = None, **options: Any) -> Labels:
+        """Do `read_labels`, under the table's own schema unless another is `declared`."""
+        features, table = self.sources.features, self.table
+        count = len(features.rows) if features else None
+        if self.feature_rows is not None:
+            table, count = table.records(), len(self.feature_rows)
+        labels = read_labels(
+            replace(table, notes=list(table.notes)),
+            declared=self.declared if declared is None else declared,
+            n_rows=count,
+            **self.sources.options() | options,
+        )
+        if self.declared.revision and labels.order is None:
+            labels.notes.append(
+                f"{labels.name} was labelled with attrilens, but has lost its log and its record "
+                "of the random rows. If a model picked some rows, the figures are too low."
+            )
+        return replace(labels, feature_rows=self.feature_rows)
+
+
+def open_current(
+    source: Source, sources: Sources, progress: Progress, part: Part = None
+) -> CurrentTable:
+    """Open a table, another tool's export or a folder. `part` is as in `open_table`."""
+    if isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).suffix:
+        synced = SyncedTable(path, sources, progress, read_only=True)
+        if synced.is_tracked():
+            synced.open()
+            return CurrentTable.of(synced)
+    by_picture = sources.has_pictures or (sources.features is not None and not sources.by_position)
+    table = open_table(source, part, by_picture)
+    return CurrentTable(table, read_schema(None, None if is_folder(source) else source), sources)

@@ -1,0 +1,250 @@
+"""The one writer of a labelled table: the edits that make it show what its record holds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from attrilens.dataset.definition import Answer, Definition
+from attrilens.dataset.kinds import YES_NO
+from attrilens.dataset.record import DRAWN, Record
+from attrilens.dataset.texts import DOUBTS, clean, key_of, numeral
+from attrilens.io.tables import marks
+from attrilens.io.tables.editing import Edit, EditedTable
+from attrilens.io.tables.spelling import Part, Spelling
+from attrilens.io.tables.stamps import row_facts, stamp
+from attrilens.sync.view import Columns, Outdated, View
+
+NOT_YET = "n/a"
+"""For an open cell where a blank would mean no."""
+
+
+def updated(record: Record, view: View, outdated: Outdated) -> tuple[EditedTable, np.ndarray]:
+    """The table with every edit that it needs, and the rows that this stamps anew."""
+    return _Writer(record, view).edits(outdated)
+
+
+def facts_of(record: Record, attributes: Sequence[int], items: np.ndarray) -> np.ndarray:
+    """What the stamps of some `items` say of their answers for some `attributes`."""
+    sampled, others, unasked = [], [], []
+    for definition in (record.definitions[id] for id in sorted(attributes)):
+        cells = record.standing(definition.id)[items]
+        in_sample = cells.eligible & (record.strata(definition.id)[items] > 0)
+        sampled.append((definition.name, in_sample))
+        others.append((definition.name, cells.by_person & ~in_sample))
+        if definition.kind == "tags":
+            answers, places = cells.distinct
+            Y = definition.labels(answers)
+            unknown = np.isnan(Y) & ~np.isnan(Y).all(axis=1, keepdims=True)
+            for column in np.flatnonzero(unknown.any(axis=0)):
+                unasked.append((definition.attribute.columns[column], unknown[places, column]))
+    masks = [np.ones(len(items), bool), *(mask for _, mask in (*sampled, *others, *unasked))]
+    patterns = np.ascontiguousarray(np.packbits(masks, axis=0).T)
+    keys = patterns.view(f"V{patterns.shape[1]}").ravel()
+    _, examples, places = np.unique(keys, return_index=True, return_inverse=True)
+    facts = [
+        row_facts(
+            *([name for name, mask in each if mask[row]] for each in (sampled, others, unasked))
+        )
+        for row in examples
+    ]
+    return np.array(facts, object)[places]
+
+
+class _Grid:
+    """A table's cells by row and position, with the rows and columns that are being added."""
+
+    def __init__(self, view: View, count: int) -> None:
+        self._table, self._lines, self._count = view.table, view.labels.lines, count
+        self._headers: dict[int, str] = {}
+        self._texts: dict[int, dict[int, str]] = {}
+
+    def add_column(self, name: str) -> int:
+        position = max([len(self._table.columns) - 1, *self._headers]) + 1
+        self._headers[position] = name
+        return position
+
+    def own_column(self, name: str) -> int:
+        column = marks.own_column(self._table, name)
+        return column.position if column else self.add_column(name)
+
+    def rename(self, position: int, name: str) -> None:
+        if position not in self._headers and self._table.columns[position].name != name:
+            self._headers[position] = name
+
+    def get(self, position: int, rows: np.ndarray) -> np.ndarray:
+        texts, old = np.full(len(rows), "", object), rows < len(self._lines)
+        if position < len(self._table.columns):
+            column = self._table.columns[position]
+            places = np.searchsorted(self._table.lines, self._lines[rows[old]])
+            codes, distinct = pd.factorize(column.codes[places])
+            texts[old] = np.array([clean(cell) for cell in column.cells[distinct]], object)[codes]
+        if written := self._texts.get(position):
+            texts[:] = [written.get(*each) for each in zip(rows.tolist(), texts, strict=True)]
+        return texts
+
+    def set(self, position: int, rows: np.ndarray, texts: Sequence[str] | np.ndarray) -> None:
+        texts = np.array(texts, object)
+        changed = texts != self.get(position, rows)
+        written = self._texts.setdefault(position, {})
+        written.update(zip(rows[changed].tolist(), texts[changed], strict=True))
+
+    def edited(self) -> EditedTable:
+        known, edits = len(self._lines), []
+        new_rows: list[dict[int, str]] = [{} for _ in range(known, self._count)]
+        for position in sorted({*self._headers, *self._texts}):
+            texts = self._texts.get(position, {})
+            rows = [row for row in texts if row < known]
+            for row in texts.keys() - set(rows):
+                new_rows[row - known][position] = texts[row]
+            if rows or position in self._headers:
+                cells = np.array([texts[row] for row in rows], object)
+                place = position if position < len(self._table.columns) else None
+                edits.append(Edit(place, self._lines[rows], cells, self._headers.get(position, "")))
+        return EditedTable(self._table, edits, new_rows)
+
+
+class _Writer:
+    def __init__(self, record: Record, view: View) -> None:
+        self._record, self._view = record, view
+        self._reshaped = bool((view.revisions < record.reshaped_at).any())
+        self._items = view.items
+        if self._reshaped:
+            listed = [item.id for item in record.items if item.listed]
+            self._items = np.r_[view.items, np.setdiff1d(listed, view.items)].astype(int)
+        self._grid = _Grid(view, len(self._items))
+        self._spelling = Spelling(view.table, view.labels)
+
+    def edits(self, outdated: Outdated) -> tuple[EditedTable, np.ndarray]:
+        record, view = self._record, self._view
+        every = np.arange(len(self._items))
+        rows = (
+            every if self._reshaped else np.unique(np.r_[outdated.rows, *outdated.cells.values()])
+        )
+        if self._reshaped:
+            self._write_names()
+        columns = {}
+        for id, definition in record.definitions.items():
+            if not definition.asked and id not in view.columns:
+                continue
+            columns[id] = self._columns_of(definition)
+            stale = np.r_[outdated.cells.get(id, every[:0]), every[len(view.items) :]]
+            self._write_answers(
+                definition, columns[id], stale if columns[id] == view.columns.get(id) else every
+            )
+        if len(rows):
+            self._keep_open_cells_open(columns, rows)
+            self._write_marks(columns, rows)
+            self._write_stamps(columns, rows)
+        return self._grid.edited(), rows
+
+    def _write_names(self) -> None:
+        """Write the pictures of the rows that are new, and of those whose pictures have moved."""
+        view, items = self._view, [self._record.items[id] for id in self._items.tolist()]
+        names = view.names
+        rows = [r for r, item in enumerate(items) if r >= len(names) or names[r] != item.name]
+        positions = {column.name: column.position for column in view.table.columns}
+        image = next((name for name, use in view.labels.readings if use == "image"), None)
+        for name in view.labels.carried if rows else ():
+            texts = [items[row].cells.get(str(name), "") for row in rows]
+            self._grid.set(
+                positions[str(image if name == "image" else name)], np.array(rows), texts
+            )
+
+    def _columns_of(self, definition: Definition) -> Columns:
+        columns = dict(self._view.columns.get(definition.id, {}))
+        if not columns:
+            return {None: self._grid.add_column(definition.name)}
+        if None in columns:
+            self._grid.rename(columns[None], definition.name)
+            return columns
+        for value, name in zip(definition.value_ids, definition.attribute.columns, strict=True):
+            if value not in columns:
+                columns[value] = self._grid.add_column(name)
+        return columns
+
+    def _write_answers(self, definition: Definition, columns: Columns, rows: np.ndarray) -> None:
+        if not len(rows):
+            return
+        answers, places = self._record.standing(definition.id)[self._items[rows]].distinct
+        for value, position in columns.items():
+            texts = self._spelled(definition, answers, value, position)
+            self._grid.set(position, rows, np.array(texts, object)[places])
+
+    def _spelled(
+        self, definition: Definition, answers: list[Answer | None], value: int | None, position: int
+    ) -> list[str]:
+        """Some answers as the column for one `value`, or for all, spells them."""
+        attribute, Y, table = definition.attribute, definition.labels(answers), self._view.table
+        doubt = next(text for text in DOUBTS if key_of(text) not in definition.ids_by_key)
+        labels = Y
+        if value is not None:
+            attribute = replace(attribute, kind=YES_NO, values=())
+            labels = (
+                Y[:, [definition.columns_by_id[value]]]
+                if value in definition.columns_by_id
+                else Y[:, :1] * np.nan
+            )
+        column = table.columns[position] if position < len(table.columns) else None
+        spelled = self._spelling.texts(Part(attribute, slice(0), column), labels > 0, plain_no=True)
+        texts = []
+        for answer, whole, own, text in zip(answers, Y, labels, spelled, strict=True):
+            if answer is None:
+                texts.append("")
+            elif answer.text:
+                texts.append(answer.text)
+            elif np.isnan(own).all():
+                texts.append(doubt if np.isnan(whole).all() else "")
+            elif not attribute.kind.has_values and 0 < own[0] < 1:
+                texts.append(numeral(round(float(own[0]), 6)))
+            else:
+                texts.append(text)
+        return texts
+
+    def _keep_open_cells_open(self, columns: dict[int, Columns], rows: np.ndarray) -> None:
+        record, items = self._record, self._items[rows]
+        if not (ticks := [id for id in columns if record.definitions[id].blank != "unknown"]):
+            return
+        answered = {id: record.standing(id).codes[items] > 0 for id in columns}
+        labelled = np.any(list(answered.values()), axis=0)
+        for id in ticks:
+            open_rows = rows[~answered[id] & (labelled | (record.definitions[id].blank == "no"))]
+            for position in columns[id].values():
+                blank = open_rows[self._grid.get(position, open_rows) == ""]
+                self._grid.set(position, blank, [NOT_YET] * len(blank))
+
+    def _write_marks(self, columns: dict[int, Columns], rows: np.ndarray) -> None:
+        record, grid, items = self._record, self._grid, self._items[rows]
+        entries: list[list[str]] = [[] for _ in rows]
+        for id, own_columns in columns.items():
+            definition = record.definitions[id]
+            if not len(filled := np.flatnonzero(record.standing(id).by_model[items])):
+                continue
+            names = dict(zip(definition.value_ids, definition.attribute.columns, strict=True))
+            for value, position in own_columns.items():
+                name = definition.name if value is None else names.get(value, "")
+                codes, texts = pd.factorize(grid.get(position, rows[filled]))
+                made = [marks.mark(name, text) for text in texts]
+                for place, code in zip(filled.tolist(), codes.tolist(), strict=True):
+                    entries[place].append(made[code])
+        marked = rows[[bool(own) for own in entries]]
+        if len(marked) or marks.own_column(self._view.table, marks.MARKS):
+            grid.set(grid.own_column(marks.MARKS), rows, list(map(marks.SEPARATOR.join, entries)))
+        if len(marked):  # A check was for the answers that the row had then.
+            grid.set(grid.own_column(marks.CHECKED), marked, [""] * len(marked))
+
+    def _write_stamps(self, columns: dict[int, Columns], rows: np.ndarray) -> None:
+        record, grid, ids = self._record, self._grid, self._items[rows]
+        position = grid.own_column(marks.RANDOM_ORDER)
+        drawn = np.any([ids < 0, *(record.strata(id)[ids] == DRAWN for id in columns)], axis=0)
+        unnumbered = rows[drawn][grid.get(position, rows[drawn]) == ""]
+        ranks = [str(record.items[id].rank + 1) for id in self._items[unnumbered]]
+        grid.set(position, unnumbered, ranks)
+
+        revision, facts = record.id_of(record.revision), facts_of(record, list(columns), ids)
+        stamps = [
+            stamp(revision, id, record.items[id].batch, record.follows_folder, own_facts)
+            for id, own_facts in zip(ids.tolist(), facts, strict=True)
+        ]
+        grid.set(grid.own_column(marks.STAMP), rows, stamps)
