@@ -54,6 +54,8 @@ def from_features(features: Features, labels: Labels | None, job: Job) -> Featur
         if features.names and "image" in labels.carried:
             names = [text_of(name) for name in labels.carried["image"]]
             features = features.take(match_rows(features, names, labels.boxes))
+        elif labels.feature_rows is not None:
+            features = features.take(labels.feature_rows)
         features = replace(features, carried=labels.carried.reset_index(drop=True))
     note_problems(features.problems, features.carried, job)
     features.X.check_finite(features.source)

@@ -11,12 +11,12 @@ from attrilens.errors import InputError
 from attrilens.images.picture import Box, Picture
 from attrilens.io.formats.opening import Part
 from attrilens.io.inputs import read_inputs
-from attrilens.io.tables.declared import read_schema
-from attrilens.io.tables.labels import Labels, read_labels
-from attrilens.io.tables.table import Table
+from attrilens.io.tables.labels import Labels
 from attrilens.model.batch import Folder, folder, from_features, from_pictures, open_features
 from attrilens.model.job import Job
 from attrilens.storage.contents import ModelContents
+from attrilens.sync.current import CurrentTable, open_current
+from attrilens.sync.view import Sources
 
 
 def load_batch(
@@ -66,30 +66,30 @@ def load_labelled(
     images: Folder,
     features: Any,
     job: Job,
-    opened: Table | None = None,
     part: Part = None,
     group: str | None = None,
 ) -> tuple[Labels, Features]:
-    """Read a table by the model's attributes and column names, with its rows' features.
+    """Read a table by the model's attributes and column names, with its rows' features."""
+    current = open_labelled(model, source, images, features, job, part)
+    return read_labelled(model, current, job, part=part, group=group)
 
-    `opened` is `source`, if it has been opened already.
-    """
+
+def open_labelled(
+    model: ModelContents, source: Any, images: Folder, features: Any, job: Job, part: Part = None
+) -> CurrentTable:
+    """Open a table whose rows are of pictures, or of `features` that fit the model."""
     given = None if features is None else _fitting_features(model, features, job)
-    labels = read_labels(
-        opened or source,
-        images=folder(images),
-        schema=model.schema,
-        declared=read_schema(None, source),
-        usual=model.record.columns,
-        need_images=given is None,
-        n_rows=None if given is None else len(given.rows),
-        by_name=bool(given and given.names),
-        part=part,
-        group=group,
-    )
+    return open_current(source, Sources(folder(images), given), job.progress, part)
+
+
+def read_labelled(
+    model: ModelContents, current: CurrentTable, job: Job, **options: Any
+) -> tuple[Labels, Features]:
+    """`load_labelled` for a table that is open. `options` go to `read_labels`."""
+    labels = current.labels(schema=model.schema, usual=model.record.columns, **options)
     job.note(*labels.notes)
-    if given is not None:
-        return labels, from_features(given, labels, job)
+    if (features := current.sources.features) is not None:
+        return labels, from_features(features, labels, job)
     return labels, from_pictures(labels.pictures or [], labels.carried, model.own_backbone(), job)
 
 

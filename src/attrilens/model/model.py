@@ -18,7 +18,6 @@ from attrilens.errors import InputError
 from attrilens.files import check_writable, locked
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.picture import Box
-from attrilens.io.formats.opening import open_table
 from attrilens.io.tables.editing import EditedTable
 from attrilens.io.tables.signatures import read_signatures
 from attrilens.io.tables.table import Source
@@ -26,7 +25,13 @@ from attrilens.model import descriptions, saving
 from attrilens.model.batch import Folder
 from attrilens.model.explanation import Explanation, explain
 from attrilens.model.groups import predict_groups
-from attrilens.model.inputs import load_batch, load_labelled, one_picture
+from attrilens.model.inputs import (
+    load_batch,
+    load_labelled,
+    one_picture,
+    open_labelled,
+    read_labelled,
+)
 from attrilens.model.job import start
 from attrilens.model.predictions import (
     familiar_of,
@@ -235,11 +240,11 @@ class Model:
         model = self.contents
         self._check(classes, sure)
         with start(progress, scheduler) as job:
-            opened = open_table(table)
-            labels, batch = load_labelled(model, table, images, features, job, opened)
+            current = open_labelled(model, table, images, features, job)
+            labels, batch = read_labelled(model, current, job)
             found = predict(model, batch, classes, anyway)
             job.note(*withheld_notes(model, found, sure))
-        return filled(model, opened, labels, found, sure)
+        return filled(model, current.table, labels, found, sure)
 
     def evaluate(
         self,

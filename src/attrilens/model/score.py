@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from attrilens.core.progress import Callback
+from attrilens.core.progress import Callback, silent
 from attrilens.dataset.kinds import TAGS
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import NO, YES, fold, key_of, text_of
@@ -11,7 +11,7 @@ from attrilens.errors import InputError, listing
 from attrilens.io.paths import last_part
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import SchemaSource
-from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.table import Source, Table, read_table
 from attrilens.model.batch import Folder, folder
 from attrilens.model.job import start
@@ -19,6 +19,8 @@ from attrilens.report.evaluation import Evaluation
 from attrilens.report.results import Results
 from attrilens.scoring.metrics import ScoredRows, measure
 from attrilens.scoring.trust import FEW_IN_TRAINING
+from attrilens.sync.current import open_current
+from attrilens.sync.view import Sources
 
 
 def score(
@@ -47,9 +49,9 @@ def score(
     True
     """
     said = read_table(predictions).records()
-    labels = read_labels(
-        table, images=folder(images), declared=schema, need_images=bool(images), part="evaluation"
-    )
+    sources = Sources(folder(images), pictures=bool(images))
+    current = open_current(table, sources, silent, "evaluation")
+    labels = current.labels(schema, part="evaluation", by_name=False)
     places, columns = _matched(said, labels), {fold(own.name): own for own in said.columns}
     P = np.hstack(
         [np.empty((len(said), 0)), *(_chances(said, columns, a) for a in labels.schema.attributes)]

@@ -27,7 +27,7 @@ from attrilens.images.picture import picture_files, shuffled
 from attrilens.io.features import feature_files
 from attrilens.io.tables.declared import SchemaSource
 from attrilens.io.tables.joining import joined
-from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.signatures import Signatures, read_signatures
 from attrilens.io.tables.table import Source
 from attrilens.model import batch as batches
@@ -37,6 +37,8 @@ from attrilens.model.job import Job, start
 from attrilens.model.model import Model
 from attrilens.model.saving import model_at
 from attrilens.model.worded import Words, sample_of
+from attrilens.sync.current import CurrentTable, open_current
+from attrilens.sync.view import Sources
 from attrilens.training.fitting import fit_model
 from attrilens.training.thorough import advice, attention_probe, refuse_unfit_for_heads
 from attrilens.words.teacher import FEWEST
@@ -133,19 +135,17 @@ def train(
         tables: list[Any] = list(table) if isinstance(table, list | tuple) else [table]
         if not tables or (given and len(tables) > 1):
             raise InputError("Give a table. Several take pictures, since features go with one.")
+        sources = Sources(batches.folder(images), given)
+        opened = [open_current(each, sources, job.progress, "training") for each in tables]
         read = partial(
-            read_labels,
-            images=batches.folder(images),
+            CurrentTable.labels,
             declared=schema,
             image_column=image_column,
             class_column=class_column,
             group=group,
-            need_images=given is None,
-            n_rows=None if given is None else len(given.rows),
-            by_name=bool(given and given.names),
             part="training",
         )
-        labels = _without_only_yes(_read_all(read, tables, ignore, attributes), job)
+        labels = _without_only_yes(_read_all(read, opened, ignore, attributes), job)
         job.note(*labels.notes)
         weight = check_weights(sample_weight, len(labels.y))
         described, per_class = None, signatures is not None and not labels.schema.attributes
@@ -157,10 +157,10 @@ def train(
         if thorough:
             refuse_unfit_for_heads(labels)
         if output is not None:
-            sources = [
+            inputs = [
                 Path(s) for s in (*tables, schema, signatures) if isinstance(s, str | os.PathLike)
             ]
-            files = *sources, *feature_files(features), *picture_files(labels.pictures)
+            files = *inputs, *feature_files(features), *picture_files(labels.pictures)
             refuse_overwrite(output, files)
             model_at(output)
 
@@ -199,7 +199,7 @@ def train(
 
 
 def _read_all(
-    read: Callable[..., Labels], tables: list[Source], ignore: Names, attributes: Names
+    read: Callable[..., Labels], tables: list[CurrentTable], ignore: Names, attributes: Names
 ) -> Labels:
     """Read the tables. A column that is an attribute in one of them is one in all."""
     if len(tables) == 1:
