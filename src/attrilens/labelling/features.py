@@ -1,16 +1,18 @@
-"""The features of a sheet's rows, which follow the rows through sorting and inserting."""
+"""The features of a table's rows, which follow the rows through sorting and inserting."""
 
+import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.copies.grouping import fit_hasher, group_copies
 from attrilens.core.copies.hashes import FeatureHasher
-from attrilens.core.feature_layout import size_of
 from attrilens.core.kernel.colour import colour_scaler
 from attrilens.core.kernel.fit import usual_kernel
 from attrilens.core.kernel.prior import linear_smoother
@@ -19,70 +21,86 @@ from attrilens.core.progress import Progress, silent
 from attrilens.core.projection import Scaler
 from attrilens.core.targets import Targets
 from attrilens.dataset.features import Features
+from attrilens.dataset.kinds import CLASS
 from attrilens.dataset.schema import Attribute
-from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Check, Embedding
-from attrilens.images.picture import random_order, shuffled
-from attrilens.labelling.sheet import Sheet
+from attrilens.images.picture import Picture
+from attrilens.labelling.sampling import RandomOrder
 from attrilens.model.batch import from_features
 from attrilens.model.job import Job
+from attrilens.sync.synced_table import SyncedTable
 from attrilens.words.teacher import Sample, teacher_scores
 
 RANK, SCALING_ROWS = 384, 2000
 
 
-class RowFeatures:
-    """Features by slot. Slots are in a random order that depends on the rows' names alone, so the
-    first that are ready are a fair sample, and every run draws the same rows.
+@dataclass(frozen=True)
+class Scaled:
+    """The features as the learners take them. It is replaced whole, so any thread may read it.
 
     Attributes
     ----------
-    slots : (n,) the slot of each row of the sheet.
-    pool : the pictures, if the features are made here.
-    sample : what the teacher of words has seen, once it has.
-    scaled : the features as the learners take them, for the slots that are ready; and a number
-        that changes whenever the scaling does.
+    Z : for the slots that are ready.
+    colour : how many of its last columns are a histogram of colours.
+    edition : it changes whenever the `scaler` does.
+    seen : the number of rows that the scaler and the `hasher` of near-copies were fitted on.
     """
 
-    def __init__(self, sheet: Sheet, source: Backbone | Features, job: Job) -> None:
-        self._source, self._job, self._slot_of = source, job, dict[str, int]()
+    Z: np.ndarray
+    colour: int = 0
+    edition: int = 0
+    seen: int = 0
+    scaler: Callable[[np.ndarray], np.ndarray] | None = None
+    hasher: FeatureHasher | None = None
+
+
+class RowFeatures:
+    """Features by slot. Slots follow the random order, so the first that are ready are a random sample.
+
+    Attributes
+    ----------
+    order : the random order of the table's rows.
+    slots : (n,) the slot of each row.
+    missing : (n,) the rows whose files were found to be gone since they were read.
+    pool : the pictures, if the features are made here.
+    sample : what the teacher of words has seen, once it has.
+    """
+
+    def __init__(self, synced: SyncedTable, source: Backbone | Features, job: Job) -> None:
+        self._source, self._job = source, job
+        self._slot_of: dict[tuple[int, Picture | None], int] = {}
         self.pool = Embedding([], source) if isinstance(source, Backbone) else None
         self._given: Features | None = None
         self._given_rows = np.empty(0, int)
-        self._scaler: tuple[Callable[[np.ndarray], np.ndarray], int] | None = None
         self.sample: Sample | None = None
-        self._pupils: Any = (None,)
-        self._hasher: FeatureHasher | None = None
+        self._students: Any = (None,)
         self._buffer = np.empty((0, 0), np.float32)
-        self.scaled = self._buffer, 0
-        self.follow(sheet)
+        self.scaled = Scaled(self._buffer)
+        self.follow(synced)
 
-    def follow(self, sheet: Sheet) -> None:
-        """Give slots to the sheet's new rows, and find the others'."""
-        new = [row for row, key in enumerate(sheet.keys) if key not in self._slot_of]
-        pictures = [sheet.labels.pictures[row] for row in new] if sheet.labels.pictures else []
-        order = shuffled(pictures) if pictures else random_order(sheet.keys[row] for row in new)
-        new = [new[place] for place in order]
+    def follow(self, synced: SyncedTable) -> None:
+        """Give slots to the table's new rows and moved pictures, and find the others'."""
+        view, record = synced.view, synced.record
+        pictures = view.labels.pictures or []
+        keys = list(zip_longest(view.items.tolist(), pictures))
+        self.order = RandomOrder(record, view.items)
+        new = [row for row in self.order.rows.tolist() if keys[row] not in self._slot_of]
         if new and self.pool:
-            self.pool.extend([pictures[place] for place in order])
-        elif new and self._given:
-            raise InputError(f"The features have no row for {sheet.keys[new[0]]!r}. Start again.")
-        elif isinstance(self._source, Features) and new:
-            self._given = from_features(self._source, sheet.labels, self._job)
+            self.pool.extend([pictures[row] for row in new])
+        elif new and isinstance(self._source, Features):
+            new, self._slot_of = self.order.rows.tolist(), {}
+            labels = replace(view.labels, feature_rows=synced.feature_rows)
+            self._given = from_features(self._source, labels, self._job)
             self._given_rows = np.array(new)
-        self._slot_of |= {sheet.keys[row]: i for i, row in enumerate(new, len(self._slot_of))}
-        self.slots = np.array([self._slot_of[key] for key in sheet.keys])
+            self.scaled = Scaled(self._buffer[:0], edition=self.scaled.edition)
+        self._slot_of |= {keys[row]: slot for slot, row in enumerate(new, len(self._slot_of))}
+        self.slots = np.array([self._slot_of[key] for key in keys])
+        self.missing = np.zeros(len(keys), bool)
 
     @property
     def pending(self) -> bool:
-        return len(self.scaled[0]) < len(self._slot_of)
-
-    @property
-    def colour(self) -> int:
-        """How many of the features, and of the scaled ones, are a histogram of colours."""
-        backbone = self.pool.backbone if self.pool else self._batch.backbone
-        return size_of(backbone.layout.colour) if backbone else 0
+        return len(self.scaled.Z) < len(self._slot_of)
 
     @property
     def ok(self) -> np.ndarray:
@@ -90,32 +108,48 @@ class RowFeatures:
         return self.pool.ok if self.pool else self._batch.ok[self._given_rows]
 
     def rows_of(self, slots: np.ndarray) -> np.ndarray:
-        """The rows in some slots, less any that have left the sheet."""
+        """The rows in some slots, less any that have left the table."""
         rows = np.full(len(self._slot_of), -1)
         rows[self.slots] = np.arange(len(self.slots))
         return np.asarray(rows[slots][rows[slots] >= 0])
 
-    def pupil(self, attribute: Attribute, is_class: bool) -> np.ndarray | None:
+    def digests(self, rows: np.ndarray) -> list[str]:
+        """The content of some rows' files, as they were read; empty if that is not known."""
+        if self.pool is None:
+            return [""] * len(rows)
+        digests = self.pool.embedding.digests
+        return [digests[slot] for slot in self.slots[rows].tolist()]
+
+    def absent(self, rows: np.ndarray) -> np.ndarray:
+        """Which of some rows have no file at this moment."""
+        if self.pool is None:
+            return np.zeros(len(rows), bool)
+        files = (self.pool.pictures[slot].source for slot in self.slots[rows].tolist())
+        return ~np.fromiter(map(os.path.exists, files), bool, len(rows))
+
+    def student(self, attribute: Attribute, scaled: Scaled) -> np.ndarray | None:
         """Weights (r, columns) from the scaled features to the teacher's scores, if it has any."""
-        if self.sample is None or self._scaler is None:
+        if self.sample is None or scaled.scaler is None:
             return None
-        if self._pupils[0] is not self._scaler:
-            Z = self._scaler[0](self.sample.X)
-            self._pupils = self._scaler, Z, linear_smoother(Z), {}
-        _, Z, smoother, known = self._pupils
+        if self._students[0] is not scaled.scaler:
+            Z = scaled.scaler(self.sample.X)
+            self._students = scaled.scaler, Z, linear_smoother(Z), {}
+        _, Z, smoother, known = self._students
         if attribute not in known:
-            attributes, classes = ([], attribute) if is_class else ([attribute], None)
+            attributes, classes = (
+                ([], attribute) if attribute.kind == CLASS else ([attribute], None)
+            )
             weights = smoother @ teacher_scores(self.sample, attributes, classes, silent)
             known[attribute] = weights / np.maximum((Z @ weights).std(0), 1e-6)
         return np.asarray(known[attribute])
 
-    def grouped(self, slots: np.ndarray, targets: Targets) -> np.ndarray:
+    def grouped(self, slots: np.ndarray, targets: Targets, scaled: Scaled) -> np.ndarray:
         """The groups of some slots' `targets`, with the near-copies among them joined."""
         if self.pool:
             hashes: np.ndarray | None = self.pool.hashes[slots]
         else:
             hashes = self._batch.take(self._given_rows[slots]).hashes
-        return group_copies(self._rows(slots), targets, hashes, silent, self._hasher).groups
+        return group_copies(self._rows(slots), targets, hashes, silent, scaled.hasher).groups
 
     def fill(self, progress: Progress, check: Check | None = None) -> None:
         """Make what is missing. Other threads may use what is ready meanwhile."""
@@ -124,9 +158,8 @@ class RowFeatures:
                 pool.fill(progress, lambda: self._scale(pool.done), check)
             self._scale(pool.done if pool else len(self._slot_of))
 
-    def batch(self, sheet: Sheet, rows: np.ndarray) -> Features:
-        """Some rows of the sheet, which are ready, as a batch."""
-        slots, carried = self.slots[rows], sheet.labels.carried.iloc[rows]
+    def batch(self, slots: np.ndarray, carried: pd.DataFrame) -> Features:
+        """Some slots, which are ready, as a batch."""
         if self.pool:
             return Features.of(self.pool, carried, slots)
         given = self._batch.take(self._given_rows[slots])
@@ -139,30 +172,40 @@ class RowFeatures:
 
     def _rows(self, slots: np.ndarray) -> Rows:
         if self.pool:
-            return self.pool.rows.take(slots)
-        return self._batch.rows.take(self._given_rows[slots])
+            return Rows.of(self.pool.embedding.features).take(slots)
+        return self._batch.X.take((np.cumsum(self._batch.ok) - 1)[self._given_rows[slots]])
 
     def _scale(self, done: int) -> None:
         """Scale the first `done` slots; all over again while the scaler has seen few rows."""
-        (old, edition), good = self.scaled, np.flatnonzero(self.ok[:done])
-        seen = min(len(good), SCALING_ROWS)
-        if len(good) and (self._scaler is None or self._scaler[1] < seen):
-            rows = self._rows(good[:seen])
-            X, layout = rows.load(), rows.layout
-            scalers = [reduced(usual_kernel(X[:, layout.pooled]).scaler, X, RANK)]
-            scalers += [colour_scaler(X, layout.colour)] if layout.colour else []
-            scaler = partial(_side_by_side, scalers)
-            self._scaler, old, edition = (scaler, seen), old[:0], edition + 1
-            self._buffer = np.empty((0, scaler(X[:1]).shape[1]), np.float32)
-            self._hasher = fit_hasher(Rows.of(X, layout=layout))
+        scaled, good = self.scaled, np.flatnonzero(self.ok[:done])
+        if scaled.seen < min(len(good), SCALING_ROWS):
+            scaled = self._rescaled(self._rows(good[:SCALING_ROWS]))
+            self._buffer = scaled.Z
         if len(self._buffer) < done:
             grown = np.zeros((len(self.ok), self._buffer.shape[1]), np.float32)
-            grown[: len(old)] = self._buffer[: len(old)]
+            grown[: len(scaled.Z)] = self._buffer[: len(scaled.Z)]
             self._buffer = grown
-        new = good[good >= len(old)]
-        for part in np.array_split(new, 1 + len(new) // 8192) if self._scaler and len(new) else ():
-            self._buffer[part] = self._rows(part).stack(self._scaler[0])  # type: ignore[index]
-        self.scaled = self._buffer[:done], edition
+        new = good[good >= len(scaled.Z)]
+        if scaled.scaler and len(new):
+            for part in np.array_split(new, 1 + len(new) // 8192):
+                self._buffer[part] = self._rows(part).stack(scaled.scaler)
+        self.scaled = replace(scaled, Z=self._buffer[:done])
+
+    def _rescaled(self, rows: Rows) -> Scaled:
+        """A scaling that is fitted on `rows`, with no rows yet."""
+        X, layout = rows.load(), rows.layout
+        scalers = [reduced(usual_kernel(X[:, layout.pooled]).scaler, X, RANK)]
+        if layout.colour:
+            scalers.append(colour_scaler(X, layout.colour))
+        scaler = partial(_side_by_side, scalers)
+        return Scaled(
+            Z=scaler(X[:1]).astype(np.float32)[:0],
+            colour=size_of(layout.colour),
+            edition=self.scaled.edition + 1,
+            seen=len(X),
+            scaler=scaler,
+            hasher=fit_hasher(Rows.of(X, layout=layout)),
+        )
 
 
 def _side_by_side(scalers: list[Scaler], X: np.ndarray) -> np.ndarray:

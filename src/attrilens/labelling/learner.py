@@ -35,14 +35,14 @@ class Learner:
     """Kernel ridge regression on scaled rows `Z` with labels `Y`, in the order of their answers.
 
     Rows of one of the `groups` are held out together. With words, it is drawn toward the
-    standardised scores ``Z @ pupil``, as far as the labels bear those out. The kernel takes the
+    standardised scores ``Z @ student``, as far as the labels bear those out. The kernel takes the
     columns of `Z` times their `gain`.
     """
 
     Z: np.ndarray
     Y: np.ndarray
     groups: np.ndarray
-    pupil: np.ndarray | None = None
+    student: np.ndarray | None = None
     gain: np.ndarray | float = 1
 
     def __len__(self) -> int:
@@ -54,7 +54,7 @@ class Learner:
 
     @property
     def can_guess(self) -> bool:
-        return self.varies or self.pupil is not None
+        return self.varies or self.student is not None
 
     @cached_property
     def _fit(self) -> _Fit:
@@ -102,11 +102,11 @@ class Learner:
 
     def _fit_first(self, K: np.ndarray) -> _Fit:
         n, m = len(K), self.Y.shape[1]
-        Y, pupil = (
+        Y, student = (
             self.Y[:n],
-            np.zeros((self.Z.shape[1], m), "f4") if self.pupil is None else self.pupil,
+            np.zeros((self.Z.shape[1], m), "f4") if self.student is None else self.student,
         )
-        T = dual = residuals = np.c_[Y, self.Z[:n] @ pupil]
+        T = dual = residuals = np.c_[Y, self.Z[:n] @ student]
         mean = T.mean(0) if n else np.r_[smoothed_rate(Y), np.zeros(m)]
         if n:
             dual, held_out = fit_ridge(
@@ -115,8 +115,8 @@ class Learner:
             residuals = T - mean - held_out
         trust = fit_trust(Y, residuals[:, :m], residuals[:, m:])
 
-        def less_pupil(both: np.ndarray) -> np.ndarray:
+        def less_student(both: np.ndarray) -> np.ndarray:
             return np.asarray(both[..., :m] - trust.weight * both[..., m:])
 
-        held_out = Y - less_pupil(residuals) + trust.change
-        return _Fit(less_pupil(dual), pupil * trust.weight, less_pupil(mean), held_out)
+        held_out = Y - less_student(residuals) + trust.change
+        return _Fit(less_student(dual), student * trust.weight, less_student(mean), held_out)

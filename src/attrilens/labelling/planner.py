@@ -1,28 +1,23 @@
 """Choosing the next attribute, and the pictures for it."""
 
-import zlib
-from dataclasses import dataclass
-from functools import cached_property
+import operator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from attrilens.core.targets import Targets
+from attrilens.dataset.definition import Definition
+from attrilens.io.tables.sampling import PAGE
 from attrilens.labelling import selection
 from attrilens.labelling.features import RowFeatures
-from attrilens.labelling.fields import Field
 from attrilens.labelling.learner import MOST_ROWS, Learner
-from attrilens.labelling.sheet import Sheet
-from attrilens.labelling.status import DONE, MORE, PAGE, Status, status_of
+from attrilens.labelling.sampling import LARGEST_SAMPLE, Sampling, places_within
+from attrilens.labelling.status import DONE, MORE, Status, ValidationSample, status_of
+from attrilens.sync.synced_table import SyncedTable
 
-# The fair sample is a first page, a second by this many answers, and this share from then on.
-SECOND_SAMPLE_AT, FAIR_SHARE = 5 * PAGE, 0.15
-# The first rows of the random order are kept for pages without guesses: this many, or a fifth.
-RESERVED = 480
 # Pictures times answers that are scored for one page, which keeps a page's time flat.
 MOST_KERNEL_CELLS = 6_000_000
-POOL_SAMPLE, MOST_FAIR = 1500, 300
-
-Fitted = tuple[object, Learner, Status]
+POOL_SAMPLE = 1500
 
 
 @dataclass(frozen=True)
@@ -34,182 +29,203 @@ class Choice:
     random: bool = False
 
 
+@dataclass
+class Memo:
+    """What was worked out for one attribute, and the objects and numbers that it rests on."""
+
+    objects: tuple[object, ...]
+    numbers: tuple[object, ...]
+    sampling: Sampling
+    fit: tuple[Learner, Status] | None = None
+
+
 class Planner:
-    """One state of the sheet and its features. `fits` carries the learners from state to state."""
+    """One state of the table and its features. `memos` carries the learners from state to state.
 
-    def __init__(self, sheet: Sheet, features: RowFeatures, fits: dict[str, Fitted]) -> None:
-        self._sheet, self._labels, self._features, self._fits = sheet, sheet.labels, features, fits
-        self._Z, self._scaling = features.scaled
-        self._slots = features.slots
-        self.ready = ready = self._slots < len(self._Z)
-        self._possible = ~ready | features.ok[np.where(ready, self._slots, 0)]
-        self.usable = ready & self._possible
+    Attributes
+    ----------
+    ready, usable : (n,) whether each row's picture has had its turn; and has features.
+    """
 
-    def status(self, field: Field) -> Status:
-        return self._fitted(field)[2]
+    def __init__(self, synced: SyncedTable, features: RowFeatures, memos: dict[int, Memo]) -> None:
+        self._record, self._groups = synced.record, synced.view.labels.groups
+        self._features, self._memos = features, memos
+        self._scaled, self._slots, self._order = features.scaled, features.slots, features.order
+        self.ready = self._slots < len(self._scaled.Z)
+        self.usable = self.ready & features.ok[np.where(self.ready, self._slots, 0)]
+        self._possible = (self.usable | ~self.ready) & ~features.missing
 
-    def next_field(self) -> Field | None:
-        """The field that one more page is likely to improve most; None if no row is open."""
-        fields = [
-            f for f in self._sheet.fields if len(f.attribute.columns) and self.open_rows(f).any()
+    def sampling(self, definition: Definition) -> Sampling:
+        return self._memo(definition).sampling
+
+    def status(self, definition: Definition) -> Status:
+        return self._fit(definition)[1]
+
+    def open_rows(self, definition: Definition) -> np.ndarray:
+        """The rows that are ready and still lack an answer."""
+        return np.asarray(self.usable & self.sampling(definition).open)
+
+    def next_attribute(self) -> Definition | None:
+        """The attribute that one more page is likely to improve most; None if no row is open."""
+        askable = [
+            definition
+            for definition in self._record.asked
+            if len(definition.value_ids) > (definition.kind == "class")
+            and self.open_rows(definition).any()
         ]
-        fields = [f for f in fields if f.kind != "class" or len(f.attribute.values) > 1]
-        counts = [int(self._labels.answered[:, field.place].sum()) for field in fields]
         # Each gets its first two pages in a row, so that a person soon sees guesses.
-        if new := [(-k, i) for i, k in enumerate(counts) if k < 2 * PAGE]:
-            return fields[min(new)[1]]
+        counts = {each.id: int(self.sampling(each).answered.sum()) for each in askable}
+        if begun := [each for each in askable if counts[each.id] < 2 * PAGE]:
+            return max(begun, key=lambda each: counts[each.id])
+        if owed := [each for each in askable if self.sampling(each).is_owed]:
+            return owed[0]
 
-        def gain(field: Field) -> float:
-            status = self.status(field)
+        def gain(definition: Definition) -> float:
+            status = self.status(definition)
             worth = 1 if status.verdict == MORE else 0.5 if status.verdict == DONE else 0.1
             return worth * float(np.clip(status.doubt, 0.1, 0.7)) ** 1.5 / status.answers
 
-        return max(fields, key=gain, default=None)
+        return max(askable, key=gain, default=None)
 
-    def open_rows(self, field: Field) -> np.ndarray:
-        """The rows that are ready and still lack an answer."""
-        return np.asarray(self.usable & ~self._labels.answered[:, field.place])
-
-    def choose(self, field: Field, size: int) -> Choice:
-        """A random page when the fair sample is due to grow; otherwise what will teach most."""
-        status, open_ = self.status(field), self.open_rows(field)
-        due = max(
-            PAGE * (1 + (status.answers >= SECOND_SAMPLE_AT)), FAIR_SHARE * status.answers - PAGE
-        )
-        free, learner = self._unreserved(open_), self._fitted(field)[1]
-        if self._fair_count(field) < min(due, MOST_FAIR) or not len(free):
-            return self.draw(open_, size)
-        free = self._window(free, learner, status.answers)
-        Z = self._Z[self._slots[free]]
+    def choose(self, definition: Definition, size: int) -> Choice:
+        """A random page when the validation sample is due to grow; else what will teach most."""
+        sampling = self.sampling(definition)
+        drawable = self.usable & sampling.drawable
+        pickable = self.usable & sampling.open & ~sampling.protected
+        if (sampling.is_due and drawable.any()) or not pickable.any():
+            return Choice(sampling.draw(drawable, size), random=True)
+        # Rows that only lack a new tag are the quickest to answer.
+        if (unfinished := pickable & sampling.cells.by_person).any():
+            pickable = unfinished
+        learner = self._fit(definition)[0]
+        rows = _window(self._order.among(pickable), learner, int(sampling.answered.sum()))
+        Z = self._Z(rows)
         if not learner.can_guess:
             return Choice(
-                free[selection.covering(Z * learner.gain, learner.Z * learner.gain, size)]
+                rows[selection.covering(Z * learner.gain, learner.Z * learner.gain, size)]
             )
         scores = learner.scores(Z)
-        margin = selection.margins(scores, field.attribute.kind.exclusive)
-        chosen = selection.near_the_boundary(Z * learner.gain, margin, size)
-        return Choice(free[chosen], scores[chosen])
+        margins = definition.attribute.kind.margins(scores)
+        chosen = selection.near_the_boundary(Z * learner.gain, margins, size)
+        return Choice(rows[chosen], scores[chosen])
 
-    def choose_whole_rows(self, count: int) -> np.ndarray:
-        """Rows to label with all their attributes: those of least margin over the fields."""
-        fields = [f for f in self._sheet.fields if len(f.attribute.columns)]
-        free = self._unreserved(np.any([self.open_rows(field) for field in fields], axis=0))
-        learners = [(field, self._fitted(field)[1]) for field in fields]
-        Z = self._Z[self._slots[free := free[: MOST_KERNEL_CELLS // MOST_ROWS]]]
-        margins = [
-            np.where(
-                self.open_rows(field)[free],
-                selection.margins(own.scores(Z), field.attribute.kind.exclusive),
-                0.5,
-            )
-            for field, own in learners
-            if own.can_guess and len(free)
-        ]
-        if not margins:
-            done = self._Z[self._slots[self.usable & self._labels.answered.any(1)]]
-            return free[selection.covering(Z, done[:MOST_ROWS], count)]
-        return free[
-            selection.near_the_boundary(Z, np.mean(np.minimum(margins, 0.5), axis=0), count)
-        ]
+    def draw_whole_rows(self, definitions: list[Definition], count: int) -> np.ndarray:
+        """Random rows to label with all their attributes."""
+        samplings = [self.sampling(each) for each in definitions]
+        open_ = np.any([sampling.open for sampling in samplings], axis=0)
+        fair = np.all([sampling.fair_game | ~sampling.open for sampling in samplings], axis=0)
+        neediest = max(samplings, key=lambda sampling: int(sampling.drawable.sum()))
+        return neediest.draw(self.usable & open_ & fair, count)
 
-    def draw(self, open_: np.ndarray, size: int) -> Choice:
-        """The first `open_` rows of the random order."""
-        return Choice(self._order[open_[self._order]][:size], None, True)
-
-    def drawn_through(self, rows: np.ndarray) -> np.ndarray:
-        """The random order as far as it takes to hold `rows`. It has one row at least, since the
-        table keeps a record only once a row is numbered.
-        """
-        order = self._order[self._possible[self._order]]
-        return np.asarray(order[: np.flatnonzero(np.isin(order, rows)).max(initial=0) + 1])
-
-    def scores(self, field: Field, rows: np.ndarray) -> np.ndarray | None:
-        """The learner's scores for some usable rows, if it can guess. A row that may yet join the
-        fair sample gets NaN.
-        """
-        if not (learner := self._fitted(field)[1]).can_guess:
-            return None
-        shown = np.isin(rows, self._unreserved(self.usable))
-        return np.where(shown[:, None], learner.scores(self._Z[self._slots[rows]]), np.nan)
-
-    @cached_property
-    def _order(self) -> np.ndarray:
-        """All rows in the random order: those that the table numbers, then the rest by slot."""
-        order = self._labels.order
-        numbers = np.zeros(len(self._slots)) if order is None else np.nan_to_num(order, nan=np.inf)
-        return np.lexsort((self._slots, numbers))
-
-    def _unreserved(self, open_: np.ndarray) -> np.ndarray:
-        count = int(self.usable.sum())
-        rest = self._order[np.clip(count // 5, min(2 * PAGE, count // 2), RESERVED) :]
-        return np.asarray(rest[open_[rest]])
-
-    def _window(self, free: np.ndarray, learner: Learner, answers: int) -> np.ndarray:
-        """A different part of a large pool for each page."""
-        size = min(MOST_KERNEL_CELLS // max(len(learner), 1), 20_000)
-        return np.roll(
-            free,
-            -(answers // PAGE) * min(size, selection.COVERING if not learner.can_guess else size),
-        )[:size]
-
-    def _fair(self, field: Field) -> np.ndarray:
-        """The fair sample. Until a row is drawn, only a field with every answer has one."""
-        labels, answered = self._labels, self._labels.answered[:, field.place]
-        if (answered | ~self._possible).all():
-            return np.asarray(answered)
-        return (
-            labels.fair[:, field.place]
-            if labels.order is not None and labels.fair is not None
-            else np.zeros_like(answered)
-        )
-
-    def _fair_count(self, field: Field) -> int:
-        return int(self._fair(field).sum())
-
-    def _fitted(self, field: Field) -> Fitted:
-        labels, answered = self._labels, self._labels.answered[:, field.place]
-        rows = np.flatnonzero(answered & self.usable)
-        Y, fair = field.targets(labels, rows), self._fair(field)[rows]
-        counts = int(answered.sum()), int((self._possible & ~answered).sum())
-        facts = b"".join(array.tobytes() for array in (self._slots[rows], Y, fair))
-        state = (
-            field.attribute,
-            self._scaling,
-            self._features.sample is None,
-            counts,
-            zlib.crc32(facts),
-        )
-        if (kept := self._fits.get(field.name)) is None or kept[0] != state:
-            known = self._in_turn(field, rows, ~np.isnan(Y).any(1), fair)
-            learner = self._learner(field, rows[known], Y[known])
-            fair = fair[known] & (np.cumsum(fair[known]) <= MOST_FAIR)
-            pool = self._Z[:POOL_SAMPLE][self._features.ok[: min(POOL_SAMPLE, len(self._Z))]]
-            self._fits[field.name] = kept = (
-                state,
-                learner,
-                status_of(field, learner, fair, pool, *counts),
-            )
-        return kept
-
-    def _in_turn(
-        self, field: Field, rows: np.ndarray, known: np.ndarray, fair: np.ndarray
+    def pick_whole_rows(
+        self, definitions: list[Definition], count: int, drawn: np.ndarray
     ) -> np.ndarray:
-        """The places of the `known` rows in the order of their answers; of very many, a sample."""
-        entries = (e for e in self._sheet.journal.entries() if e.attribute == field.name)
-        turns = {key: turn for turn, entry in enumerate(entries) for key in entry.rows}
-        places = np.flatnonzero(known)
-        places = places[np.argsort(self._slots[rows[places]])]
-        if len(places) > MOST_ROWS:
-            first = fair[places] & (np.cumsum(fair[places]) <= MOST_FAIR)
-            places = places[np.sort(np.argsort(~first, kind="stable")[:MOST_ROWS])]
-        when = [turns.get(self._sheet.keys[row], -1) for row in rows[places]]
-        return places[np.argsort(when, kind="stable")]
+        """Rows beside the `drawn` ones to label whole: those of least margin over the attributes."""
+        samplings = [self.sampling(each) for each in definitions]
+        pickable = self.usable & np.any([sampling.open for sampling in samplings], axis=0)
+        pickable &= ~np.any([sampling.open & sampling.protected for sampling in samplings], axis=0)
+        pickable[drawn] = False
+        rows = self._order.among(pickable)[: MOST_KERNEL_CELLS // MOST_ROWS]
+        Z, margins = self._Z(rows), []
+        for definition, sampling in zip(definitions, samplings, strict=True):
+            if len(rows) and (learner := self._fit(definition)[0]).can_guess:
+                margin = definition.attribute.kind.margins(learner.scores(Z))
+                margins.append(np.where(sampling.open[rows], np.minimum(margin, 0.5), 0.5))
+        if margins:
+            return rows[selection.near_the_boundary(Z, np.mean(margins, axis=0), count)]
+        answered = self.usable & np.any([sampling.answered for sampling in samplings], axis=0)
+        return rows[selection.covering(Z, self._Z(np.flatnonzero(answered)[:MOST_ROWS]), count)]
 
-    def _learner(self, field: Field, rows: np.ndarray, Y: np.ndarray) -> Learner:
-        Z, groups = self._Z[self._slots[rows]], np.arange(len(rows))
+    def scores(self, definition: Definition, rows: np.ndarray) -> np.ndarray | None:
+        """The learner's scores for some usable rows, if it can guess. A protected row gets NaN."""
+        if not (learner := self._fit(definition)[0]).can_guess:
+            return None
+        protected = self.sampling(definition).protected[rows]
+        return np.where(protected[:, None], np.nan, learner.scores(self._Z(rows)))
+
+    def _Z(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self._scaled.Z[self._slots[rows]])
+
+    def _memo(self, definition: Definition) -> Memo:
+        record, id = self._record, definition.id
+        standing, teacher = record.standing(id), self._features.sample
+        objects = definition, standing, record.strata(id), self._order, teacher
+        numbers = (
+            self._scaled.edition,
+            self.ready.all(),
+            np.count_nonzero(self.ready & standing.by_person[self._order.items]),
+            np.count_nonzero(self._possible),
+            len(record.picked),
+        )
+        memo = self._memos.get(id)
+        if not (memo and memo.numbers == numbers and all(map(operator.is_, memo.objects, objects))):
+            sampling = Sampling(record, definition, self._order, self._possible)
+            memo = self._memos[id] = Memo(objects, numbers, sampling)
+        return memo
+
+    def _fit(self, definition: Definition) -> tuple[Learner, Status]:
+        memo = self._memo(definition)
+        if memo.fit is None:
+            rows, sampled = self._teaching_rows(definition, memo.sampling)
+            learner = self._learner(definition, rows, memo.sampling)
+            memo.fit = learner, self._status(definition, learner, rows, sampled, memo.sampling)
+        return memo.fit
+
+    def _teaching_rows(
+        self, definition: Definition, sampling: Sampling
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows to learn from, in the order of their answers, and which of them to measure on.
+
+        Of very many, it takes some of each stratum of the sample, and then pages before imports.
+        """
+        answers, places = sampling.cells.distinct
+        known = ~np.isnan(definition.labels(answers)).any(axis=1)[places]
+        rows = self._order.among(known & sampling.answered & self.usable)
+        in_sample = np.flatnonzero(sampling.sampled[rows])
+        strata = (2 * self._order.batches + sampling.came_with)[rows[in_sample]]
+        turns = places_within(strata, np.arange(len(strata)))
+        sampled = np.zeros(len(rows), bool)
+        sampled[in_sample[np.argsort(turns, kind="stable")[:LARGEST_SAMPLE]]] = True
+        kept = np.sort(np.lexsort((sampling.came_with[rows], ~sampled))[:MOST_ROWS])
+        times = [provenance.time for provenance in sampling.cells[rows[kept]].listed_provenances()]
+        kept = kept[np.argsort(times, kind="stable")]
+        return rows[kept], sampled[kept]
+
+    def _learner(self, definition: Definition, rows: np.ndarray, sampling: Sampling) -> Learner:
+        Y, groups = definition.labels(sampling.cells[rows].listed()), np.arange(len(rows))
         if len(rows) > 1:
-            groups = groups if self._labels.groups is None else self._labels.groups[rows]
+            groups = groups if self._groups is None else self._groups[rows]
             targets = Targets(Y, np.full(len(rows), -1), 0, np.ones(len(rows)), groups)
-            groups = self._features.grouped(self._slots[rows], targets)
-        pupil = self._features.pupil(field.attribute, field.kind == "class")
-        return Learner(Z, Y, groups, pupil).weighing_colour(self._features.colour)
+            groups = self._features.grouped(self._slots[rows], targets, self._scaled)
+        student = self._features.student(definition.attribute, self._scaled)
+        return Learner(self._Z(rows), Y, groups, student).weighing_colour(self._scaled.colour)
+
+    def _status(
+        self,
+        definition: Definition,
+        learner: Learner,
+        rows: np.ndarray,
+        sampled: np.ndarray,
+        sampling: Sampling,
+    ) -> Status:
+        sample = ValidationSample(
+            mask=sampled,
+            batches=self._order.batches[rows[sampled]],
+            came_with=sampling.came_with[rows[sampled]],
+            drawn_sizes=sampling.sizes,
+            came_with_sizes=self._order.counts(sampling.came_with),
+            covers_all=sampling.covers_all,
+        )
+        pool = self._Z(self._order.among(self.usable)[:POOL_SAMPLE])
+        answers, left = int(sampling.answered.sum()), int(sampling.open.sum())
+        status = status_of(definition.attribute.kind, learner, sample, pool, answers, left)
+        if sampling.is_owed and status.verdict != MORE:
+            status = replace(status, verdict=MORE, pages=1)
+        return replace(status, answers=int(sampling.cells.by_person.sum()))
+
+
+def _window(rows: np.ndarray, learner: Learner, answers: int) -> np.ndarray:
+    """A different part of a large pool for each page."""
+    size = min(MOST_KERNEL_CELLS // max(len(learner), 1), 20_000)
+    step = size if learner.can_guess else min(size, selection.COVERING)
+    return np.roll(rows, -(answers // PAGE) * step)[:size]

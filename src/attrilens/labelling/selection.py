@@ -11,14 +11,6 @@ UNCERTAIN, COVERING = 400, 1200
 CROWDING = 0.75
 
 
-def margins(scores: np.ndarray, choice: bool) -> np.ndarray:
-    """How far (n,) each row's ridge scores are from another answer."""
-    if choice and scores.shape[1] > 1:
-        second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-        return np.asarray((first - second) / 2)
-    return np.asarray(np.abs(scores - 0.5).min(1))
-
-
 def near_the_boundary(Z: np.ndarray, margin: np.ndarray, count: int) -> np.ndarray:
     """The `count` rows of least `margin`, each marked down for its likeness to those before it."""
     rows = np.argsort(margin, kind="stable")[:UNCERTAIN]

@@ -12,11 +12,12 @@ from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
 from attrilens.images.sources import refuse_mostly_missing
 from attrilens.io.tables.declared import SchemaSource
-from attrilens.labelling.opening import open_sheet
+from attrilens.labelling.opening import open_for_labelling
 from attrilens.labelling.work import Labelling
 from attrilens.model.batch import Folder, folder, open_features
 from attrilens.model.job import Job, start
 from attrilens.model.saving import model_at
+from attrilens.sync.view import Sources
 
 
 def label(
@@ -28,6 +29,7 @@ def label(
     features: Any = None,
     backbone: str | Backbone | None = None,
     output: Folder = None,
+    labeller: str = "",
     progress: Callback | None = None,
 ) -> Labelling:
     """Label a table a page at a time, with a model that picks the pages and guesses the answers.
@@ -45,6 +47,8 @@ def label(
         As in `train`.
     output : path, optional
         Where `Labelling.model` saves.
+    labeller : str, optional
+        The name to record with each answer.
 
     Examples
     --------
@@ -60,8 +64,10 @@ def label(
     >>> folder.cleanup()
     """
     with start(progress) as job:
-        work = open_labelling(table, images, schema, features, backbone, output, job.progress)
-        work.features.fill(job.progress)
+        work = open_labelling(
+            table, images, schema, features, backbone, output, labeller, job.progress
+        )
+        work.read_pictures(job.progress)
         if words:
             work.learn_words(job.progress)
         if work.features.pool:
@@ -76,6 +82,7 @@ def open_labelling(
     features: Any,
     backbone: str | Backbone | None,
     output: Folder,
+    labeller: str,
     progress: Progress,
 ) -> Labelling:
     """Do `label`, but embed nothing yet."""
@@ -88,14 +95,14 @@ def open_labelling(
         refuse_overwrite(output, [path])
     saved = None if output is None else model_at(output)
     given = None if features is None else open_features(features, job)
-    sheet = open_sheet(path, folder(images), given, schema, progress)
+    synced = open_for_labelling(path, Sources(folder(images), given), schema, labeller, progress)
     source: Backbone | Features | None = given
     if source is None:
-        pictures = sheet.labels.pictures or []
+        pictures = synced.view.labels.pictures or []
         refuse_mostly_missing({picture.source: None for picture in pictures})
         # Work that is taken up again goes on with its model's backbone.
         named = backbone or (saved.backbone if saved else None)
         source = (
             named if isinstance(named, Backbone) else choose_backbone(named, pictures, progress)
         )
-    return Labelling(sheet, source, job, None if output is None else Path(output).expanduser())
+    return Labelling(synced, source, job, None if output is None else Path(output).expanduser())

@@ -1,20 +1,20 @@
 """How good an attribute is so far, and whether more pages are worth a person's time."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from attrilens.core.metrics import mean_known, ranking_scores
-from attrilens.labelling.fields import Field
+from attrilens.dataset.kinds import Kind
+from attrilens.io.tables.sampling import PAGE
 from attrilens.labelling.learner import Learner
 from attrilens.scoring.bootstrap import wilson_interval
 
-PAGE = 24
 DONE, MORE, UNLEARNABLE = "done", "more", "not learnable"
 # No verdict but "more" is given before these many answers.
 FEWEST_FOR_DONE, FEWEST_FOR_UNLEARNABLE = 5 * PAGE, 8 * PAGE
-FEWEST_FAIR = 10
+SMALLEST_SAMPLE = 10
 # It is done once a page changes under this share of the answers that chance would not give.
 STEADY = 0.015
 CHANCE_AUC = 0.6
@@ -23,12 +23,12 @@ CURVE_POINTS = 6
 
 @dataclass(frozen=True)
 class Status:
-    """One field's progress.
+    """One attribute's progress.
 
     Attributes
     ----------
-    answers, random, rarest : its answers, those of the fair sample, and its rarest value's count.
-    accuracy, low, high : on the fair sample, held out, with a 95% interval; None if that is small.
+    answers, random, rarest : its answers, those that measure it, and its rarest value's count.
+    accuracy, low, high : on the validation sample, held out, with a 95% interval; None if that is small.
     commonest : the accuracy there of always giving the commonest answer.
     verdict, pages : `DONE`, `MORE` or `UNLEARNABLE`; and about how many more pages are worth it.
     curve : the accuracy on that same sample after so many answers.
@@ -48,54 +48,114 @@ class Status:
     curve: list[tuple[int, float]] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class ValidationSample:
+    """The rows of a learner that measure it, and what they stand for.
+
+    Attributes
+    ----------
+    mask : over the learner's rows.
+    batches, came_with : for each row of the sample, its batch and whether it came with the table.
+    drawn_sizes, came_with_sizes : for each batch, how many rows each of its two strata stands for.
+    covers_all : whether no batch that matters is without rows in the sample.
+    """
+
+    mask: np.ndarray
+    batches: np.ndarray
+    came_with: np.ndarray
+    drawn_sizes: np.ndarray
+    came_with_sizes: np.ndarray
+    covers_all: bool
+
+    def weights(self, right: np.ndarray) -> np.ndarray:
+        """Each row's share of all the pictures, given whether the learner has it `right`.
+
+        A batch's two strata count as one, which narrows the interval, unless they clearly differ.
+        """
+        weights = np.zeros(len(right))
+        for batch in np.unique(self.batches):
+            rows = self.batches == batch
+            came_with, drawn = rows & self.came_with, rows & ~self.came_with
+            if _differ(right[came_with], right[drawn]):
+                weights[came_with] = self.came_with_sizes[batch] / came_with.sum()
+                weights[drawn] = self.drawn_sizes[batch] / drawn.sum()
+            else:
+                weights[rows] = (self.came_with_sizes[batch] + self.drawn_sizes[batch]) / rows.sum()
+        return np.asarray(weights / weights.sum())
+
+
 def status_of(
-    own: Field, learner: Learner, fair: np.ndarray, pool: np.ndarray, answers: int, left: int
+    kind: Kind,
+    learner: Learner,
+    sample: ValidationSample,
+    pool: np.ndarray,
+    answers: int,
+    left: int,
 ) -> Status:
-    """`fair` masks the learner's rows, `pool` samples the scaled rows, and `left` are open."""
-    yes = (learner.Y > 0.5).sum(0)
-    rarest = _rarest(yes, len(learner), own)
-    counts, pages_left = (answers, int(fair.sum()), rarest), math.ceil(left / PAGE)
+    """`pool` samples the scaled rows, and `left` counts those that are open."""
+    counts = answers, int(sample.mask.sum()), _rarest(kind, learner)
+    pages_left = math.ceil(left / PAGE)
     if not learner.varies:
-        hopeless = answers >= 2 * FEWEST_FOR_UNLEARNABLE or not left
-        pages = (
-            0
-            if hopeless
-            else min(max(math.ceil((FEWEST_FOR_DONE - answers) / PAGE), 2), pages_left)
-        )
-        return Status(*counts, UNLEARNABLE if hopeless else MORE, pages)
+        if answers >= 2 * FEWEST_FOR_UNLEARNABLE or not left:
+            return Status(*counts, UNLEARNABLE, 0)
+        pages = max(math.ceil((FEWEST_FOR_DONE - answers) / PAGE), 2)
+        return Status(*counts, MORE, min(pages, pages_left))
 
     earlier = max(3 * len(learner) // 4, 1)
     scores, before = learner.scores_now_and_after(earlier, pool)
-    unrest = (
-        _changed(own.decide(scores), own.decide(before)) * PAGE / max(len(learner) - earlier, PAGE)
-    )
-    wanted = max(FEWEST_FOR_DONE, answers * (unrest / STEADY) ** (2 / 3))
+    changed = _changed(kind.decide(scores), kind.decide(before))
+    churn = changed * PAGE / max(len(learner) - earlier, PAGE)
+    wanted = max(FEWEST_FOR_DONE, answers * (churn / STEADY) ** (2 / 3))
     pages = min(max(math.ceil((wanted - answers) / PAGE), 0), pages_left)
     verdict = MORE if pages else DONE
-    if _at_chance(learner, fair):
+    if _at_chance(learner, sample.mask):
         sure = answers >= FEWEST_FOR_UNLEARNABLE or not left
         waiting = min(math.ceil((FEWEST_FOR_UNLEARNABLE - answers) / PAGE), pages_left)
         verdict, pages = (UNLEARNABLE, 0) if sure else (MORE, waiting)
     P = 1 / (1 + np.exp(-10 * (scores - 0.5)))
-    doubt = float(
-        np.mean(np.minimum(P, 1 - P).sum(0) / np.minimum(P.sum(0), (1 - P).sum(0)).clip(2))
-    )
-    if fair.sum() < FEWEST_FAIR:
-        return Status(*counts, verdict, pages, doubt)
+    doubts = np.minimum(P, 1 - P).sum(0) / np.minimum(P.sum(0), (1 - P).sum(0)).clip(2)
+    status = Status(*counts, verdict, pages, float(doubts.mean()))
+    if sample.mask.sum() < SMALLEST_SAMPLE or not sample.covers_all:
+        return status
+    return _measured(status, kind, learner, sample)
+
+
+def _measured(status: Status, kind: Kind, learner: Learner, sample: ValidationSample) -> Status:
+    """`status` with its accuracy on the sample, now and after fewer answers."""
     steps = np.unique(np.linspace(0, len(learner), CURVE_POINTS + 1)[1:].round().astype(int))
     steps = steps[steps >= min(PAGE, len(learner))]
-    truth = own.decide(learner.Y[fair])
-    curve = [
-        (round(k * answers / len(learner)), float((own.decide(S[fair]) == truth).all(1).mean()))
-        for k, S in zip(steps.tolist(), learner.held_out_so_far(steps.tolist()), strict=True)
+    truth = kind.decide(learner.Y[sample.mask])
+    rights = [
+        (kind.decide(scores[sample.mask]) == truth).all(axis=1)
+        for scores in learner.held_out_so_far(steps.tolist())
     ]
-    interval = wilson_interval(curve[-1][1], len(np.unique(learner.groups[fair])))
-    usual = np.unique(truth, axis=0, return_counts=True)[1].max() / fair.sum()
-    return Status(*counts, verdict, pages, doubt, curve[-1][1], *interval, float(usual), curve)
+    weights = sample.weights(rights[-1])
+    curve = [
+        (round(step * status.answers / len(learner)), float(np.average(right, weights=weights)))
+        for step, right in zip(steps.tolist(), rights, strict=True)
+    ]
+    # Kish's effective sample size, with the rows of one group as one.
+    groups = np.unique(learner.groups[sample.mask], return_inverse=True)[1]
+    low, high = wilson_interval(curve[-1][1], 1 / (np.bincount(groups, weights) ** 2).sum())
+    same_answers = np.unique(truth, axis=0, return_inverse=True)[1].ravel()
+    commonest = float(np.bincount(same_answers, weights).max())
+    return replace(
+        status, accuracy=curve[-1][1], low=low, high=high, commonest=commonest, curve=curve
+    )
 
 
-def _rarest(yes: np.ndarray, count: int, own: Field) -> int:
-    return int(min(yes[0], count - yes[0]) if own.kind == "flag" else yes.min(initial=count))
+def _differ(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two samples' shares of successes are over two standard errors apart."""
+    if not (len(first) and len(second)):
+        return False
+    share = np.r_[first, second].mean()
+    error = math.sqrt(share * (1 - share) * (1 / len(first) + 1 / len(second)))
+    return bool(abs(first.mean() - second.mean()) > 2 * error)
+
+
+def _rarest(kind: Kind, learner: Learner) -> int:
+    yes, count = (learner.Y > 0.5).sum(0), len(learner)
+    return int(yes.min(initial=count) if kind.has_values else min(yes[0], count - yes[0]))
 
 
 def _changed(now: np.ndarray, before: np.ndarray) -> float:
@@ -108,11 +168,13 @@ def _changed(now: np.ndarray, before: np.ndarray) -> float:
     return float((now != before).mean(0).sum() / by_chance if a.any() else 1)
 
 
-def _at_chance(learner: Learner, fair: np.ndarray) -> bool:
-    """Whether held-out scores rank no better than chance, on all answers and on the fair ones."""
+def _at_chance(learner: Learner, sampled: np.ndarray) -> bool:
+    """Whether held-out scores rank no better than chance, on all answers and on the sampled ones."""
     scores = learner.held_out()
-    yes = (learner.Y[fair] > 0.5).sum(0)
-    telling = np.minimum(yes, fair.sum() - yes) >= 5
-    on_fair = mean_known(ranking_scores(learner.Y[fair][:, telling], scores[fair][:, telling])[0])
+    yes = (learner.Y[sampled] > 0.5).sum(0)
+    telling = np.minimum(yes, sampled.sum() - yes) >= 5
+    on_sample = mean_known(
+        ranking_scores(learner.Y[sampled][:, telling], scores[sampled][:, telling])[0]
+    )
     on_all = mean_known(ranking_scores(learner.Y, scores)[0])
-    return on_all < CHANCE_AUC and not on_fair > CHANCE_AUC + 0.1
+    return on_all < CHANCE_AUC and not on_sample > CHANCE_AUC + 0.1

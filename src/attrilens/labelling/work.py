@@ -1,9 +1,9 @@
 """Labelling a table, a page at a time."""
 
-import threading
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,65 +11,46 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.blocks.threads import threaded
-from attrilens.core.progress import Progress, silent
-from attrilens.core.targets import labelled_rows
-from attrilens.core.training import Settings
+from attrilens.core.progress import Progress
+from attrilens.dataset.definition import Definition
+from attrilens.dataset.events import Draw
 from attrilens.dataset.features import Features
+from attrilens.dataset.record import AnsweredPage
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
-from attrilens.labelling import answers, reshaping
+from attrilens.images.embed import Check
+from attrilens.io.tables.fill import filled_count
+from attrilens.io.tables.sampling import PAGE
+from attrilens.labelling import reshaping, undoing
+from attrilens.labelling.answer_list import answer_list
 from attrilens.labelling.features import RowFeatures
-from attrilens.labelling.fields import Field, Value, find_field
-from attrilens.labelling.planner import Choice, Fitted, Planner
-from attrilens.labelling.sheet import Sheet
-from attrilens.labelling.status import PAGE, Status
-from attrilens.model import saving
+from attrilens.labelling.pages import (
+    AnsweredRows,
+    Page,
+    answers_of,
+    find_asked,
+    page_changes,
+    page_of,
+)
+from attrilens.labelling.planner import Choice, Memo, Planner
+from attrilens.labelling.status import Status
+from attrilens.labelling.trainer import TableState, TooEarlyError, Trainer
 from attrilens.model.job import Job
 from attrilens.model.model import Model
-from attrilens.model.predictions import filled, gathered, predict, with_carried
-from attrilens.model.worded import Words, sample_of
-from attrilens.training.fitting import fit_model
+from attrilens.model.predictions import with_carried
+from attrilens.model.worded import sample_of
+from attrilens.sync.contents import record_digests
+from attrilens.sync.synced_table import SyncedTable
 from attrilens.words.teacher import Sample, teacher_scores
 
 MAX_PAGE = 1000
-ROWS_AT_ONCE = 8192
-
-
-@dataclass(frozen=True)
-class Page:
-    """One attribute, or the class, and some pictures to answer it for.
-
-    Attributes
-    ----------
-    attribute : str
-    kind : {"flag", "choice", "tags", "class"}
-    values : list of str
-        What a choice, tags or the class can be.
-    rows : list of int
-        Positions among the table's rows, from 0, when the page was made.
-    guesses : list
-        The model's answer for each row, or None where it shows none.
-    random : bool
-        Whether the pictures were drawn at random, to measure the model. There are no guesses then.
-    keys : list of str
-        They find the rows again if the table is sorted meanwhile.
-    """
-
-    attribute: str
-    kind: str
-    values: list[str]
-    rows: list[int]
-    guesses: list[Value]
-    random: bool
-    keys: list[str] = field(repr=False)
-
-
-class TooEarlyError(InputError):
-    """There are too few answers, or their pictures are still being read."""
 
 
 class Labelling:
     """A table that is being labelled. Made by `label`; threads may share it.
+
+    A `session`, where a method takes one, keeps apart the pages of several tabs that share this
+    object: each undoes its own.
 
     Attributes
     ----------
@@ -78,14 +59,15 @@ class Labelling:
     """
 
     def __init__(
-        self, sheet: Sheet, source: Backbone | Features, job: Job, output: Path | None
+        self, synced: SyncedTable, source: Backbone | Features, job: Job, output: Path | None
     ) -> None:
-        self.table, self.images, self.output = sheet.path, sheet.images, output
-        self._sheet, self._job, self._lock = sheet, job, threading.RLock()
-        self.features = RowFeatures(sheet, source, job)
-        self._edition, self._fits = sheet.edition, dict[str, Fitted]()
-        self._fitting, self._last = threading.Lock(), _NO_MODEL
+        self.table, self.images, self.output = synced.path, synced.sources.images, output
+        self.synced, self._job = synced, job
+        self.features = RowFeatures(synced, source, job)
         self.in_background = False
+        self._trainer = Trainer(self.features, output, job)
+        self._edition, self._memos = synced.edition, dict[int, Memo]()
+        self._session, self._opened_at = secrets.token_hex(6), synced.record.revision
 
     def ask(
         self, attribute: str | None = None, *, rows: Sequence[int] | None = None, size: int = PAGE
@@ -100,19 +82,15 @@ class Labelling:
                 f"A page has 1 to {MAX_PAGE:,} rows, and given rows need an attribute."
             )
         # A page's matrices are too small for BLAS's own threads, which double its time.
-        with self.reading() as (sheet, planner), threaded():
-            if not sheet.fields:
-                raise InputError("There is nothing to ask yet. Add an attribute, or give a schema.")
-            own = planner.next_field() if attribute is None else find_field(sheet.fields, attribute)
-            if own is None or not own.attribute.columns or not planner.open_rows(own).any():
-                return None
-            if rows is None:
-                return self._page(own, planner.choose(own, size))
-            wanted = self._checked(rows)
-            wanted = wanted[planner.open_rows(own)[wanted]][:size]
-            return self._page(own, Choice(wanted, planner.scores(own, wanted)))
+        with self.reading() as planner, threaded():
+            page = self._choose(planner, attribute, rows, size)
+            if page and self.features.absent(np.array(page.rows)).any():
+                page = self._choose(self._after_finding_pictures(), attribute, rows, size)
+            return page
 
-    def answer(self, page: Page, values: Sequence[Any], *, overwrite: bool = False) -> str | None:
+    def answer(
+        self, page: Page, values: Sequence[Any], *, overwrite: bool = False, session: str = ""
+    ) -> str | None:
         """Write a value for each row of a page; None is "cannot tell". It is on disk on return.
 
         A cell that was filled in elsewhere since the page was made stays, unless `overwrite`.
@@ -122,44 +100,59 @@ class Labelling:
             raise InputError(
                 f"The page has {len(page.keys)} rows. Give a list with a value for each."
             )
-        with self._changing() as (sheet, planner):
-            own = find_field(sheet.fields, page.attribute)
-            Y, places = own.encode(values), [sheet.row_of(key) for key in page.keys]
-            if gone := places.count(None):
+        with self._changing() as planner:
+            record, labeller = self.synced.record, self.synced.labeller
+            definition, answers = answers_of(record, page, values)
+            rows = self.rows_by_key(page.keys)
+            if gone := int((rows < 0).sum()):
                 self._job.note(f"{gone} of these rows are no longer in {self.table.name}.")
-            rows = np.array([row for row in places if row is not None], int)
-            Y = Y[np.array([row is not None for row in places], bool)]
-            taken = sheet.labels.answered[rows, own.place]
-            same = np.isclose(own.targets(sheet.labels, rows), Y, equal_nan=True).all(1)
-            if (clashes := int((taken & ~same).sum())) and not overwrite:
-                self._job.note(
-                    f"{clashes} of these pictures had been answered otherwise meanwhile, in the "
-                    "table or in another tab. Those answers were kept."
-                )
-            new = ~taken | (~same & overwrite)
-            if not new.any():
-                return None
-            drawn = planner.drawn_through(rows if page.random else rows[:0])
-            return answers.record_answers(sheet, own, rows[new], Y[new], drawn, page.random)
-
-    def undo(self, answer: str | None = None) -> Page | None:
-        """Take back the last page, or the one with this id. Its answers come back as guesses."""
-        with self._changing() as (sheet, _):
-            entries = [e for e in sheet.journal.since_reshaped() if e.kind == "answers"]
-            if not (found := [e for e in entries if answer in (None, e.id)]):
-                return None
-            own, rows = (
-                find_field(sheet.fields, found[-1].attribute),
-                map(sheet.row_of, found[-1].rows),
+            places = np.flatnonzero(rows >= 0)
+            guessed = np.array([guess is not None for guess in page.guesses], bool)
+            given = AnsweredRows(page, rows[places], [answers[i] for i in places], guessed[places])
+            sampling, progress = planner.sampling(definition), self._job.progress
+            annotations, draws = page_changes(
+                record, definition, sampling, given, labeller, overwrite, progress
             )
-            kept = np.array([row for row in rows if row is not None], int)
-            said = own.targets(sheet.labels, kept)
-            answers.undo(sheet, found[-1])
-            return self._page(own, Choice(kept, said, found[-1].random))
+            if not annotations:
+                return None
+            self._record_digests(given.rows)
+            event = record.add(
+                "answer",
+                labeller=labeller,
+                session=session or self._session,
+                annotations=annotations,
+                draws=draws,
+            )
+            self.synced.commit(event)
+            return event.id
 
-    def statuses(self) -> list[tuple[Field, Status]]:
-        with self.reading() as (sheet, planner), threaded():
-            return [(own, planner.status(own)) for own in sheet.fields]
+    def undo(self, answer: str | None = None, *, session: str = "") -> Page | None:
+        """Take back the last page, or the one with this id. Its answers come back as guesses."""
+        return self._revert(False, answer, session)
+
+    def redo(self, answer: str | None = None, *, session: str = "") -> Page | None:
+        """Give the answers of the last page that was undone again, or of the one with this id."""
+        return self._revert(True, answer, session)
+
+    def undone(self, *, session: str = "") -> list[Page]:
+        """The pages that `redo` would give again, in its order, with their answers as guesses."""
+        with self.reading():
+            return [self._page_from(page) for page in self._pages(True, session)]
+
+    def answers(self) -> pd.DataFrame:
+        """People's standing answers, one to a row.
+
+        After the picture's own columns come the ``attribute`` and its ``value``; the ``labeller``
+        and the ``time``; how it was ``asked``, and whether with a ``guess_shown``; and whether it
+        is in the ``validation`` sample.
+        """
+        with self.reading():
+            view = self.synced.view
+            return answer_list(self.synced.record, view.items, view.labels.carried)
+
+    def statuses(self) -> list[tuple[Definition, Status]]:
+        with self.reading() as planner, threaded():
+            return [(each, planner.status(each)) for each in self.synced.record.asked]
 
     def progress(self) -> pd.DataFrame:
         """A row for each attribute, and for the class.
@@ -172,55 +165,49 @@ class Labelling:
         """
         figures = dict.fromkeys(("accuracy", "low", "high", "commonest"), float)
         names = ["answers", "random", "rarest", *figures, "verdict", "pages", "curve"]
-        rows = [[own.name, *(getattr(s, name) for name in names)] for own, s in self.statuses()]
+        rows = [
+            [definition.name, *(getattr(status, name) for name in names)]
+            for definition, status in self.statuses()
+        ]
         return pd.DataFrame(rows, columns=["attribute", *names]).astype(figures)
 
     def next_rows(self, count: int = 50) -> pd.DataFrame:
         """Rows to label whole in a spreadsheet: a quarter at random, then those that teach most.
 
-        The table's record of the random order gains the first kind.
+        The log keeps which are which, so only the first kind will measure the model.
         """
-        with self._changing() as (sheet, planner):
-            if not (fields := [own for own in sheet.fields if own.attribute.columns]):
+        with self._changing() as planner:
+            record, view = self.synced.record, self.synced.view
+            if not (definitions := [each for each in record.asked if each.value_ids]):
                 raise InputError(f"{self.table.name} has no attributes. Add a column for each.")
-            open_ = np.any([planner.open_rows(own) for own in fields], axis=0)
-            chosen = planner.choose_whole_rows(count - -(-count // 4))
-            random = planner.draw(
-                open_ & ~np.isin(np.arange(len(open_)), chosen), count - len(chosen)
-            )
-            rows, labels = np.r_[random.rows, chosen].astype(int), sheet.labels
-            answers.record_drawn(sheet, planner.drawn_through(random.rows))
-        why = ["drawn at random"] * len(random.rows) + ["teaches most"] * len(chosen)
-        found = with_carried(labels.carried.iloc[rows], {"line": labels.lines[rows], "why": why})
-        return found.set_index(pd.Index(rows, name="row"))
+            drawn = planner.draw_whole_rows(definitions, -(-count // 4))
+            picked = planner.pick_whole_rows(definitions, count - len(drawn), drawn)
+            if not len(picked):
+                drawn = planner.draw_whole_rows(definitions, count)
+            draws = []
+            for definition in definitions:
+                sampling = planner.sampling(definition)
+                if len(joining := sampling.joining(drawn[sampling.open[drawn]], random=True)):
+                    draws.append(
+                        Draw(definition.id, "drawn at random", view.items[joining].tolist())
+                    )
+            newly_picked = sorted(set(view.items[picked].tolist()) - record.picked)
+            if draws or newly_picked:
+                self.synced.commit(record.add("draw", draws=draws, picked=newly_picked))
+        rows = np.r_[drawn, picked].astype(int)
+        why = ["drawn at random"] * len(drawn) + ["teaches most"] * len(picked)
+        columns = {"line": view.labels.lines[rows], "why": why}
+        listed = with_carried(view.labels.carried.iloc[rows], columns)
+        return listed.set_index(pd.Index(rows, name="row"))
 
     def model(self) -> Model:
         """A model trained on the answers so far, as `train` would; saved, if there is an output."""
-        with self._fitting:
-            with self.reading() as (sheet, planner):
-                labels, used = sheet.labels, labelled_rows(sheet.labels.Y, sheet.labels.y)
+        with self._trainer.lock:
+            with self.reading() as planner:
                 self.require_answered_ready()
-                sample, used = self.features.sample, used & planner.usable
-                if sample and (labels.schema.attributes or labels.class_names):
-                    used[np.flatnonzero(planner.usable)[:2]] = True
-                if used.sum() < 2:
-                    raise TooEarlyError("There are too few answers for a model. Answer a page.")
-                state = labels, int(used.sum()), sample is None
-                batch = (
-                    None
-                    if state == self._last[0]
-                    else self.features.batch(sheet, np.flatnonzero(used))
-                )
-            if batch is not None:
-                words = Words(sample, labels.classes) if sample else None
-                contents = fit_model(labels.take(used), batch, Settings(), Job(silent), words=words)
-                if self.output:
-                    first = self._last is _NO_MODEL
-                    contents = saving.save(
-                        contents, self.output, None, self._job if first else Job(silent), first
-                    )
-                self._last = state, contents
-            return Model(self._last[1])
+                self._trainer.follow_renames(self.synced.record)
+                state = self._state(planner)
+            return Model(self._trainer.trained(state))
 
     def fill(self) -> int:
         """Fill every open cell of the table with the model's answer, marked as model-labelled.
@@ -232,95 +219,164 @@ class Labelling:
                 "The pictures are still being read. Fill the rest when they are in."
             )
         model = self.model().contents
-        with self._changing() as (sheet, planner):
-            labels, rows = sheet.labels, np.flatnonzero(planner.usable)
-            if model.schema != labels.schema:
-                raise InputError("The attributes changed while the model was trained. Try again.")
-            # A class that is only a guess from its name fills no cell.
-            trained = model.classes.names[: int(model.classes.kept.sum())]
-            model = model.with_classes(
-                added={},
-                removed=model.classes.trained if len(trained) < 2 else model.classes.removed,
-            )
-            parts = np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE)
-            found = [predict(model, self.features.batch(sheet, part)) for part in parts]
-            edited = filled(
-                model, sheet.table, labels, gathered(found, rows, len(labels.y)), None, True
-            )
-            sheet.rewrite(edited)
-            return sum(len(edit.lines) for edit in edited.edits[:-3])
+        with self._changing() as planner:
+            edited = self._trainer.filled(model, self.synced.view.table, self._state(planner))
+            self.synced.take_in(edited.applied())
+            return filled_count(edited)
+
+    def add(self, name: str, entry: Any = "yes/no") -> None:
+        """Add an attribute or ``class``, with an entry as in a schema; or add values to one."""
+        with self.synced.changing():
+            reshaping.add(self.synced, name, entry)
+
+    def rename(self, attribute: str, name: str, *, value: str | None = None) -> None:
+        """Rename an attribute, or one `value` of it or of the class. Two of one name are merged."""
+        with self._trainer.lock, self.synced.changing():
+            definition = find_asked(self.synced.record, attribute)
+            if value is None:
+                reshaping.rename(self.synced, definition, name)
+            else:
+                reshaping.rename_value(self.synced, definition, value, name)
+            self._trainer.follow_renames(self.synced.record)
+
+    def drop(self, attribute: str) -> None:
+        """Stop asking about an attribute, and learning it. Its column stays in the table."""
+        with self.synced.changing():
+            reshaping.drop(self.synced, find_asked(self.synced.record, attribute))
+
+    def read_pictures(self, progress: Progress, check: Check | None = None) -> None:
+        """Make the features that are missing, and keep each picture's content in the log."""
+        self.features.fill(progress, check)
+        with self._changing():
+            self._record_digests(np.arange(len(self.features.slots)))
+            self.synced.commit()
 
     def learn_words(self, progress: Progress) -> Sample:
         """Show the teacher of words a sample of the pictures. Pages and models use it from then."""
         if (pool := self.features.pool) is None:
             raise InputError("Words take pictures, not features.")
         sample = sample_of(list(pool.pictures), pool.backbone, Job(progress))
-        with self.reading() as (sheet, _):
-            labels = sheet.labels
+        with self.reading():
+            declared = self.synced.declared
         # This reads all the words at once, and they wait in the cache.
-        teacher_scores(sample, labels.schema.attributes, labels.classes, progress)
-        with self._lock:
+        teacher_scores(sample, declared.schema.attributes, declared.classes, progress)
+        with self.reading():
             self.features.sample = sample
         return sample
 
-    def add(self, name: str, entry: Any = "yes/no") -> None:
-        """Add an attribute or ``class``, with an entry as in a schema; or add values to one."""
-        with self._changing() as (sheet, _):
-            reshaping.add(sheet, name, entry)
-
-    def rename(self, attribute: str, name: str, *, value: str | None = None) -> None:
-        """Rename an attribute, or one `value` of it or of the class. Two of one name are merged."""
-        with self._fitting, self._changing() as (sheet, _):
-            own = find_field(sheet.fields, attribute)
-            if value is None:
-                reshaping.rename(sheet, own, name)
-            else:
-                reshaping.rename_value(sheet, own, value, name)
-            if self.output and own.span is not None:
-                saving.rename_in(self.output, own.name, name, value)
-
-    def drop(self, attribute: str) -> None:
-        """Stop asking about an attribute, and learning it. Its column stays in the table."""
-        with self._changing() as (sheet, _):
-            reshaping.drop(sheet, find_field(sheet.fields, attribute))
+    def rows_by_key(self, keys: Sequence[str]) -> np.ndarray:
+        """The row that each of a page's keys names, or -1. Call it while `reading`."""
+        record = self.synced.record
+        items = (record.item_by_key(key) for key in keys)
+        return self.synced.view.rows_of([len(record.items) if i is None else i for i in items])
 
     def require_answered_ready(self) -> None:
         """Refuse while pictures with answers lack their features, as a model would lack those."""
-        with self.reading() as (sheet, planner):
-            if sheet.labels.answered[~planner.ready].any():
+        with self.reading() as planner:
+            record, waiting = self.synced.record, self.synced.view.items[~planner.ready]
+            if any(record.standing(each.id).by_person[waiting].any() for each in record.asked):
                 raise TooEarlyError("The labelled pictures are still being read. Try again soon.")
 
     @contextmanager
-    def reading(self) -> Iterator[tuple[Sheet, Planner]]:
-        """The sheet as it is on disk, which no other thread changes meanwhile."""
-        with self._lock:
-            self._sheet.refresh()
-            yield self._sheet, self._planner()
+    def reading(self) -> Iterator[Planner]:
+        """Bring `synced` up to date, and keep other threads from changing it meanwhile."""
+        with self.synced.reading():
+            yield self._planner()
 
     @contextmanager
-    def _changing(self) -> Iterator[tuple[Sheet, Planner]]:
-        with self._lock, self._sheet.changing():
-            yield self._sheet, self._planner()
+    def _changing(self) -> Iterator[Planner]:
+        with self.synced.changing():
+            yield self._planner()
 
     def _planner(self) -> Planner:
-        if self._edition != self._sheet.edition:
-            self.features.follow(self._sheet)
-            self._edition = self._sheet.edition
+        if self._edition != self.synced.edition:
+            self.features.follow(self.synced)
+            self._edition = self.synced.edition
         if self.features.pending and not self.in_background:
             self.features.fill(self._job.progress)
-        return Planner(self._sheet, self.features, self._fits)
+        return Planner(self.synced, self.features, self._memos)
+
+    def _state(self, planner: Planner) -> TableState:
+        return TableState(self.synced.labels(), self.features.slots, planner.usable)
+
+    def _choose(
+        self, planner: Planner, attribute: str | None, rows: Sequence[int] | None, size: int
+    ) -> Page | None:
+        record = self.synced.record
+        if not record.asked:
+            raise InputError("There is nothing to ask yet. Add an attribute, or give a schema.")
+        definition = (
+            planner.next_attribute() if attribute is None else find_asked(record, attribute)
+        )
+        if (
+            definition is None
+            or not definition.value_ids
+            or not planner.open_rows(definition).any()
+        ):
+            return None
+        if rows is None:
+            choice = planner.choose(definition, size)
+        else:
+            wanted = self._checked(rows)
+            wanted = wanted[planner.open_rows(definition)[wanted]][:size]
+            choice = Choice(wanted, planner.scores(definition, wanted))
+        if not len(choice.rows):
+            return None
+        page = page_of(record, self.synced.view, definition, choice.rows, choice.scores)
+        return replace(page, random=choice.random, chosen=rows is not None)
+
+    def _after_finding_pictures(self) -> Planner:
+        """Follow the pictures that have moved, and pass over those that are gone."""
+        with self.synced.changing():
+            self.synced.follow_folder()
+        self._planner()
+        self.features.missing = self.features.absent(np.arange(len(self.features.slots)))
+        return self._planner()
 
     def _checked(self, rows: Sequence[int]) -> np.ndarray:
-        found, count = np.asarray(list(dict.fromkeys(rows))), len(self._sheet.keys)
-        if len(found) and (found.dtype.kind not in "iu" or found.min() < 0 or found.max() >= count):
+        unique, count = np.asarray(list(dict.fromkeys(rows))), len(self.features.slots)
+        if len(unique) and (
+            unique.dtype.kind not in "iu" or unique.min() < 0 or unique.max() >= count
+        ):
             raise InputError(f"Rows are whole numbers from 0 to {count - 1:,}.")
-        return found.astype(int)
+        return unique.astype(int)
 
-    def _page(self, own: Field, choice: Choice) -> Page | None:
-        rows, keys = choice.rows.tolist(), self._sheet.keys
-        guesses = [None] * len(rows) if choice.scores is None else own.values(choice.scores)
-        facts = own.name, own.kind, list(own.attribute.values), rows, list(guesses)
-        return Page(*facts, choice.random, [keys[row] for row in rows]) if rows else None
+    def _record_digests(self, rows: np.ndarray) -> None:
+        items = self.synced.view.items[rows].tolist()
+        record_digests(self.synced.record, items, self.features.digests(rows))
 
+    def _pages(self, undone: bool, session: str) -> Iterator[AnsweredPage]:
+        record, labeller = self.synced.record, self.synced.labeller
+        return undoing.pages_of(record, undone, session or self._session, labeller, self._opened_at)
 
-_NO_MODEL: Any = None, None
+    def _revert(self, undone: bool, id: str | None, session: str) -> Page | None:
+        with self._changing():
+            record = self.synced.record
+            page = next(self._pages(undone, session), None) if id is None else record.pages.get(id)
+            if page is None or page.undone != undone or not undoing.can_revert(record, page):
+                return None
+            shown = self._page_from(page)
+            event = undoing.revert(record, page, session or self._session, self.synced.labeller)
+            self.synced.commit(event)
+            return replace(shown, undone=not undone, revision=event.id)
+
+    def _page_from(self, page: AnsweredPage) -> Page:
+        """An earlier page, with its answers as the guesses."""
+        record, view = self.synced.record, self.synced.view
+        definition, items = (
+            record.definitions[page.attribute],
+            undoing.revertible_items(record, page),
+        )
+        cells = (
+            undoing.before(record, page, items)
+            if page.undone
+            else record.standing(definition.id)[items]
+        )
+        asked = {provenance.asked for provenance in cells.listed_provenances()}
+        return replace(
+            page_of(record, view, definition, view.rows_of(items), None),
+            guesses=definition.attribute.decode(definition.labels(cells.listed())),
+            random=asked == {"random"},
+            chosen=not asked & {"random", "picked"},
+            undone=page.undone,
+        )

@@ -1,0 +1,186 @@
+"""A page of pictures, and its answers as an event of the log."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from attrilens.core.progress import Progress
+from attrilens.dataset.definition import Answer, Definition
+from attrilens.dataset.events import Annotations, Asked, Draw, Provenance
+from attrilens.dataset.history import grouped_annotations
+from attrilens.dataset.kinds import Value
+from attrilens.dataset.record import Record
+from attrilens.dataset.texts import fold
+from attrilens.errors import InputError, suggestion
+from attrilens.labelling.sampling import Sampling
+from attrilens.sync.view import View
+
+
+@dataclass(frozen=True)
+class Page:
+    """One attribute, or the class, and some pictures to answer it for.
+
+    Attributes
+    ----------
+    attribute : str
+    kind : {"flag", "choice", "tags", "class"}
+    values : list of str
+        What a choice, tags or the class can be.
+    rows : list of int
+        Positions among the table's rows, from 0, when the page was made.
+    guesses : list
+        The model's answer for each row, or None where it shows none. A row that only lacks a new
+        tag has its earlier tags here.
+    random : bool
+        Whether the pictures were drawn at random, to measure the model. It shows no guesses then.
+    keys : list of str
+        They find the rows again if the table is sorted meanwhile.
+    chosen : bool
+        Whether the user chose the pictures.
+    undone : bool
+        Whether it is a page that was taken back, with its answers as the guesses.
+    revision : str
+        It finds the attribute and its values again if they are renamed meanwhile.
+    """
+
+    attribute: str
+    kind: str
+    values: list[str]
+    rows: list[int]
+    guesses: list[Value]
+    random: bool
+    keys: list[str] = field(repr=False)
+    chosen: bool = field(default=False, repr=False)
+    undone: bool = field(default=False, repr=False)
+    revision: str = field(default="", repr=False, compare=False)
+
+
+def find_asked(record: Record, name: str, revision: int | None = None) -> Definition:
+    """The attribute called `name`, now or at `revision`. The class also answers to ``class``."""
+    definition = record.find(name, revision)
+    if definition is None and fold(name) == "class":
+        definition = record.class_definition
+    if definition and revision is not None:
+        definition = record.heir(definition)
+    if definition is None or not definition.asked:
+        names = (each.name for each in record.asked)
+        raise InputError(f"There is no attribute {name!r}.{suggestion(name, names)}")
+    return definition
+
+
+def page_of(
+    record: Record, view: View, definition: Definition, rows: np.ndarray, scores: np.ndarray | None
+) -> Page:
+    """A page of some `rows` that were picked, with guesses from `scores` if there are any."""
+    items = view.items[rows]
+    cells = record.standing(definition.id)[items]
+    shown = definition.labels(cells.listed())
+    shown[~cells.by_person] = np.nan
+    if scores is not None:
+        shown = np.where(np.isnan(shown), scores, shown)
+    return Page(
+        attribute=definition.name,
+        kind=definition.kind,
+        values=list(definition.values),
+        rows=rows.tolist(),
+        guesses=definition.attribute.decode(shown),
+        random=False,
+        keys=[record.items[item].key for item in items.tolist()],
+        revision=record.id_of(record.revision),
+    )
+
+
+def revision_of(record: Record, page: Page) -> int:
+    """When a page was made. One that does not say may use any name that there has been."""
+    if revision := record.revision_of(page.revision):
+        return revision
+    return record.revision if record.find(page.attribute) else 0
+
+
+def answers_of(
+    record: Record, page: Page, values: Sequence[Any]
+) -> tuple[Definition, list[Answer]]:
+    """The attribute that a page is about now, and its `values` as answers."""
+    revision = revision_of(record, page)
+    definition = find_asked(record, page.attribute, revision)
+    asked = record.find(page.attribute, revision) or definition
+    # The values may have their present names, or any that they have had since the page was made.
+    names = record.value_names(asked.id, record.revision_of(page.revision)).values()
+    attribute, value_ids = asked.attribute, list(asked.value_ids)
+    if attribute.kind.has_values:
+        attribute = replace(attribute, values=tuple(name for name, _ in names))
+        value_ids = [value for _, value in names]
+    Y = attribute.encode(values)
+    if not attribute.kind.exclusive and page.values:
+        _forget_unoffered(Y, value_ids, record.definitions_at(revision).get(asked.id, asked))
+    answers = [asked.answer(labels, value_ids) for labels in Y]
+    if asked is not definition:
+        answers = definition.translated(asked, answers)
+    return definition, answers
+
+
+def _forget_unoffered(Y: np.ndarray, value_ids: list[int], offered: Definition) -> None:
+    """A page says no only to the tags that it had."""
+    Y[(Y == 0) & (np.array(value_ids) >= offered.scope)] = np.nan
+
+
+@dataclass(frozen=True)
+class AnsweredRows:
+    """A `page`'s `answers` for some `rows` of the table, and whether each was `guessed` first."""
+
+    page: Page
+    rows: np.ndarray
+    answers: list[Answer]
+    guessed: np.ndarray
+
+
+def page_changes(
+    record: Record,
+    definition: Definition,
+    sampling: Sampling,
+    given: AnsweredRows,
+    labeller: str,
+    overwrite: bool,
+    progress: Progress,
+) -> tuple[list[Annotations], list[Draw]]:
+    """What a page adds to the record. An answer that it has not seen stays, unless `overwrite`."""
+    page, rows, cells = given.page, given.rows, sampling.cells[given.rows]
+    standing = [answer and definition.current(answer) for answer in cells.listed()]
+    same = cells.by_person & np.array(
+        [a == b for a, b in zip(standing, given.answers, strict=True)], bool
+    )
+    unseen = cells.by_person & (cells.revisions > (revision_of(record, page) or record.revision))
+    taken = sampling.answered[rows] | unseen
+    if (clashes := int((taken & ~same).sum())) and not overwrite:
+        progress.note(
+            f"{clashes} of these pictures had been answered otherwise meanwhile, in the table or "
+            "in another tab. Those answers were kept."
+        )
+    new = np.flatnonzero(~same & (~taken | overwrite))
+    if not len(new):
+        return [], []
+
+    # The model's picks and guesses keep out of the protected rows, so any answer there is fair.
+    eligible = sampling.protected[rows] | (page.random & sampling.fair_game[rows])
+    eligible = np.where(sampling.answered[rows], cells.eligible, eligible)
+    asked: Asked = "random" if page.random else "chosen" if page.chosen else "picked"
+    now = time.time()
+    provenances = [
+        Provenance(
+            "person",
+            "corrected" if sampling.answered[rows[place]] else asked,
+            now,
+            labeller=labeller,
+            guess_shown=bool(given.guessed[place] and not page.random),
+            eligible=bool(eligible[place]),
+        )
+        for place in new.tolist()
+    ]
+    items = sampling.order.items
+    answers = [given.answers[place] for place in new.tolist()]
+    groups = grouped_annotations(definition.id, provenances, items[rows[new]], answers)
+    drawn = items[sampling.joining(rows[new][~sampling.answered[rows[new]]], page.random)].tolist()
+    return groups, [Draw(definition.id, "drawn at random", drawn)] if drawn else []

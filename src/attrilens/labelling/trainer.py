@@ -1,0 +1,113 @@
+"""The model of a table that is being labelled: trained again when the answers change, and saved."""
+
+import threading
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from attrilens.core.progress import silent
+from attrilens.core.targets import labelled_rows
+from attrilens.core.training import Settings
+from attrilens.dataset.record import Record
+from attrilens.dataset.texts import key_of
+from attrilens.errors import InputError
+from attrilens.io.tables.editing import EditedTable
+from attrilens.io.tables.labels import Labels
+from attrilens.io.tables.table import Table
+from attrilens.labelling.features import RowFeatures
+from attrilens.model import saving
+from attrilens.model.job import Job
+from attrilens.model.predictions import filled, gathered, predict
+from attrilens.model.worded import Words
+from attrilens.storage.contents import ModelContents
+from attrilens.training.fitting import fit_model
+
+ROWS_AT_ONCE = 8192
+
+
+class TooEarlyError(InputError):
+    """There are too few answers, or their pictures are still being read."""
+
+
+@dataclass(frozen=True)
+class TableState:
+    """One state of the table: how to `read` its labels, each row's slot, and which are usable."""
+
+    read: Callable[[], Labels]
+    slots: np.ndarray
+    usable: np.ndarray
+
+
+class Trainer:
+    """Hold its `lock` to use it. The table needs none meanwhile, so labelling can go on."""
+
+    def __init__(self, features: RowFeatures, output: Path | None, job: Job) -> None:
+        self._features, self._output, self._job = features, output, job
+        self.lock = threading.RLock()
+        self._state: object = None
+        self._model: ModelContents | None = None
+        self._renamed_at = 0
+
+    def trained(self, rows: TableState) -> ModelContents:
+        """A model of the labels, as `train` would make it. It is saved if there is an output."""
+        labels, sample = rows.read(), self._features.sample
+        used = labelled_rows(labels.Y, labels.y) & rows.usable
+        if sample and (labels.schema.attributes or labels.class_names):
+            used[np.flatnonzero(rows.usable)[:2]] = True
+        if used.sum() < 2:
+            raise TooEarlyError("There are too few answers for a model. Answer a page.")
+        labels, slots = labels.take(used), rows.slots[used]
+        facts = labels.Y, labels.y, labels.fair_cells(), labels.sample_weight, slots
+        checksum = zlib.crc32(b"".join(array.tobytes() for array in facts if array is not None))
+        state = labels.schema, labels.classes, sample is None, checksum
+        if self._model is None or state != self._state:
+            batch = self._features.batch(slots, labels.carried)
+            words = Words(sample, labels.classes) if sample else None
+            model = fit_model(labels, batch, Settings(), Job(silent), words=words)
+            self._model, self._state = self._saved(model), state
+        return self._model
+
+    def follow_renames(self, record: Record) -> None:
+        """Give the saved model today's names, so that its added classes keep their descriptions."""
+        if self._output is None or self._renamed_at == record.redefined_at:
+            return
+        saved = saving.model_at(self._output)
+        for attribute in saved.schema.attributes if saved else ():
+            if (
+                definition := record.find(attribute.name) or record.find(attribute.name, 0)
+            ) is None:
+                continue
+            former = record.value_names(definition.id, 0)
+            for value in attribute.values:
+                if key_of(value) not in definition.ids_by_key and key_of(value) in former:
+                    name = definition.values[definition.columns_by_id[former[key_of(value)][1]]]
+                    saving.rename_in(self._output, attribute.name, name, value)
+            if definition.name != attribute.name:
+                saving.rename_in(self._output, attribute.name, definition.name, None)
+        self._renamed_at = record.redefined_at
+
+    def filled(self, model: ModelContents, table: Table, rows: TableState) -> EditedTable:
+        """`table` with the model's answers in its open cells."""
+        labels, usable = rows.read(), np.flatnonzero(rows.usable)
+        if model.schema != labels.schema:
+            raise InputError("The attributes changed while the model was trained. Try again.")
+        # A class that is only a guess from its name fills no cell.
+        classes = model.classes
+        removed = classes.trained if classes.kept.sum() < 2 else classes.removed
+        model = model.with_classes(added={}, removed=removed)
+        predictions = [
+            predict(model, self._features.batch(rows.slots[part], labels.carried.iloc[part]))
+            for part in np.array_split(usable, 1 + len(usable) // ROWS_AT_ONCE)
+        ]
+        return filled(
+            model, table, labels, gathered(predictions, usable, len(labels.y)), None, True
+        )
+
+    def _saved(self, model: ModelContents) -> ModelContents:
+        if self._output is None:
+            return model
+        first = self._model is None
+        return saving.save(model, self._output, None, self._job if first else Job(silent), first)
