@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from attrilens.estimators.simpls import SIMPLS as SIMPLS
     from attrilens.estimators.svc import MultiLabelSVC as MultiLabelSVC
     from attrilens.estimators.zero_shot import ZeroShotClassifier as ZeroShotClassifier
+    from attrilens.labelling.review import review as review
     from attrilens.labelling.start import label as label
     from attrilens.model.embedding import embed as embed
     from attrilens.model.model import Model as Model
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `attrilens --help` imports none of the libraries.
 _HOMES = {
     "label": "labelling.start",
+    "review": "labelling.review",
     "train": "training.train",
     "load": "model.model",
     "embed": "model.embedding",

@@ -104,6 +104,10 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
         columns = {value: column for column, value in enumerate(self.value_ids)}
         return columns | {old: columns[new] for old, new in self.merged if new in columns}
 
+    def value_name(self, value_id: int) -> str:
+        """The name of a value, or of the one that it was merged into."""
+        return self.values[self.columns_by_id[value_id]]
+
     def following(self, attribute: Attribute) -> Self:
         """The same with the kind, values and rules of `attribute`. Values keep their ids."""
         ids, scope = [], self.scope

@@ -130,7 +130,7 @@ def _gist(text: str) -> str:
 
 
 def _became_date(written: str, found: str) -> bool:
-    """Whether `found` is a date made of the two numbers in `written`, as ``04-Mar`` is of ``3/4``."""
+    """Whether `found` is a date of the two numbers in `written`, as ``04-Mar`` is of ``3/4``."""
     numbers, date = _DAY_AND_MONTH.fullmatch(written), _DATE.fullmatch(found)
     if not (numbers and date):
         return False

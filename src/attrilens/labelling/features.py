@@ -13,6 +13,7 @@ import pandas as pd
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.copies.grouping import fit_hasher, group_copies
 from attrilens.core.copies.hashes import FeatureHasher
+from attrilens.core.feature_layout import size_of
 from attrilens.core.kernel.colour import colour_scaler
 from attrilens.core.kernel.fit import usual_kernel
 from attrilens.core.kernel.prior import linear_smoother
@@ -56,7 +57,7 @@ class Scaled:
 
 
 class RowFeatures:
-    """Features by slot. Slots follow the random order, so the first that are ready are a random sample.
+    """Features by slot. Slots are in random order, so those that are ready are a random sample.
 
     Attributes
     ----------
@@ -107,6 +108,9 @@ class RowFeatures:
         """Which slots have features."""
         return self.pool.ok if self.pool else self._batch.ok[self._given_rows]
 
+    def are_ready(self, rows: list[int]) -> bool:
+        return bool((self.slots[rows] < len(self.scaled.Z)).all())
+
     def rows_of(self, slots: np.ndarray) -> np.ndarray:
         """The rows in some slots, less any that have left the table."""
         rows = np.full(len(self._slot_of), -1)
@@ -117,7 +121,7 @@ class RowFeatures:
         """The content of some rows' files, as they were read; empty if that is not known."""
         if self.pool is None:
             return [""] * len(rows)
-        digests = self.pool.embedding.digests
+        digests = self.pool.digests
         return [digests[slot] for slot in self.slots[rows].tolist()]
 
     def absent(self, rows: np.ndarray) -> np.ndarray:
@@ -172,7 +176,7 @@ class RowFeatures:
 
     def _rows(self, slots: np.ndarray) -> Rows:
         if self.pool:
-            return Rows.of(self.pool.embedding.features).take(slots)
+            return self.pool.rows.take(slots)
         return self._batch.X.take((np.cumsum(self._batch.ok) - 1)[self._given_rows[slots]])
 
     def _scale(self, done: int) -> None:

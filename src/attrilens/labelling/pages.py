@@ -100,6 +100,19 @@ def revision_of(record: Record, page: Page) -> int:
     return record.revision if record.find(page.attribute) else 0
 
 
+def current_names(
+    record: Record, attribute: str, revision_id: str
+) -> tuple[Definition, dict[str, str]] | None:
+    """What a page's attribute is now, with the present name of each value that it has had since;
+    None if it is no longer asked about.
+    """
+    revision = record.revision_of(revision_id)
+    if (asked := record.find(attribute, revision)) is None or not record.heir(asked).asked:
+        return None
+    names = record.value_names(asked.id, revision).values()
+    return record.heir(asked), {old: asked.value_name(value) for old, value in names}
+
+
 def answers_of(
     record: Record, page: Page, values: Sequence[Any]
 ) -> tuple[Definition, list[Answer]]:
@@ -114,7 +127,7 @@ def answers_of(
         attribute = replace(attribute, values=tuple(name for name, _ in names))
         value_ids = [value for _, value in names]
     Y = attribute.encode(values)
-    if not attribute.kind.exclusive and page.values:
+    if not attribute.kind.exclusive:
         _forget_unoffered(Y, value_ids, record.definitions_at(revision).get(asked.id, asked))
     answers = [asked.answer(labels, value_ids) for labels in Y]
     if asked is not definition:
@@ -163,8 +176,8 @@ def page_changes(
     if not len(new):
         return [], []
 
-    # The model's picks and guesses keep out of the protected rows, so any answer there is fair.
-    eligible = sampling.protected[rows] | (page.random & sampling.fair_game[rows])
+    # The model's picks and guesses keep out of the protected rows, so any answer there is unbiased.
+    eligible = sampling.protected[rows] | (page.random & sampling.reachable[rows])
     eligible = np.where(sampling.answered[rows], cells.eligible, eligible)
     asked: Asked = "random" if page.random else "chosen" if page.chosen else "picked"
     now = time.time()

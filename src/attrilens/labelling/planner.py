@@ -113,14 +113,14 @@ class Planner:
         """Random rows to label with all their attributes."""
         samplings = [self.sampling(each) for each in definitions]
         open_ = np.any([sampling.open for sampling in samplings], axis=0)
-        fair = np.all([sampling.fair_game | ~sampling.open for sampling in samplings], axis=0)
+        reachable = np.all([sampling.reachable | ~sampling.open for sampling in samplings], axis=0)
         neediest = max(samplings, key=lambda sampling: int(sampling.drawable.sum()))
-        return neediest.draw(self.usable & open_ & fair, count)
+        return neediest.draw(self.usable & open_ & reachable, count)
 
     def pick_whole_rows(
         self, definitions: list[Definition], count: int, drawn: np.ndarray
     ) -> np.ndarray:
-        """Rows beside the `drawn` ones to label whole: those of least margin over the attributes."""
+        """More rows to label whole, beside the `drawn` ones: those of least mean margin."""
         samplings = [self.sampling(each) for each in definitions]
         pickable = self.usable & np.any([sampling.open for sampling in samplings], axis=0)
         pickable &= ~np.any([sampling.open & sampling.protected for sampling in samplings], axis=0)

@@ -91,7 +91,7 @@ def _extended(record: Record, known: Definition, new: Attribute) -> Attribute:
 
 
 def _merge(synced: SyncedTable, source: Definition, target: Definition) -> None:
-    """Two names for one thing. The source is dropped, and its people's answers join the target's."""
+    """Drop the source, and give its people's answers to the target."""
     if source.kind != target.kind:
         raise InputError(f"{source.name!r} and {target.name!r} are of different kinds.")
     record = synced.record

@@ -1,7 +1,7 @@
 """Drawing an attribute's validation sample, from each batch of pictures that joined the table.
 
 Each batch has its own random order, whose start is reserved: a model never picks those rows, nor
-shows its guesses for them. So however far labelling has come, they can still be drawn fairly.
+shows its guesses for them. So however far labelling has come, they can still be drawn without bias.
 """
 
 from functools import cached_property
@@ -82,15 +82,15 @@ class Sampling:
         self.protected = order.reserved | (self._strata == DRAWN)
 
     @cached_property
-    def fair_game(self) -> np.ndarray:
-        """The rows that a draw may reach. That is past the reserve only until a model picks there."""
+    def reachable(self) -> np.ndarray:
+        """The rows that a draw may reach: past the reserve too, until a model picks there."""
         picked = (self.answered & ~self.cells.eligible) | self._listed_by_model
         untouched = self.order.counts(picked & ~self.protected) == 0
         return np.asarray(self.protected | untouched[self.order.batches])
 
     @property
     def drawable(self) -> np.ndarray:
-        return np.asarray(self.open & self.fair_game)
+        return np.asarray(self.open & self.reachable)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -118,7 +118,7 @@ class Sampling:
         return bool(sizes[self.order.counts(self.sampled) == 0].sum() < SMALL_SHARE * sizes.sum())
 
     def draw(self, drawable: np.ndarray, count: int) -> np.ndarray:
-        """The next `count` of some `drawable` rows, each from the batch that is sampled thinnest."""
+        """The next `count` `drawable` rows, each from the batch that is sampled thinnest."""
         rows = self.order.among(drawable)
         batches = self.order.batches[rows]
         turns = places_within(batches, np.arange(len(rows))) + self._drawn[batches] + 1
@@ -138,7 +138,7 @@ class Sampling:
         if random:
             last = np.full(len(self.sizes), -1)
             np.maximum.at(last, order.batches[rows], order.places[rows])
-            reached = self.fair_game & (order.places <= last[order.batches])
+            reached = self.reachable & (order.places <= last[order.batches])
         else:
             reached = (
                 order.reserved & (order.counts(still_open & order.reserved) == 0)[order.batches]

@@ -28,7 +28,7 @@ class Status:
     Attributes
     ----------
     answers, random, rarest : its answers, those that measure it, and its rarest value's count.
-    accuracy, low, high : on the validation sample, held out, with a 95% interval; None if that is small.
+    accuracy, low, high : held out on the validation sample, if not tiny, with a 95% interval.
     commonest : the accuracy there of always giving the commonest answer.
     verdict, pages : `DONE`, `MORE` or `UNLEARNABLE`; and about how many more pages are worth it.
     curve : the accuracy on that same sample after so many answers.
@@ -169,7 +169,7 @@ def _changed(now: np.ndarray, before: np.ndarray) -> float:
 
 
 def _at_chance(learner: Learner, sampled: np.ndarray) -> bool:
-    """Whether held-out scores rank no better than chance, on all answers and on the sampled ones."""
+    """Whether held-out scores rank no better than chance, on all answers and on the sample."""
     scores = learner.held_out()
     yes = (learner.Y[sampled] > 0.5).sum(0)
     telling = np.minimum(yes, sampled.sum() - yes) >= 5

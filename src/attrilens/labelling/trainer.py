@@ -83,7 +83,7 @@ class Trainer:
             former = record.value_names(definition.id, 0)
             for value in attribute.values:
                 if key_of(value) not in definition.ids_by_key and key_of(value) in former:
-                    name = definition.values[definition.columns_by_id[former[key_of(value)][1]]]
+                    name = definition.value_name(former[key_of(value)][1])
                     saving.rename_in(self._output, attribute.name, name, value)
             if definition.name != attribute.name:
                 saving.rename_in(self._output, attribute.name, definition.name, None)

@@ -14,16 +14,13 @@ def pages_of(
 ) -> Iterator[AnsweredPage]:
     """The pages that a session can undo or, if they are `undone`, redo; the latest first.
 
-    After its own come the labeller's from before the revision at which the table was `opened_at`.
-    Those of other sessions since then belong to other tabs and programs.
+    After its own come the labeller's others. Of those, it undoes only the ones from before the
+    revision at which the table was `opened_at`: later ones belong to other tabs and programs.
     """
     pages = [page for page in reversed(record.pages.values()) if page.undone == undone]
     own = [page for page in pages if page.session == session]
-    earlier = [
-        page
-        for page in pages
-        if page.session != session and page.labeller == labeller and page.revision <= opened_at
-    ]
+    others = [page for page in pages if page.session != session and page.labeller == labeller]
+    earlier = [page for page in others if undone or page.revision <= opened_at]
     return (page for page in (*own, *earlier) if can_revert(record, page))
 
 

@@ -16,6 +16,7 @@ from attrilens.dataset.definition import Definition
 from attrilens.dataset.events import Draw
 from attrilens.dataset.features import Features
 from attrilens.dataset.record import AnsweredPage
+from attrilens.dataset.texts import spellings
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Check
@@ -39,6 +40,7 @@ from attrilens.model.job import Job
 from attrilens.model.model import Model
 from attrilens.model.predictions import with_carried
 from attrilens.model.worded import sample_of
+from attrilens.sync.cells import new_values
 from attrilens.sync.contents import record_digests
 from attrilens.sync.synced_table import SyncedTable
 from attrilens.words.teacher import Sample, teacher_scores
@@ -149,6 +151,20 @@ class Labelling:
         with self.reading():
             view = self.synced.view
             return answer_list(self.synced.record, view.items, view.labels.carried)
+
+    def new_values(self) -> dict[str, list[str]]:
+        """By attribute, what was typed in the table and is not one of its values.
+
+        Those cells count as unknown until `add` is given the values.
+        """
+        with self.reading():
+            record, items, found = self.synced.record, self.synced.view.items, {}
+            for definition in record.asked:
+                answers, _ = record.standing(definition.id)[items].distinct
+                typed = (value for answer in answers for value in new_values(definition, answer))
+                if values := list(spellings((value, 1) for value in typed).values()):
+                    found[definition.name] = values
+            return found
 
     def statuses(self) -> list[tuple[Definition, Status]]:
         with self.reading() as planner, threaded():

@@ -80,7 +80,7 @@ def new_values(definition: Definition, answer: Answer | None) -> list[str]:
 
 
 def replaced_values(definition: Definition, changes: Changes, scope: int) -> dict[int, str]:
-    """The values that gave way to one new name throughout, as by Find and Replace, with those names.
+    """The new name of each value that gave way to one throughout, as by Find and Replace.
 
     Ids from `scope` up were not there when the copy was loaded.
     """
@@ -156,7 +156,7 @@ def _cell_answers(
 def _strays(
     table: Table, labels: Labels, attribute: Attribute, columns: Columns
 ) -> tuple[list[str], np.ndarray]:
-    """The texts that do not fit an attribute, after an empty one, and each row's place among them."""
+    """The texts that do not fit an attribute, after an empty one; and each row's place there."""
     if None not in columns:
         return [""], np.zeros(len(table), int)
     column = table.columns[columns[None]]

@@ -42,7 +42,7 @@ def match_columns(
 
 
 def as_written(record: Record, id: int, name: str, base: int) -> tuple[Attribute, list[int]]:
-    """An attribute as a copy from `base` may spell it, with the value id of each column of ``Y``."""
+    """An attribute as a copy from `base` may spell it, and the value id of each of its columns."""
     definition = record.definitions[id]
     if not definition.attribute.kind.has_values:
         return replace_field(definition.attribute, name=name), list(definition.value_ids)

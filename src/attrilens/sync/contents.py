@@ -1,4 +1,4 @@
-"""Items are known by content too: a moved picture keeps its answers, and a sorted row its features."""
+"""Items by content: a moved picture keeps its answers, and a sorted row its features."""
 
 import os
 from collections import defaultdict

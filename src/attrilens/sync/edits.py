@@ -29,7 +29,7 @@ class TableSays:
 
     Attributes
     ----------
-    by_model, reviewed : whether the cell still fits its mark; or had one, and was changed or checked.
+    by_model, reviewed : whether the cell fits its mark; or had one, and was changed or checked.
     checked : whether its row is checked.
     imported : whether it joins with its row or its column, and is no edit of something known.
     sampled, numbered : whether it then is in the validation sample, and as a random draw.
@@ -134,13 +134,13 @@ class Edits:
         return cells.map(lambda answer: self._number(answer and current(answer)), int)
 
     def _earlier_saves(self, base: int) -> Cells:
-        """The edits that were taken from this same copy, which a spreadsheet may save many times."""
+        """The edits taken from this same copy, which a spreadsheet may save many times."""
         history = self._record.histories[self._id]
         among = np.isin(history.all.revisions, self._record.edits_from(base))
         return history.latest(len(self._record.items), among)[self._rows.items]
 
     def _known_without_base(self) -> np.ndarray:
-        """In a row without a stamp of ours, a blank or an earlier answer may just be an old copy's."""
+        """In a row without our stamp, a blank or an earlier answer may just be an old copy's."""
         rows = self._rows
         if not (baseless := (rows.revisions == 0) & ~rows.new).any():
             return baseless

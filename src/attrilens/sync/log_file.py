@@ -21,7 +21,7 @@ class _Header(msgspec.Struct):
 
 
 def log_beside(table: Path) -> Path:
-    """The log's path. Of tables that differ only in their suffix, the CSV file has the plain one."""
+    """The log's path. Of tables that differ only in their suffix, the CSV has the plain one."""
     if table.suffix.lower() != ".csv" and table.with_suffix(".csv").is_file():
         return table.with_name(f"{table.name}.answers.jsonl")
     return table.with_suffix(".answers.jsonl")
@@ -84,7 +84,9 @@ class Log:
     def _new_content(self) -> bytes:
         with self.path.open("rb") as file:
             file.seek(self._size - len(self._tail))
-            if self.journal or file.read(len(self._tail)) != self._tail:
+            # A line that was read while it was being written has to be read again.
+            whole = self._tail.endswith(b"\n")
+            if self.journal or not whole or file.read(len(self._tail)) != self._tail:
                 self.forget()
                 file.seek(0)
             return file.read()

@@ -88,7 +88,7 @@ class _Merge:
         self._drop_deleted_columns()
 
         changes = self._changes()
-        if self._follow_replaced_values(changes):
+        if not options.correcting and self._follow_replaced_values(changes):
             self._read()
             changes = self._changes()
         outdated = self._take_edits(changes)
@@ -100,7 +100,7 @@ class _Merge:
         return view, replace(outdated, rows=np.flatnonzero(behind))
 
     def _read(self) -> None:
-        """Read the table under the names that it has, model's cells and dropped columns included."""
+        """Read the table under its own names, with the model's cells and the dropped columns."""
         record, table, declared = self._record, self._table, self._declared
         self._columns = match_columns(record, table, self._base, self._renamed)
         attributes, classes, roles = [], None, dict(declared.columns)
@@ -162,7 +162,7 @@ class _Merge:
                 replaced_values(definition, changes[id][1], was.scope) if id in changes else {}
             )
             for value, name in replaced.items():
-                old = definition.values[definition.columns_by_id[value]]
+                old = definition.value_name(value)
                 self._note(f"The value {old!r} of {definition.name!r} is now {name!r}.")
                 definition = definition.with_value_renamed(value, name)
             if replaced:

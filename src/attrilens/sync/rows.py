@@ -129,7 +129,7 @@ def _known_items(
 def _deleted(
     record: Record, items: np.ndarray, base: int, name: str, progress: Progress
 ) -> list[Item]:
-    """The items whose rows the user has deleted. A copy from before an item joined just lacks it."""
+    """The items whose rows the user deleted. A copy from before an item joined just lacks it."""
     if not base and record.follows_folder:
         return []
     absent = (record.items[id] for id in np.setdiff1d(np.arange(len(record.items)), items))

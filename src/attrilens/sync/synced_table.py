@@ -251,7 +251,7 @@ class SyncedTable:
         record, note = self.record, self._options.progress.note
         if record.items:
             frame = pd.DataFrame(
-                [item.cells or {"id": item.id} for item in record.items if item.listed]
+                [item.cells or {"id": str(item.id)} for item in record.items if item.listed]
             )
             frame = frame.rename(columns={"image": self.declared.columns.get("image", "image")})
             note(

@@ -33,7 +33,7 @@ class Sources:
     @property
     def by_position(self) -> bool:
         """Whether there are features, and they do not name their pictures."""
-        return self.features is not None and not self.features.origin.pictures
+        return self.features is not None and not self.features.names
 
     def options(self) -> dict[str, Any]:
         """Those of `read_labels` that find the rows."""

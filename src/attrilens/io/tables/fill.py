@@ -81,9 +81,9 @@ def fill_blanks(
         # A row that gets new answers has to be checked again.
         marks.CHECKED: np.full(len(filled), "", object),
     }.items():
-        column = marks.own_column(table, name)
-        position = column.position if column else None
-        edits.append(Edit(position, labels.lines[filled], texts, "" if column else name))
+        ours = marks.own_column(table, name)
+        position = ours.position if ours else None
+        edits.append(Edit(position, labels.lines[filled], texts, "" if ours else name))
     return EditedTable(table, edits)
 
 

@@ -58,7 +58,7 @@ class Labels:
     order : ndarray of shape (n,) or None
         Each row's number in the table's random order, or NaN. None if it has no record of one.
     sample_weight : ndarray of shape (n,)
-        How much each row counts in figures, since batches of pictures are sampled at their own rates.
+        How much each row counts in figures, since each batch of pictures has its own sampling rate.
     groups : ndarray of shape (n,) or None
         One code for the rows that share an image or a group.
     pictures : list of Picture or None
@@ -260,7 +260,8 @@ def read_labels(
     answered = np.column_stack([*(~np.isnan(found.Y[:, s]).all(1) for s in schema.spans), y >= 0])
     reviewed = np.zeros_like(answered)
     positions = [[found.origins.get(n) for n in {a.name, *a.columns}] for a in schema.attributes]
-    for j, own_positions in enumerate([*positions, [classes and classes.position]]):
+    positions.append([classes.position if classes else None])
+    for j, own_positions in enumerate(positions):
         for column in (table.columns[p] for p in own_positions if p is not None):
             answered[:, j] |= column.among(DOUBTS)[column.codes]
             reviewed[:, j] |= model_cells.reviewed.get(column.position, False)

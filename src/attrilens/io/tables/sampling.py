@@ -52,7 +52,7 @@ def batch_weights(batches: np.ndarray, sample: np.ndarray) -> np.ndarray:
 
 
 def _by_random_order(answered: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """Without stamps, an attribute's sample is the numbered rows up to the first without its answer.
+    """Without stamps, an attribute's sample is the numbered rows up to the first unanswered one.
 
     Pages cannot fill a column without numbering all the reserved rows. With fewer numbers than
     that, a full column came with the table.

@@ -1,0 +1,91 @@
+"""A table's labels as a review has them: a text for the class, each choice and each yes/no."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from attrilens.dataset.events import Proposal
+from attrilens.dataset.texts import key_of
+from attrilens.io.tables.editing import Edit, EditedTable
+from attrilens.io.tables.labels import Labels
+from attrilens.io.tables.spelling import Spelling
+from attrilens.io.tables.table import Table
+from attrilens.model.audit import audited_labels
+from attrilens.sync.corrections import CLASS_BESIDE
+from attrilens.sync.rows import row_names
+
+
+class AuditedTable:
+    """A whole `table`, which was read as `labels` for a model with some `classes`.
+
+    Attributes
+    ----------
+    items : what proposals call each row.
+    class_name : what they call the class.
+    values : what each attribute, or the class, can be.
+    """
+
+    def __init__(self, table: Table, labels: Labels, classes: Sequence[str]) -> None:
+        self.table, self.labels = table, labels
+        places = range(len(labels.y)) if labels.feature_rows is None else labels.feature_rows
+        pairs = zip(row_names(labels), places, strict=True)
+        self.items = [name or f"row {place}" for name, place in pairs]
+        self._rows = defaultdict(list)
+        for row, item in enumerate(self.items):
+            self._rows[item].append(row)
+
+        taken = any(attribute.name == "class" for attribute in labels.schema.attributes)
+        self.class_name = CLASS_BESIDE if taken else "class"
+        names = sorted({key_of(name): name for name in (*classes, *labels.class_names)}.values())
+        self.values = {self.class_name: names}
+        self._given = {self.class_name: labels.class_places(names)}
+        for name, values, given, _ in audited_labels(labels):
+            self.values[name], self._given[name] = values, given
+
+    def label(self, row: int, attribute: str) -> str:
+        """Empty if the row has none."""
+        place = self._given[attribute][row]
+        return self.values[attribute][place] if place >= 0 else ""
+
+    def labelled_cells(self) -> list[tuple[int, str]]:
+        """Each row and attribute that has a label."""
+        return [
+            (row, attribute)
+            for attribute, given in self._given.items()
+            for row in np.flatnonzero(given >= 0).tolist()
+        ]
+
+    def spelled(self, attribute: str, value: str) -> str | None:
+        """The one of an attribute's `values` that is meant, if any."""
+        values = self.values.get(attribute, ())
+        return next((each for each in values if key_of(each) == key_of(value)), None)
+
+    def rows_of(self, proposal: Proposal) -> list[int]:
+        """The rows that still have the label which a proposal is about."""
+        if (label := self.spelled(proposal.attribute, proposal.label)) is None:
+            return []
+        rows = self._rows.get(proposal.item, ())
+        return [row for row in rows if self.label(row, proposal.attribute) == label]
+
+    def corrected(self, proposals: Sequence[Proposal]) -> EditedTable:
+        """The table with some proposals carried out, each in its column's own spelling."""
+        labels, table = self.labels, self.table
+        spelling, Y, edits = Spelling(table, labels), labels.Y.copy(), []
+        for proposal in proposals:
+            rows = self.rows_of(proposal)
+            if part := labels.schema.part(proposal.attribute):
+                attribute, span = part
+                Y[rows, span] = attribute.encode([proposal.value])
+            else:
+                texts = spelling.class_texts([str(proposal.value)] * len(rows))
+                edits.append(Edit(labels.class_origin, labels.lines[rows], texts))
+
+        places, changed = np.searchsorted(table.lines, labels.lines), np.abs(Y - labels.Y) > 0
+        for attribute in labels.schema.attributes:
+            for column in spelling.parts(attribute):
+                if rows := np.flatnonzero(changed[:, column.span].any(axis=1)).tolist():
+                    present = Y[:, column.span] == 1
+                    cells = [spelling.retagged(column, places[row], present[row]) for row in rows]
+                    edits.append(Edit(column.position, labels.lines[rows], np.array(cells, object)))
+        return EditedTable(table, edits)
