@@ -10,6 +10,9 @@ from attrilens.cli import options
 from attrilens.errors import require
 
 _host = click.option("--host", default="127.0.0.1", show_default=True)
+_labeller = click.option(
+    "--labeller", default="", metavar="NAME", help="The name to record with each answer."
+)
 _port = click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
 
 
@@ -22,6 +25,7 @@ _port = click.option("--port", type=click.IntRange(0, 65535), default=8765, show
 @click.option(
     "-o", "--output", type=options.PATH, metavar="MODEL", help="Default: TABLE's name, .attrilens."
 )
+@_labeller
 @_host
 @_port
 @click.option("--no-browser", is_flag=True, help="Only print the app's address.")
@@ -41,6 +45,7 @@ def label(port: int, no_browser: bool, **how: Any) -> None:
 @options.model
 @click.option("--images", type=options.PATH, metavar="DIR", help="A folder to browse and search.")
 @click.option("--labels", type=options.PATH, metavar="TABLE", help="A table to audit.")
+@_labeller
 @_host
 @_port
 def serve(model_file: Path, **how: Any) -> None:

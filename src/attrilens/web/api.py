@@ -11,7 +11,6 @@ from attrilens.errors import InputError
 from attrilens.images.decode import thumbnail, upright_size
 from attrilens.images.heat import layer
 from attrilens.images.picture import Box, Picture
-from attrilens.io.tables.csv_output import csv_bytes
 from attrilens.model import descriptions, explanation
 from attrilens.model.predictions import familiar_of
 from attrilens.model.search import likeness
@@ -126,56 +125,13 @@ def odd(space: Space, top: Top = 48, offset: Offset = 0) -> m.Hits:
     return m.Hits.model_validate({"hits": found.to_dict("records"), "among": len(ranked)})
 
 
-@router.get("/api/suspects", summary="List the labels that are most likely wrong")
-def suspects(space: Space) -> m.Suspects:
-    """The first call starts the audit. Ask again until its state is done."""
-    review, task = space.review()
-    status, found = task.status, review.suspects()
-    return m.Suspects(audit=status, suspects=found, values=review.values(found))
-
-
-@router.post("/api/decisions", status_code=204, summary="Keep decisions about suspect labels")
-def decide(space: Space, made: m.Decided) -> None:
-    """They go to a file beside the table, by picture and box."""
-    space.review()[0].decide(made.decisions)
-
-
-@router.post("/api/decisions/from-browser", summary="Take over the decisions that a browser holds")
-def take_over(space: Space, held: m.BrowserDecisions) -> list[str]:
-    """Returns the ids that belong to this table."""
-    return space.review()[0].take_over(held.decisions)
-
-
-@router.post(
-    "/api/corrections",
-    summary="Export corrections as CSV",
-    response_class=Response,
-    responses={200: {"content": {"text/csv": {}}}},
-)
-def corrections(space: Space, made: m.Corrections) -> Response:
-    """The table on disk is never written."""
-    review, _ = space.review()
-    if made.form == "table":
-        content = review.corrected_table(made.corrections).content()
-    else:
-        content = b"".join(csv_bytes(review.changes(made.corrections)))
-    saved_as = f'attachment; filename="{"corrected" if made.form == "table" else "changes"}.csv"'
-    return Response(content, media_type="text/csv", headers={"Content-Disposition": saved_as})
-
-
-@router.post("/api/corrections/apply", summary="Write the kept corrections into the table")
-def apply(space: Space) -> m.Applied:
-    """The table as it was is kept, with ``.bak`` added to its name."""
-    return m.Applied(cells=space.review()[0].apply())
-
-
 @router.get("/api/model", summary="Get the model's attributes and classes")
 def model_info(space: Space) -> m.ModelInfo:
     model = space.current().saved
     return m.ModelInfo(
         name=legible(space.model_file.name),
         trained=model is not None,
-        labelling=space.labelling,
+        labelling=space.teaching is not None,
         backbone=model.backbone.name if model and model.backbone else None,
         attributes=[
             m.AttributeInfo(name=a.name, kind=a.kind.name, values=list(a.values), columns=a.columns)
@@ -187,7 +143,7 @@ def model_info(space: Space) -> m.ModelInfo:
         if model
         else {},
         guessed=(model.record.guessed or []) if model else [],
-        folder=_own_name(space.root if space.labelling else space.images),
+        folder=_own_name(space.root if space.teaching else space.images),
         table=_own_name(space.labels),
         max_upload_bytes=guard.MAX_UPLOAD_BYTES,
     )

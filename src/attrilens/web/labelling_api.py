@@ -7,109 +7,179 @@ import numpy as np
 from fastapi import APIRouter, Depends, Query
 
 from attrilens.errors import InputError
-from attrilens.labelling.work import Page
+from attrilens.labelling.answer_list import value_of
+from attrilens.labelling.pages import Page, current_names
 from attrilens.web import labelling_messages as m
-from attrilens.web.api import PROBLEMS, workspace_of
-from attrilens.web.labelling_workspace import LabellingWorkspace
+from attrilens.web.api import PROBLEMS, Space
+from attrilens.web.teaching import Teaching
+from attrilens.web.workspace import Workspace
 
-Space = Annotated[LabellingWorkspace, Depends(workspace_of)]
+MOST_HITS = 5000
+
+
+async def teaching_of(space: Space) -> Teaching:
+    assert space.teaching is not None
+    return space.teaching
+
+
+Desk = Annotated[Teaching, Depends(teaching_of)]
 router = APIRouter(prefix="/api/label", responses=PROBLEMS)
 
 
 @router.post("/page", summary="Get the page that will teach the model most")
-def page(space: Space, wanted: m.PageWanted) -> m.NextPage:
-    work, hits = space.work, space.hits(wanted.query) if wanted.query else None
+def page(space: Space, desk: Desk, wanted: m.PageWanted) -> m.NextPage:
+    """With a session, the pages that were undone come first."""
+    work, hits = desk.work, _hits(space, wanted.query) if wanted.query else None
     with work.reading():
-        rows = None if hits is None else work.features.rows_of(hits).tolist()
         reading = work.features.pending
-        found = work.ask(wanted.attribute, rows=rows, size=wanted.size)
-        waiting = reading and (found is None or len(found.rows) < wanted.size)
-        shown = _shown(space, None if waiting else found)
+        undone = work.undone(session=wanted.session) if wanted.session and hits is None else []
+        undone = [each for each in undone if wanted.attribute in (None, each.attribute)]
+        if undone and work.features.are_ready(undone[0].rows):
+            found, waiting = undone[0], False
+        else:
+            rows = None if hits is None else work.features.rows_of(hits).tolist()
+            found = work.ask(wanted.attribute, rows=rows, size=wanted.size)
+            waiting = reading and (found is None or len(found.rows) < wanted.size)
+        shown = _shown(desk, None if waiting else found)
     space.current()
-    return m.NextPage(page=shown, waiting=waiting, notes=space.messages.take())
+    return m.NextPage(page=shown, waiting=waiting, notes=desk.messages.take())
 
 
 @router.post("/answers", summary="Write a page's answers to the table")
-def answers(space: Space, given: m.PageAnswers) -> m.Written:
+def answers(desk: Desk, given: m.PageAnswers) -> m.Written:
     """They are on the disk when this returns."""
-    asked = Page(given.attribute, "", [], [], [], given.random, list(given.values))
-    entry = space.work.answer(asked, list(given.values.values()), overwrite=given.overwrite)
-    space.changed()
-    return m.Written(id=entry, notes=space.messages.take())
+    guessed = set(given.guessed)
+    asked = Page(
+        attribute=given.attribute,
+        kind="",
+        values=[],
+        rows=[],
+        guesses=[True if key in guessed else None for key in given.values],
+        random=given.random,
+        keys=list(given.values),
+        chosen=given.chosen or given.overwrite,
+        revision=given.revision,
+    )
+    values = list(given.values.values())
+    id = desk.work.answer(asked, values, overwrite=given.overwrite, session=given.session)
+    desk.saver.changed()
+    return m.Written(id=id, notes=desk.messages.take())
 
 
 @router.post("/undo", summary="Take back a page")
-def undo(space: Space, undoing: m.Undoing) -> m.NextPage:
+def undo(desk: Desk, undoing: m.Undoing) -> m.NextPage:
     """The page comes back with its answers as the guesses."""
-    with space.work.reading():
-        space.work.require_answered_ready()
-        shown = _shown(space, space.work.undo(undoing.id))
-    space.changed()
-    return m.NextPage(page=shown, notes=space.messages.take())
+    with desk.work.reading():
+        desk.work.require_answered_ready()
+        shown = _shown(desk, desk.work.undo(undoing.id, session=undoing.session))
+    desk.saver.changed()
+    return m.NextPage(page=shown, notes=desk.messages.take())
+
+
+@router.post("/redo", summary="Give the answers of a page that was taken back again")
+def redo(desk: Desk, undoing: m.Undoing) -> m.Redone:
+    page = desk.work.redo(undoing.id, session=undoing.session)
+    desk.saver.changed()
+    attribute, keys = (page.attribute, page.keys) if page else (None, [])
+    return m.Redone(attribute=attribute, keys=keys, notes=desk.messages.take())
+
+
+@router.post("/names", summary="See what an earlier page's attribute and values are called now")
+def names(desk: Desk, earlier: m.EarlierNames) -> m.CurrentNames | None:
+    """Null if the attribute is no longer asked about."""
+    with desk.work.reading():
+        record = desk.work.synced.record
+        if (found := current_names(record, earlier.attribute, earlier.revision)) is None:
+            return None
+        definition, renamed = found
+        return m.CurrentNames(
+            attribute=definition.name,
+            kind=definition.kind,
+            values=list(definition.values),
+            renamed=renamed,
+            revision=record.id_of(record.revision),
+        )
 
 
 @router.get("/row", summary="Get all of one picture's answers")
-def row(space: Space, key: Annotated[m.Key, Query()]) -> m.RowAnswers:
-    with space.work.reading() as (sheet, _):
-        if (at := sheet.row_of(key)) is None:
-            raise InputError(f"That picture is no longer in {sheet.path.name}.")
-        labels, rows = sheet.labels, np.array([at])
-        answered = [own for own in sheet.fields if labels.answered[at, own.place]]
-    return m.RowAnswers(values={f.name: f.values(f.targets(labels, rows))[0] for f in answered})
+def row(desk: Desk, key: Annotated[m.Key, Query()]) -> m.RowAnswers:
+    work, values = desk.work, {}
+    with work.reading():
+        if (rows := work.rows_by_key([key]))[0] < 0:
+            raise InputError(f"That picture is no longer in {work.table.name}.")
+        for definition in work.synced.record.asked:
+            cells = work.synced.record.standing(definition.id)[work.synced.view.items[rows]]
+            if cells.by_person[0]:
+                values[definition.name] = value_of(definition, cells.listed()[0])
+    return m.RowAnswers(values=values)
 
 
 @router.get("/progress", summary="See how good each attribute is so far")
-def progress(space: Space) -> m.LabellingProgress:
+def progress(desk: Desk) -> m.LabellingProgress:
+    with desk.work.reading():
+        statuses, new_values = desk.work.statuses(), desk.work.new_values()
+        undone = len(desk.work.undone())
     attributes = [
-        m.AttributeProgress.model_validate(
-            {"name": own.name, "kind": own.kind, "values": own.attribute.values, **asdict(status)}
+        m.AttributeProgress(
+            name=definition.name,
+            kind=definition.kind,
+            values=list(definition.values),
+            new_values=new_values.get(definition.name, []),
+            **asdict(status),
         )
-        for own, status in space.work.statuses()
+        for definition, status in statuses
     ]
     return m.LabellingProgress(
-        attributes=attributes, unsaved=space.unsaved, notes=space.messages.take()
+        attributes=attributes, undone=undone, unsaved=desk.saver.unsaved, notes=desk.messages.take()
     )
 
 
 @router.post("/attributes", status_code=204, summary="Add an attribute, classes or values")
-def add(space: Space, new: m.NewAttribute) -> None:
+def add(desk: Desk, new: m.NewAttribute) -> None:
     entry = (
         "yes/no" if new.kind == "flag" else {"values": new.values, "several": new.kind == "tags"}
     )
-    space.work.add("class" if new.kind == "class" else new.name, entry)
-    space.changed()
+    desk.work.add("class" if new.kind == "class" else new.name, entry)
+    desk.saver.changed()
 
 
 @router.post("/rename", status_code=204, summary="Rename or merge an attribute or a value")
-def rename(space: Space, renaming: m.Renaming) -> None:
-    space.work.rename(renaming.attribute, renaming.name, value=renaming.value)
-    space.changed()
+def rename(desk: Desk, renaming: m.Renaming) -> None:
+    desk.work.rename(renaming.attribute, renaming.name, value=renaming.value)
+    desk.saver.changed()
 
 
 @router.post("/drop", status_code=204, summary="Stop asking about an attribute")
-def drop(space: Space, dropping: m.Dropping) -> None:
+def drop(desk: Desk, dropping: m.Dropping) -> None:
     """Its column stays in the table."""
-    space.work.drop(dropping.attribute)
-    space.changed()
+    desk.work.drop(dropping.attribute)
+    desk.saver.changed()
 
 
 @router.post("/model", status_code=204, summary="Bring the model file up to date now")
-def model(space: Space) -> None:
-    space.save()
-    if space.unsaved:
-        raise InputError(space.unsaved)
+def model(desk: Desk) -> None:
+    desk.saver.save()
+    if desk.saver.unsaved:
+        raise InputError(desk.saver.unsaved)
 
 
 @router.post("/fill", summary="Fill the table's open cells, marked as model-labelled")
-def fill(space: Space) -> m.Filled:
-    return m.Filled(cells=space.work.fill(), notes=space.messages.take())
+def fill(desk: Desk) -> m.Filled:
+    return m.Filled(cells=desk.work.fill(), notes=desk.messages.take())
 
 
-def _shown(space: LabellingWorkspace, found: Page | None) -> m.Page | None:
+def _shown(desk: Teaching, found: Page | None) -> m.Page | None:
     if found is None:
         return None
     tiles = [
-        {"key": key, "guess": guess, **space.tile(at)}
+        {"key": key, "guess": guess, **desk.tile(at)}
         for key, at, guess in zip(found.keys, found.rows, found.guesses, strict=True)
     ]
     return m.Page.model_validate(asdict(found) | {"pictures": tiles})
+
+
+def _hits(space: Workspace, query: str) -> np.ndarray:
+    """The slots that fit a query, the best first."""
+    loaded = space.current()
+    collection = loaded.gallery.scored(loaded.model).collection
+    return np.asarray(collection.carried.index[collection.search(query, MOST_HITS).index])

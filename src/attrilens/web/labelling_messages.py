@@ -4,19 +4,27 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StrictBool
 
-from attrilens.labelling.status import PAGE
+from attrilens.io.tables.sampling import PAGE
 from attrilens.labelling.work import MAX_PAGE
 from attrilens.web.messages import Message, Name, Names
 
 Kind = Literal["flag", "choice", "tags", "class"]
 Key = Annotated[str, Field(max_length=10_000, description="It names a row, wherever that moves.")]
 Value = StrictBool | Name | Names | None
+Session = Annotated[
+    str,
+    Field(max_length=64, description="Any text that is one tab's own. It undoes its own pages."),
+]
+Revision = Annotated[
+    str, Field(max_length=64, description="As the page said. It finds names that changed since.")
+]
 
 
 class PageWanted(Message):
     attribute: Name | None = Field(default=None, description="Stay on this attribute.")
     query: Name | None = Field(default=None, description="Take the pictures from this search.")
     size: int = Field(default=PAGE, ge=1, le=MAX_PAGE)
+    session: Session = ""
 
 
 class PageAnswers(Message):
@@ -26,10 +34,22 @@ class PageAnswers(Message):
     )
     random: bool = Field(default=False, description="As the page said.")
     overwrite: bool = Field(default=False, description="Whether to replace earlier answers.")
+    chosen: bool = Field(default=False, description="As the page said.")
+    guessed: list[Key] = Field(
+        default=[], max_length=MAX_PAGE, description="The keys whose guesses were shown."
+    )
+    revision: Revision = ""
+    session: Session = ""
 
 
 class Undoing(Message):
     id: Name | None = Field(default=None, description="Of the answers; by default the last page.")
+    session: Session = ""
+
+
+class EarlierNames(Message):
+    attribute: Name
+    revision: Revision
 
 
 class NewAttribute(Message):
@@ -65,7 +85,18 @@ class Page(BaseModel):
     kind: Kind
     values: list[str]
     random: bool = Field(description="Drawn at random, to measure the model. It has no guesses.")
+    chosen: bool = Field(description="Its pictures are a search's, and not the model's choice.")
+    undone: bool = Field(description="It was taken back, and has its answers as the guesses.")
+    revision: str
     pictures: list[Tile]
+
+
+class CurrentNames(BaseModel):
+    attribute: str
+    kind: Kind
+    values: list[str]
+    renamed: dict[str, str] = Field(description="Each earlier value, with its present name.")
+    revision: str
 
 
 class NextPage(Reply):
@@ -75,6 +106,11 @@ class NextPage(Reply):
 
 class Written(Reply):
     id: str | None = Field(description="For undoing. Null if nothing changed.")
+
+
+class Redone(Reply):
+    attribute: str | None = Field(description="Null if there was no page to redo.")
+    keys: list[str]
 
 
 class Filled(Reply):
@@ -89,6 +125,9 @@ class AttributeProgress(BaseModel):
     name: str
     kind: Kind
     values: list[str]
+    new_values: list[str] = Field(
+        description="Typed in the table, and unknown until they are added."
+    )
     answers: int
     random: int = Field(description="How many of the answers the accuracy rests on.")
     rarest: int = Field(description="How many have the rarest value.")
@@ -103,4 +142,5 @@ class AttributeProgress(BaseModel):
 
 class LabellingProgress(Reply):
     attributes: list[AttributeProgress]
+    undone: int = Field(description="How many pages can be redone.")
     unsaved: str | None = Field(description="Why the model could not be saved.")

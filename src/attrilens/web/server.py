@@ -17,11 +17,14 @@ from threadpoolctl import threadpool_limits
 
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.declared import SchemaSource
+from attrilens.labelling.review import UnknownSuspectError
+from attrilens.labelling.start import open_labelling
 from attrilens.report.page import STATIC as REPORT_STATIC
 from attrilens.version import __version__
-from attrilens.web import api, class_api
+from attrilens.web import api, class_api, labelling_api, review_api
 from attrilens.web.guard import Guard, is_loopback
 from attrilens.web.pictures import legible
+from attrilens.web.teaching import Messages, Teaching
 from attrilens.web.workspace import Workspace
 
 STATIC = Path(__file__).parent / "static"
@@ -39,6 +42,7 @@ def create_app(
     images: Path | None = None,
     labels: Path | None = None,
     host: str = "127.0.0.1",
+    labeller: str = "",
 ) -> FastAPI:
     """The app for one model file. The folder is embedded in the background once it has started.
 
@@ -50,8 +54,10 @@ def create_app(
         The table to audit; by default a ``labels.csv`` in or beside `images`.
     host : str
         The name or address that it will listen on, which requests have to name.
+    labeller : str, optional
+        The name to record with each correction.
     """
-    return _app(Workspace(model_file, images, labels), host)
+    return _app(Workspace(model_file, images, labels, labeller), host)
 
 
 def create_labelling_app(
@@ -62,18 +68,17 @@ def create_labelling_app(
     output: Path | None = None,
     host: str = "127.0.0.1",
     words: bool = False,
+    labeller: str = "",
 ) -> FastAPI:
     """The app that labels a table, as `attrilens.label` does, and keeps its model saved.
 
     By default the model has the table's name, with ``.attrilens``.
     """
-    from attrilens.labelling.start import open_labelling
-    from attrilens.web import labelling_api
-    from attrilens.web.labelling_workspace import LabellingWorkspace, Messages
-
     messages, output = Messages(), output or Path(table).absolute().with_suffix(".attrilens")
-    work = open_labelling(table, images, schema, None, backbone, output, messages)
-    return _app(LabellingWorkspace(work, messages, words), host, labelling_api.router)
+    work = open_labelling(table, images, schema, None, backbone, output, labeller, messages)
+    teaching = Teaching(work, messages, words)
+    workspace = Workspace(output, work.images, work.table, labeller, teaching)
+    return _app(workspace, host, labelling_api.router)
 
 
 def _app(workspace: Workspace, host: str, *routers: APIRouter) -> FastAPI:
@@ -94,7 +99,7 @@ def _app(workspace: Workspace, host: str, *routers: APIRouter) -> FastAPI:
     )
     app.state.workspace = workspace
     app.add_middleware(Guard, host=host, upload_path=api.UPLOAD_PATH)
-    for router in api.router, class_api.router, *routers:
+    for router in api.router, class_api.router, review_api.router, *routers:
         app.include_router(router)
     swagger = Path(str(resources.files("fastapi_offline")), "static").glob("swagger-ui*")
     files = {path.name: path for path in [*STATIC.iterdir(), REPORT_STATIC / "theme.css", *swagger]}
@@ -116,9 +121,10 @@ def serve(
     labels: Path | None = None,
     host: str = "127.0.0.1",
     port: int = 8765,
+    labeller: str = "",
 ) -> None:
     """Run `create_app` until Ctrl-C. Port 0 takes any free port."""
-    run(lambda: create_app(model_file, images, labels, host), host, port)
+    run(lambda: create_app(model_file, images, labels, host, labeller), host, port)
 
 
 def run(make: Callable[[], FastAPI], host: str, port: int, browse: bool = False) -> None:
@@ -165,4 +171,5 @@ async def _bad_input(request: Request, error: Exception) -> JSONResponse:
         # FastAPI's own answer echoes the input, and fails on what JSON cannot hold, such as NaN.
         faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         detail = f"{listing(faults, 3)}. See /docs."
-    return JSONResponse({"detail": legible(detail)}, 422)
+    status = 409 if isinstance(error, UnknownSuspectError) else 422
+    return JSONResponse({"detail": legible(detail)}, status)

@@ -13,16 +13,18 @@ from attrilens.errors import InputError
 from attrilens.files import Stamp, stamp_of
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.depth import Levels
+from attrilens.labelling.review import Review
 from attrilens.model.batch import folder as existing_folder
 from attrilens.model.job import Job
 from attrilens.model.worded import sample_of
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
+from attrilens.web.audit import Audit
 from attrilens.web.gallery import Gallery, list_folder
 from attrilens.web.pictures import Pictures
-from attrilens.web.review import Review
 from attrilens.web.task import Task
 from attrilens.web.teacher import Teacher
+from attrilens.web.teaching import Teaching
 from attrilens.words.teacher import Sample
 
 
@@ -43,35 +45,55 @@ class Loaded:
 
 
 class Workspace:
-    """Shared by all requests. What it hands out is never changed, only replaced."""
+    """Shared by all requests. What it hands out is never changed, only replaced.
 
-    labelling = False
+    With `teaching`, the model file follows the table, and need not be there yet.
+    """
 
-    def __init__(self, model_file: Path, images: Path | None, labels: Path | None) -> None:
+    def __init__(
+        self,
+        model_file: Path,
+        images: Path | None,
+        labels: Path | None,
+        labeller: str = "",
+        teaching: Teaching | None = None,
+    ) -> None:
         self.model_file, self.images = Path(model_file).expanduser(), existing_folder(images)
         self.labels = self._find_labels() if labels is None else Path(labels).expanduser()
         if self.labels and not self.labels.exists():
             raise InputError(f"The table {labels} does not exist.")
         beside = self.labels and (self.labels if self.labels.is_dir() else self.labels.parent)
-        self.root = self.images or beside
-        self.pictures = Pictures(self.root)
-        self._lock = threading.Lock()
-        self._review: tuple[Stamp, ModelContents, Review, Task] | None = None
+        self.root, self.teaching = self.images or beside, teaching
+        self.pictures = teaching.pictures if teaching else Pictures(self.root)
+        self._labeller, self._lock = labeller, threading.Lock()
+        self._audit: Audit | None = None
         self._loaded = self._first()
-        self.teacher = Teacher(self._look)
+        self.teacher = Teacher(teaching.learn_words if teaching else self._look)
 
     def start(self) -> None:
         self._loaded.scan.start()
+        if self.teaching:
+            self.teaching.saver.start()
+            # Work that was begun with words goes on with them.
+            saved = self.current().saved
+            if self.teaching.words or (saved and saved.record.guessed is not None):
+                self.teacher.start()
 
     def close(self) -> None:
+        if self.teaching:
+            self.teaching.saver.close()
         self._loaded.scan.stop()
         self.teacher.stop()
-        if self._review:
-            self._review[3].stop()
+        if self._audit:
+            self._audit.task.stop()
 
     def current(self) -> Loaded:
         """The model as its file has it now, or as it last was if the file cannot be read."""
         with self._lock:
+            teaching, scanned = self.teaching, self._loaded.scan.status.state == "done"
+            if teaching and scanned and teaching.work.features.pending:  # The table has new rows.
+                self._loaded = replace(self._loaded, scan=Task(teaching.read_pictures))
+                self._loaded.scan.start()
             if (stamp := stamp_of(self.model_file)) != self._loaded.stamp:
                 self._loaded = replace(self._loaded, stamp=stamp)
                 with suppress(InputError):
@@ -80,30 +102,29 @@ class Workspace:
 
     def levels(self) -> Levels:
         """The scale on which the model sees deep pictures, to show them the same way."""
-        backbone = self._loaded.model.backbone
+        backbone = self.teaching.pool.backbone if self.teaching else self._loaded.model.backbone
         return backbone.levels if backbone else {}
 
-    def review(self) -> tuple[Review, Task]:
+    def audit(self) -> Audit:
         """The audit of the table as it is now. The first call starts it."""
         if self.labels is None:
             raise HTTPException(404, "There is no table to audit. Start the app with --labels.")
-        model, stamp = self.current().model, stamp_of(self.labels)
+        model = self.current().model
         with self._lock:
-            last = self._review
-            same = (
-                last
-                and last[1].same_training(model)
-                and last[1].classes.names == model.classes.names
-            )
-            if last is None or last[0] != stamp or not same:
-                if last:
-                    last[3].stop()
-                review = Review(self.labels, self.images, model, self.pictures)
-                self._review = last = stamp, model, review, Task(review.run)
-                last[3].start()
-            return last[2:]
+            if self._audit is None or not self._audit.is_current(model):
+                if self._audit:
+                    self._audit.task.stop()
+                self._audit = Audit(model, self.labels, self.images, self._labeller)
+                self._audit.task.start()
+            return self._audit
+
+    def last_review(self) -> Review:
+        """The review whose suspects were last listed. It follows the table's later changes."""
+        return (self._audit or self.audit()).review
 
     def _first(self) -> Loaded:
+        if teaching := self.teaching:
+            return Loaded(None, None, teaching.gallery, Task(teaching.read_pictures))
         stamp, model = stamp_of(self.model_file), read_model(self.model_file)
         if self.images or self.labels:
             model.own_backbone()
@@ -111,6 +132,9 @@ class Workspace:
 
     def _following(self, model: ModelContents) -> Loaded:
         """The next state, now that the file holds `model`."""
+        if self.teaching:
+            fits = model.backbone == self.teaching.pool.backbone
+            return replace(self._loaded, saved=model if fits else None)
         if model.backbone == self._loaded.model.backbone:
             return replace(self._loaded, saved=model)
         self._loaded.scan.stop()

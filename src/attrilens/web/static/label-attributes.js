@@ -40,6 +40,15 @@ function row(attribute, staying) {
     h("button.quiet", { "aria-label": `Edit ${name}`, onclick: () => edit(name) }, "Edit"));
 }
 
+/** An offer to add the values that were typed in the table. */
+function offer({ name, kind, new_values: values }) {
+  const onclick = () => call("label/attributes", { name, kind, values }).then(hooks.changed, complain);
+  const listed = values.slice(0, 5).map((value) => `"${value}"`).join(", ") + (values.length > 5 ? ` and ${values.length - 5} more` : "");
+  return h("div.notice", {},
+    h("p", {}, `The table has ${listed} under ${name}. Until that is added or corrected, those cells count as unknown.`),
+    h("button.button", { onclick }, `Add to ${name}`));
+}
+
 export function show(next, staying) {
   const first = !attributes.length;
   attributes = next;
@@ -49,6 +58,7 @@ export function show(next, staying) {
   $("#label").classList.toggle("unnamed", !next.length);
   if (first && !next.length && !$("#side").contains(document.activeElement)) newName.focus({ preventScroll: true });
   filteredList(card, next.map((attribute) => row(attribute, staying)));
+  fill($("#new-value-offers"), next.filter((attribute) => attribute.new_values.length).map(offer));
   if (label) [...card.querySelectorAll("button")].find((button) => button.ariaLabel === label)?.focus();
   const sum = (figure) => next.reduce((total, attribute) => total + attribute[figure], 0);
   const left = sum("pages") ? `about ${count(sum("pages"), "page")} to go` : "no more pages are needed";

@@ -32,17 +32,17 @@ const valueAt = (place) => (Object.hasOwn(draft.values, keyAt(place)) ? draft.va
 const codeOf = (place) => String(place + 1).padStart(String(choicesOf(draft.page).length).length, "0");
 
 /** A page with the answers that it starts from. Pictures with one guess come together. */
-export function draftOf(page, undone = false) {
+export function draftOf(page) {
   const rank = ({ guess }) => choicesOf(page).findIndex((choice) => holds(guess, choice)) >>> 0;
   page.pictures.sort((a, b) => rank(a) - rank(b));
-  const values = page.pictures.map(({ key, guess }) => [key, undone ? guess : (guess ?? blankOf(page.kind))]);
-  return { page, undone, touched: undone, values: Object.fromEntries(values) };
+  const values = page.pictures.map(({ key, guess }) => [key, page.undone ? guess : (guess ?? blankOf(page.kind))]);
+  return { page, touched: false, values: Object.fromEntries(values) };
 }
 
-function instruction({ page, undone }) {
+function instruction({ page }) {
   const how = { flag: "Tap each picture where it is so.", tags: "Choose a value, and tap each picture that has it." }[page.kind]
     ?? "Choose a value and tap its pictures, or type the numbers.";
-  if (undone) return "These answers were taken back. Correct them, and save the page again.";
+  if (page.undone) return "These answers were taken back. Correct them and save the page again, or redo it as it was.";
   if (page.random) return `${how} These were drawn at random to measure the model, so it shows no guess.`;
   return page.pictures.some(({ guess }) => guess !== null)
     ? "The model's guesses are marked. Fix the wrong ones."

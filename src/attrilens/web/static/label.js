@@ -9,9 +9,9 @@ const RETRY_MS = 500;
 let model;
 let busy = false;
 let timer;
-// What this tab is doing, which a reload keeps: what it stays on, the ids of its saved pages, and
-// the pages that were undone on the way back, each with its answers.
-let place = { stay: {}, saved: [], ahead: [], draft: null };
+// What this tab is doing, which a reload keeps: the name under which the log knows its pages, what
+// it stays on, and the pages that were begun and left, each with its answers.
+let place = { session: crypto.getRandomValues(new Uint32Array(2)).join("-"), stay: {}, ahead: [], draft: null };
 
 const keep = () => sessionStorage.setItem(`labelling ${model.table}`, JSON.stringify(place));
 
@@ -26,26 +26,46 @@ const refreshAttributes = latest(
   (progress) => {
     tell([...progress.notes, progress.unsaved].filter(Boolean));
     attributes.show(progress.attributes, place.stay.attribute);
-    follow(progress.attributes);
+    $("#redo").hidden = !progress.undone;
+    $("#redo").textContent = progress.undone > 1 ? `Redo page (${progress.undone})` : "Redo page";
+    follow(progress.attributes).catch(complain);
   },
 );
 
-/** Keep the page in step with attributes that were added or changed, here or elsewhere. */
-function follow(list) {
-  const own = (name) => list.find((attribute) => attribute.name === name);
-  if (place.stay.attribute && !own(place.stay.attribute)) place.stay = {};
-  const page = place.draft?.page;
-  const fits = (page) => own(page.attribute)?.kind === page.kind && page.values.every((v) => own(page.attribute).values.includes(v));
-  place.ahead = place.ahead.filter((draft) => fits(draft.page));
+/** Give a draft the present names of its attribute and values. False if it is no longer asked. */
+async function rename(draft, list) {
+  const { page } = draft;
+  const same = ({ name, kind, values }) => JSON.stringify([name, kind, values]) === JSON.stringify([page.attribute, page.kind, page.values]);
+  if (list.some(same)) return true;
+  const names = await call("label/names", { attribute: page.attribute, revision: page.revision ?? "" });
+  if (names?.kind !== page.kind) return false;
+  const renamed = new Map(Object.entries(names.renamed));
+  const now = (value) => {
+    if (Array.isArray(value)) return [...new Set(value.map(now).filter(Boolean))];
+    return typeof value === "string" ? renamed.get(value) : value;
+  };
+  if (place.stay.attribute === page.attribute) place.stay.attribute = names.attribute;
+  Object.assign(page, { attribute: names.attribute, values: names.values, revision: names.revision });
+  for (const picture of page.pictures) picture.guess = now(picture.guess) ?? null;
+  draft.values = Object.fromEntries(Object.entries(draft.values).map(([key, value]) => [key, now(value)]));
+  if (draft === place.draft) display(draft);
+  return true;
+}
+
+/** Keep the pages in step with attributes that were added or changed, here or elsewhere. */
+async function follow(list) {
+  for (const draft of [place.draft, ...place.ahead].filter(Boolean)) {
+    if (await rename(draft, list)) continue;
+    place.ahead = place.ahead.filter((other) => other !== draft);
+    if (draft === place.draft) display(null);
+  }
+  if (!list.some(({ name }) => name === place.stay.attribute)) place.stay = {};
   if (!list.length) {
     display(null);
     grid.invite(model);
-  } else if (!page || !fits(page)) {
+  } else if (!place.draft) {
     if (!busy) exclusively(turn);
-  } else if (own(page.attribute).values.length > page.values.length || !grid.isShowing(place.draft)) {
-    page.values = own(page.attribute).values;
-    display(place.draft);
-  }
+  } else if (!grid.isShowing(place.draft)) display(place.draft);
 }
 
 function display(draft) {
@@ -54,13 +74,15 @@ function display(draft) {
   const { attribute, query } = place.stay;
   $("#leave").hidden = !attribute;
   $("#leave").textContent = `Leave ${query ? "the search" : attribute}`;
-  if (draft) grid.show(draft, { changed: keep, zoom: (at) => zoom(draft, at, attributes.list(), refreshAttributes) });
+  if (draft) grid.show(draft, { changed: keep, zoom: (at) => zoom(draft, at, attributes.list(), place.session, refreshAttributes) });
 }
 
 async function turn() {
   clearTimeout(timer);
-  if (place.ahead.length) return display(place.ahead.pop());
-  const { page, waiting, notes } = await call("label/page", place.stay);
+  const { attribute, query } = place.stay;
+  const begun = query ? -1 : place.ahead.findLastIndex(({ page }) => !attribute || page.attribute === attribute);
+  if (begun >= 0) return display(place.ahead.splice(begun, 1)[0]);
+  const { page, waiting, notes } = await call("label/page", { ...place.stay, session: place.session });
   tell(notes);
   display(page && grid.draftOf(page));
   if (page) return;
@@ -87,40 +109,56 @@ async function exclusively(action) {
 const save = () => exclusively(async () => {
   if (!place.draft || !grid.isReady()) return;
   const { page, values } = place.draft;
-  const answers = { attribute: page.attribute, random: page.random, values };
-  const { id, notes } = await call("label/answers", answers).catch((error) => {
+  const { attribute, random, chosen, revision } = page;
+  const guessed = page.pictures.filter(({ guess }) => guess !== null).map(({ key }) => key);
+  const answers = { attribute, random, chosen, revision, guessed, values, session: place.session };
+  const { notes } = await call("label/answers", answers).catch((error) => {
     refreshAttributes();
     throw error;
   });
   tell(notes);
-  if (id) place.saved.push(id);
   display(null);
   grid.say("Saved", "");
   await turn();
   refreshAttributes();
 });
 
-const undo = () => exclusively(async () => {
-  const { page, notes } = await call("label/undo", { id: place.saved.at(-1) ?? null });
-  place.saved.pop();
-  tell(notes);
-  if (!page) throw new Error("There is no page to undo. Pages from before a renaming stay as they are.");
+/** Leave the page in hand. One that has been worked on comes back later. */
+function setAside() {
   if (place.draft?.touched) place.ahead.push(place.draft);
-  display(grid.draftOf(page, true));
+  display(null);
+}
+
+const undo = () => exclusively(async () => {
+  const { page, notes } = await call("label/undo", { session: place.session });
+  tell(notes);
+  if (!page) throw new Error("There is no page to undo.");
+  setAside();
+  display(grid.draftOf(page));
   refreshAttributes();
 });
 
-function stay(wanted) {
-  if (place.draft?.touched && !confirm("Leave this page without saving its answers?")) return;
+const redo = () => exclusively(async () => {
+  if (place.draft?.page.undone && place.draft.touched && !confirm("Redo the page as it was, without your changes to it?")) return;
+  const { attribute, keys, notes } = await call("label/redo", { session: place.session });
+  tell(notes);
+  if (!attribute) throw new Error("There is no page to redo.");
+  setAside();
+  place.ahead = place.ahead.filter(({ page }) => page.attribute !== attribute || !page.pictures.every(({ key }) => keys.includes(key)));
+  await turn();
+  refreshAttributes();
+});
+
+const stay = (wanted) => exclusively(async () => {
+  setAside();
   place.stay = wanted;
-  place.ahead = [];
-  exclusively(turn).then(refreshAttributes);
-}
+  await turn();
+}).then(refreshAttributes);
 
 export const refresh = refreshAttributes;
 
 export function setModel(next) {
-  if (!model && next.labelling) place = JSON.parse(sessionStorage.getItem(`labelling ${next.table}`)) ?? place;
+  if (!model && next.labelling) place = { ...place, ...JSON.parse(sessionStorage.getItem(`labelling ${next.table}`)) };
   model = next;
 }
 
@@ -136,6 +174,7 @@ addEventListener("stay", ({ detail }) => {
 });
 $("#next").addEventListener("click", save);
 $("#back").addEventListener("click", undo);
+$("#redo").addEventListener("click", redo);
 $("#leave").addEventListener("click", () => stay({}));
 $("#label-notes button").addEventListener("click", () => ($("#label-notes").hidden = true));
 addEventListener("keydown", (event) => {
@@ -143,7 +182,7 @@ addEventListener("keydown", (event) => {
   const elsewhere = event.target.matches("a, summary, button") && !event.target.closest("#tiles, #palette");
   const key = event.key.toLowerCase();
   if (event.ctrlKey || event.metaKey ? key === "z" : key === "u") {
-    if (!event.repeat) undo();
+    if (!event.repeat) (event.shiftKey ? redo : undo)();
   } else if (key === "enter" && !elsewhere) {
     if (!event.repeat) save();
   } else if (event.ctrlKey || event.metaKey || busy || !grid.press(event.key)) return;

@@ -139,7 +139,7 @@ async function download(form) {
 
 for (const filter of [only, $("#unchecked")]) filter.addEventListener("change", () => showFromTop());
 $("#apply").addEventListener("click", () => {
-  const question = `Write ${count(changes().length, "correction")} into ${model.table}? The old file is kept as ${model.table}.bak.`;
+  const question = `Write ${count(changes().length, "correction")} into ${model.table}? The old file is kept beside it, with .bak added to its name.`;
   if (confirm(question)) call("corrections/apply", {}).catch(complain).then(refresh);
 });
 more.addEventListener("click", () => $("button", showPage()).focus());
