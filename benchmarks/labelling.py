@@ -11,7 +11,7 @@ import pandas as pd
 
 import attrilens
 from attrilens.core.progress import silent
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 from benchmarks.harness import data_folder, figures
 from benchmarks.labelling_peers import STRATEGIES, picked_by
 
@@ -32,7 +32,7 @@ def run() -> Iterator[dict[str, str]]:
 def unlabelled(path: Path) -> tuple[pd.DataFrame, pd.DataFrame, dict]:
     """A table, the same without its labels, and a schema of its attributes."""
     truth = pd.read_csv(path, keep_default_na=False)
-    schema = read_labels(path, need_images=False).schema
+    schema = read_dataset(path, need_images=False).schema
     asked = {a.name: list(a.values) or "yes/no" for a in schema.attributes}
     return truth, truth.drop(columns=[*asked, "class", "label"], errors="ignore"), asked
 

@@ -13,7 +13,7 @@ import pytest
 from attrilens.errors import InputError
 from attrilens.files import atomic, refuse_overwrite, stamp_of
 from attrilens.io.tables.csv_output import csv_bytes, csv_text
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_names_stay_text_and_numbers_stay_numbers(tmp_path):
     assert '"a;=b"' in csv_text(frame)
     (tmp_path / "t.csv").write_bytes(b"".join(csv_bytes(frame)))
     assert (tmp_path / "t.csv").read_bytes().startswith(codecs.BOM_UTF8)
-    labels = read_labels(tmp_path / "t.csv", need_images=False)
+    labels = read_dataset(tmp_path / "t.csv", need_images=False)
     assert (labels.class_names, labels.schema.columns) == (tuple(names), ["=flag"])
 
 

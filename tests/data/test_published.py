@@ -11,7 +11,7 @@ from scipy.io import loadmat, savemat
 
 from attrilens.data.published import read_apascal, read_awa, read_awa_signatures, read_xlsa17
 from attrilens.errors import InputError
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.signatures import read_signatures
 
 
@@ -27,7 +27,7 @@ def test_apascal_equals_the_converted_tables(data, split, count):
 def test_ayahoo_keeps_every_class_attribute_and_box(data):
     found = read_apascal(data / "apascal", "yahoo")
     assert found.signatures.shape == (12, 64) and (found.signatures.max() == 0).sum() == 17
-    labels = read_labels(found.table, images=data)
+    labels = read_dataset(found.table, images=data)
     assert labels.schema.columns == list(found.signatures.columns) and len(labels.Y) == 2644
     assert [labels.pictures[i].box for i in (1525, 2210)] == [
         (30, 21, 31, 22),

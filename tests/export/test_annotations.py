@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import attrilens
 from attrilens.cli import main
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.table import read_table
 from tests.browser import MARKS, MARKUP
 
@@ -24,7 +24,7 @@ def trained(album):
 
 
 def assert_same_answers(path, album, said):
-    labels = read_labels(path, images=album / "images")
+    labels = read_dataset(path, images=album / "images")
     assert [picture.box for picture in labels.pictures] == [(2, 0, 60, 64)] * 8
     assert list(map(int, labels.carried.image_id)) == list(range(20, 28))
     assert [labels.class_names[c] for c in labels.y] == said["class"].tolist()
@@ -44,7 +44,7 @@ def test_answers_come_back_as_a_models_until_they_are_checked(
 ):
     content = trained.annotate(boxes, format, images=album / "images", anyway=True).decode()
     (path := tmp_path / "out").write_text(content)
-    labels = read_labels(path, images=album / "images")
+    labels = read_dataset(path, images=album / "images")
     assert np.isnan(labels.Y).all()
     assert (labels.y < 0).all()
     path.write_text(content.replace(unchecked, checked))

@@ -7,7 +7,7 @@ from attrilens.dataset.kinds import CHOICE
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.io.formats.opening import open_table
 from attrilens.io.tables.fill import fill_blanks
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 
 SHEET = """\
 sku,image,class,furry,tail,horn,colour,price
@@ -25,7 +25,7 @@ P = np.array([[0.9] * 3 + [0.2, 0.8]] * 3 + [[0.3] * 3 + [0.6, 0.4], [np.nan] * 
 
 
 def fill(source):
-    labels = read_labels(source, schema=SCHEMA)
+    labels = read_dataset(source, schema=SCHEMA)
     return labels, edited(source, labels).frame()
 
 
@@ -61,12 +61,12 @@ def test_the_models_cells_are_not_truth_until_the_user_makes_them_so(sheet):
     assert_array_equal(after.Y, before.Y)
     assert_array_equal(after.y, before.y)
     assert "11 cells" in after.notes[0]
-    assert read_labels(sheet).schema.columns[:3] == ["furry", "tail", "horn"]
-    assert not any("model" in name for name in read_labels(sheet).schema.columns)
+    assert read_dataset(sheet).schema.columns[:3] == ["furry", "tail", "horn"]
+    assert not any("model" in name for name in read_dataset(sheet).schema.columns)
     pd.testing.assert_frame_equal(again.iloc[:, :9], filled.iloc[:, :9])
 
     filled.loc[3, "furry"], filled.loc[4, "model_labelled"] = "No", ""
-    corrected = read_labels(filled, schema=SCHEMA)
+    corrected = read_dataset(filled, schema=SCHEMA)
     assert_array_equal(corrected.Y[2:4], [[0, *[np.nan] * 4], [0, 0, 0, 1, 0]])
     assert corrected.y.tolist() == [0, 0, -1, 0, -1]
 
@@ -87,7 +87,7 @@ def test_a_frame_keeps_its_types_and_gains_the_absent_columns():
     pd.testing.assert_frame_equal(filled.iloc[:, :3], original)
     assert filled["colour"].tolist() == ["red", "red", "red", "blue", ""]
     assert filled["class"].tolist() == ["cat"] * 4 + [""]
-    assert np.isnan(read_labels(filled, schema=SCHEMA).Y[:, 2:]).all()
+    assert np.isnan(read_dataset(filled, schema=SCHEMA).Y[:, 2:]).all()
 
 
 def test_a_cell_that_was_not_understood_is_left(sheet):

@@ -9,7 +9,7 @@ from PIL import Image
 
 import attrilens
 from attrilens.errors import InputError
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 
 WIDTH, HEIGHT = 200, 80
 ROWS = [
@@ -29,7 +29,7 @@ def _folder(tmp_path, monkeypatch):
 
 
 def check(source, boxes=True, classes=True, attributes=True, images="images"):
-    labels = read_labels(source, images=images)
+    labels = read_dataset(source, images=images)
     order = np.argsort([int(picture.source.stem) for picture in labels.pictures])
     assert all(picture.source.is_file() for picture in labels.pictures)
     expected = [(x, y, x + w, y + h) if boxes else None for _, _, x, y, w, h, *_ in ROWS]
@@ -74,7 +74,7 @@ def test_cocos_crowds_are_passed_over_with_a_note(tmp_path, number):
     document = coco_with(
         {"bbox": [0, 0, 90, 70], "iscrowd": number(1)}, {"bbox": [5, 5, 9, 9], "iscrowd": number(0)}
     )
-    labels = read_labels(written(tmp_path, "coco.json", document))
+    labels = read_dataset(written(tmp_path, "coco.json", document))
     assert [picture.box for picture in labels.pictures] == [(5, 5, 14, 14)]
     assert "1 crowds in coco.json were passed over." in labels.notes
 
@@ -106,7 +106,7 @@ TURNED_CVAT = """<annotations><image name="0.png">
     ids=["coco", "cvat", "cvat at a slant", "label studio", "via"],
 )
 def test_a_turned_box_gives_the_upright_box_round_it(tmp_path, document, expected):
-    labels = read_labels(written(tmp_path, "export.txt", document), images="images")
+    labels = read_dataset(written(tmp_path, "export.txt", document), images="images")
     assert [picture.box for picture in labels.pictures] == [expected]
 
 
@@ -159,8 +159,8 @@ def test_boxes_however_they_are_written(columns):
 def test_one_cell_of_four_numbers_is_settled_by_a_schema():
     table = TRUTH.drop(columns=list("xywh")).assign(bbox=[f"[{i}, 2, 40, 30]" for i in range(12)])
     with pytest.raises(InputError, match="boxes = "):
-        read_labels(table, images="images")
-    labels = read_labels(table, images="images", declared={"_table": {"boxes": "corner and size"}})
+        read_dataset(table, images="images")
+    labels = read_dataset(table, images="images", declared={"_table": {"boxes": "corner and size"}})
     assert labels.pictures[3].box == (3, 2, 43, 32)
 
 
@@ -178,19 +178,19 @@ def test_an_attribute_that_rows_spell_differently_is_one_attribute(tmp_path):
     check(written(tmp_path, "rows.json", rows), boxes=False, classes=False)
     rows[3]["colour"] = "green"
     with pytest.raises(InputError, match="duplicate columns"):
-        read_labels(written(tmp_path, "rows.json", rows))
+        read_dataset(written(tmp_path, "rows.json", rows))
 
 
 @pytest.mark.parametrize("first_line", ["// exported on Monday", "```json"])
 def test_json_after_another_line_is_refused_as_json(tmp_path, first_line):
     with pytest.raises(InputError, match=r"looks like JSON.* line 1 column 1"):
-        read_labels(written(tmp_path, "rows.json", first_line + '\n[{"image": "0.png"}]'))
+        read_dataset(written(tmp_path, "rows.json", first_line + '\n[{"image": "0.png"}]'))
 
 
 def test_a_shops_option_takes_its_name():
     names = {"Handle": TRUTH.index.astype(str) + "-toy", "Image Src": TRUTH["image"]}
     table = pd.DataFrame(names | {"Option1 Name": "Colour", "Option1 Value": TRUTH["colour"]})
-    assert [a.name for a in read_labels(table, need_images=False).schema.attributes] == ["Colour"]
+    assert [a.name for a in read_dataset(table, need_images=False).schema.attributes] == ["Colour"]
 
 
 def test_train_and_test_folders_are_splits(tmp_path):
@@ -200,7 +200,7 @@ def test_train_and_test_folders_are_splits(tmp_path):
         )
         (tmp_path / "images" / name).rename(folder / name)
     for part, count in ("training", 8), ("evaluation", 4):
-        labels = read_labels(tmp_path / "set", part=part)
+        labels = read_dataset(tmp_path / "set", part=part)
         assert (len(labels.y), labels.class_names) == (count, ("cat", "dog"))
 
 
@@ -223,14 +223,14 @@ def test_several_tables_train_the_model_of_the_whole(album):
 def test_files_that_datumaro_wrote(data, path, classes):
     if not (source := data.parent / "inputs/published" / path).exists():
         pytest.skip("Datumaro's test files are not beside the data sets")
-    labels = read_labels(source)
+    labels = read_dataset(source)
     assert len(labels.class_names) == classes
     assert any(picture.box for picture in labels.pictures)
 
 
 def test_a_tools_own_flag_gives_way_to_the_users_attribute(tmp_path):
     rows = [{"image": r.image, "occluded": False, "Occluded": r.furry} for r in TRUTH.itertuples()]
-    labels = read_labels(written(tmp_path, "rows.json", rows), images="images")
+    labels = read_dataset(written(tmp_path, "rows.json", rows), images="images")
     assert labels.Y.T.tolist() == [TRUTH.furry.tolist()]
 
 
@@ -250,25 +250,25 @@ POTS = ["chipped", "glazed", "has_lid", "painted"]
 def test_layouts_that_people_use(data, path, columns):
     if not (source := data.parent / "inputs" / path).exists():
         pytest.skip("the sample layouts are not beside the data sets")
-    assert read_labels(source).schema.columns == columns
+    assert read_dataset(source).schema.columns == columns
 
 
 def test_navy_blue_stays_whole_among_tags_with_spaces_between():
     tags = ["navy blue", "zip", "fur", "navy blue zip", "fur navy blue", "zip fur"] * 4
-    labels = read_labels(pd.DataFrame({"tags": tags}), need_images=False)
+    labels = read_dataset(pd.DataFrame({"tags": tags}), need_images=False)
     assert labels.schema.columns == ["tags=fur", "tags=navy blue", "tags=zip"]
 
 
 def test_a_products_tags_hold_for_all_of_its_rows():
     table = pd.DataFrame({"Handle": np.repeat([*"abcdef"], 2), "Image Src": TRUTH.image})
-    labels = read_labels(table.assign(Tags=["zip, fur", "", "zip", ""] * 3), images="images")
+    labels = read_dataset(table.assign(Tags=["zip, fur", "", "zip", ""] * 3), images="images")
     assert labels.Y[:, labels.schema.find("Tags=fur")].tolist() == [1, 1, 0, 0] * 3
 
 
 def test_minus_one_is_unknown_and_yeses_alone_teach_nothing():
     X = np.random.default_rng(0).normal(size=(40, 3))
     table = pd.DataFrame({"crack": [1, 0, -1, None] * 10})
-    assert np.isnan(read_labels(table, need_images=False).Y[:, 0]).tolist() == [0, 0, 1, 1] * 10
+    assert np.isnan(read_dataset(table, need_images=False).Y[:, 0]).tolist() == [0, 0, 1, 1] * 10
     table = pd.DataFrame({"crack": [1, 0, 1, None] * 10, "flawless": [None, 1, None, None] * 10})
     assert (
         attrilens.train(table, features=X).predict(features=X).tags.str.contains("flawless").mean()

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from attrilens.io.inputs import read_inputs
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 
 NAMES = [f"{number}.png" for number in range(4)]
 BOX = (10, 20, 60, 40)
@@ -90,7 +90,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 def test_pictures_come_from_the_named_folder(layout, source, kept_in):
     layout()
     expected = [(path, BOX) for path in draw(kept_in)]
-    labels = read_labels(source, images=Path("photos"))
+    labels = read_dataset(source, images=Path("photos"))
     assert labels.class_names == ("cat",)
     for pictures in labels.pictures, read_inputs(source, images=Path("photos"))[0]:
         assert [(picture.source, picture.box) for picture in pictures] == expected
@@ -101,20 +101,20 @@ def test_the_named_folder_comes_before_the_exports_own():
     own, named = draw("set/images"), draw("photos")
     Path("empty").mkdir()
     for images, expected in (None, own), (Path("photos"), named), (Path("empty"), own):
-        assert [p.source for p in read_labels("set", images=images).pictures] == expected
+        assert [p.source for p in read_dataset("set", images=images).pictures] == expected
 
 
 def test_class_folders_keep_their_own_pictures():
     own = draw("set/cat")
     draw("pool")
-    assert [p.source for p in read_labels("set", images=Path("pool")).pictures] == own
+    assert [p.source for p in read_dataset("set", images=Path("pool")).pictures] == own
 
 
 def test_two_splits_with_the_same_names_never_share_a_file():
     coco("set/train/_annotations.coco.json")
     coco("set/valid/_annotations.coco.json")
     draw("photos")
-    pictures = read_labels("set", images=Path("photos")).pictures
+    pictures = read_dataset("set", images=Path("photos")).pictures
     assert len({picture.source for picture in pictures}) == 8
 
 
@@ -131,4 +131,4 @@ def test_a_folder_of_annotations_without_boxes_can_be_predicted_on():
 def test_pictures_in_their_usual_place_need_not_be_named(layout, source, pictures):
     layout()
     expected = draw(pictures)
-    assert [picture.source for picture in read_labels(source).pictures] == expected
+    assert [picture.source for picture in read_dataset(source).pictures] == expected

@@ -10,18 +10,18 @@ from numpy.testing import assert_array_equal
 from attrilens.dataset.kinds import CHOICE, TAGS
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.errors import InputError
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 
 nan = np.nan
 
 
 def read(columns, **options):
-    return read_labels(pd.DataFrame(columns), need_images=False, **options)
+    return read_dataset(pd.DataFrame(columns), need_images=False, **options)
 
 
 def read_text(tmp_path, text, **options):
     (tmp_path / "t.csv").write_text(text, encoding="utf-8")
-    return read_labels(tmp_path / "t.csv", need_images=False, **options)
+    return read_dataset(tmp_path / "t.csv", need_images=False, **options)
 
 
 @pytest.mark.parametrize(
@@ -198,13 +198,13 @@ def test_export_details_as_wide_as_the_table(tmp_path):
 
 def test_columns_that_may_have_been_meant_otherwise_get_a_note():
     frame = pd.DataFrame({"image": ["a.jpg", "b.jpg"], "class": [0, 1], "x1": [5, 90]})
-    second, first = read_labels(frame).notes
+    second, first = read_dataset(frame).notes
     assert "--class-column" in first
     assert "xmin, ymin" in second
 
 
 def test_a_row_without_an_image_is_passed_over():
-    labels = read_labels(pd.DataFrame({"image": ["a.jpg", None], "class": ["cat", "dog"]}))
+    labels = read_dataset(pd.DataFrame({"image": ["a.jpg", None], "class": ["cat", "dog"]}))
     assert labels.class_names == ("cat",)
     assert "name no image" in labels.notes[0]
 
@@ -213,7 +213,7 @@ def test_a_folder_of_classes(tmp_path):
     for name in "1/b.JPG", "1/more/c.png", "0/a.jpg", "0/.a.jpg", "0/a.txt", "loose.jpg":
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    labels = read_labels(tmp_path)
+    labels = read_dataset(tmp_path)
     assert labels.carried["image"].tolist() == ["0/a.jpg", "1/b.JPG", "1/more/c.png", "loose.jpg"]
     assert (labels.class_names, labels.y.tolist()) == (("0", "1"), [0, 1, 1, -1])
     assert all(picture.source.is_file() for picture in labels.pictures)
@@ -233,14 +233,14 @@ def test_row_order_changes_nothing(rows, random):
 
 
 def test_real_tables(data):
-    labels = read_labels(data / "apascal/train.csv", images=data / "apascal/images")
+    labels = read_dataset(data / "apascal/train.csv", images=data / "apascal/images")
     plain = pd.read_csv(data / "apascal/train.csv")
     assert labels.schema.columns == list(plain.columns[6:])
     assert_array_equal(labels.Y, plain.iloc[:, 6:])
     assert_array_equal([picture.box for picture in labels.pictures], plain.iloc[:, 2:6])
     assert len(set(labels.groups)) == plain["image"].nunique()
 
-    labels = read_labels(data / "wbcatt/train.csv", images=data / "wbcatt/images")
+    labels = read_dataset(data / "wbcatt/train.csv", images=data / "wbcatt/images")
     plain = pd.read_csv(data / "wbcatt/train.csv")
     assert [attribute.name for attribute in labels.schema.attributes] == list(plain.columns[2:])
     nil = labels.Y[:, labels.schema.find("granule_type=nil")]

@@ -7,7 +7,7 @@ import pytest
 from attrilens.errors import InputError
 from attrilens.io.formats.opening import open_table
 from attrilens.io.tables.declared import read_schema
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_sparse_export_of_a_usual_size_is_read(tmp_path):
 def test_thousands_of_tags_are_passed_over_as_in_a_csv(tmp_path):
     rows = [{"image": f"{i}.jpg", "furry": i % 2, "tags": [f"a{i}", f"b{i}"]} for i in range(2600)]
     (tmp_path / "rows.json").write_text(json.dumps(rows))
-    labels = read_labels(tmp_path / "rows.json", need_images=False)
+    labels = read_dataset(tmp_path / "rows.json", need_images=False)
     assert [attribute.name for attribute in labels.schema.attributes] == ["furry"]
     assert dict(labels.readings)["tags"].startswith("passed over")
 

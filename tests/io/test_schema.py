@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import attrilens
 from attrilens import InputError
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.schema_file import schema_text
 
 nan = np.nan
@@ -30,7 +30,7 @@ def sheet(tmp_path):
 
 
 def test_a_begun_sheet_is_read_as_declared(sheet):
-    labels = read_labels(sheet, declared=SCHEMA | {"wet": {"words": "a wet coat"}})
+    labels = read_dataset(sheet, declared=SCHEMA | {"wet": {"words": "a wet coat"}})
     assert labels.schema.columns[:4] == ["furry", "colour=red", "colour=blue", "colour=green"]
     assert_array_equal(labels.Y[[0, 3]], [[1, 1, 0, 0, nan, nan], [nan] * 6])
     assert labels.schema.attributes[-1].words == "a wet coat"
@@ -38,14 +38,14 @@ def test_a_begun_sheet_is_read_as_declared(sheet):
 
 def test_the_file_beside_a_table_is_read_unasked_and_the_rest_is_guessed(sheet):
     sheet.with_name("t.schema.toml").write_text('\ufefffurry = "yes/no"\ncolour = "ignore"\n')
-    labels = read_labels(sheet)
+    labels = read_dataset(sheet)
     assert_array_equal(labels.Y, [[1], [1], [1], [nan]])
     assert labels.class_names == ("cat", "dog")
 
 
 def test_a_few_values_in_a_begun_column_are_not_taken_for_ids(sheet):
     sheet.write_text(BEGUN + "".join(f"{i}.jpg,cat,,,,\n" for i in range(9)))
-    assert "colour=red" in read_labels(sheet).schema.columns
+    assert "colour=red" in read_dataset(sheet).schema.columns
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_few_values_in_a_begun_column_are_not_taken_for_ids(sheet):
 )
 def test_what_is_declared_is_not_guessed(cells, entry, expected):
     table = pd.DataFrame({"image": ["a.jpg", "b.jpg", "c.jpg"], "a": cells})
-    assert_array_equal(read_labels(table, declared={"a": entry}).Y, expected)
+    assert_array_equal(read_dataset(table, declared={"a": entry}).Y, expected)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_what_is_declared_is_not_guessed(cells, entry, expected):
 )
 def test_what_does_not_fit_is_named(sheet, schema, message):
     with pytest.raises(InputError, match=message):
-        read_labels(sheet, declared=schema)
+        read_dataset(sheet, declared=schema)
 
 
 def test_a_model_reads_later_tables_by_its_schema(fresh, tmp_path):
@@ -117,7 +117,7 @@ def test_a_written_guess_reads_as_the_guess_did(kinds, seed):
     }
     table = pd.DataFrame({"image": [f"{i}.jpg" for i in range(30)], "id": range(30)} | columns)
     schema = tomllib.loads(schema_text(table))
-    guessed, declared = read_labels(table), read_labels(table, declared=schema)
+    guessed, declared = read_dataset(table), read_dataset(table, declared=schema)
     assert (schema["id"], declared.schema.columns) == ("ignore", guessed.schema.columns)
     # Among ticks, a guess may leave more rows unknown than a rule can.
     known = ~np.isnan(guessed.Y)

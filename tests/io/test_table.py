@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from attrilens.errors import InputError
 from attrilens.io.tables import sheets, table
-from attrilens.io.tables.labels import read_labels
+from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.table import read_table
 
 CLEAN = """\
@@ -71,19 +71,19 @@ TEXTS = {
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
 def test_layouts(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text.encode())
-    assert_clean(read_labels(tmp_path / "t.csv"))
+    assert_clean(read_dataset(tmp_path / "t.csv"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(tmp_path, encoding):
     (tmp_path / "t.CSV").write_bytes(CLEAN.encode(encoding))
-    assert_clean(read_labels(tmp_path / "t.CSV"))
+    assert_clean(read_dataset(tmp_path / "t.CSV"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_one_accent_at_the_end_of_a_long_file(tmp_path, encoding):
     (tmp_path / "t.csv").write_bytes(("class\n" + "dog\n" * 20_000 + "café\n").encode(encoding))
-    assert read_labels(tmp_path / "t.csv", need_images=False).class_names == ("café", "dog")
+    assert read_dataset(tmp_path / "t.csv", need_images=False).class_names == ("café", "dog")
 
 
 @pytest.mark.parametrize(
@@ -101,12 +101,12 @@ def test_one_accent_at_the_end_of_a_long_file(tmp_path, encoding):
     ],
 )
 def test_frames(change):
-    assert_clean(read_labels(change(frame())))
+    assert_clean(read_dataset(change(frame())))
 
 
 def test_a_few_chinese_words_are_not_taken_for_cp1252(tmp_path):
     (tmp_path / "t.csv").write_bytes(CLEAN.replace("dog", "玻炒订尺").encode())
-    assert read_labels(tmp_path / "t.csv").class_names == ("café", "玻炒订尺")
+    assert read_dataset(tmp_path / "t.csv").class_names == ("café", "玻炒订尺")
 
 
 def test_a_merged_cell_speaks_for_each_of_its_rows(tmp_path):
@@ -116,19 +116,19 @@ def test_a_merged_cell_speaks_for_each_of_its_rows(tmp_path):
     book.active.merge_cells("A1:H1")
     book.active.merge_cells("B4:B5")
     book.save(tmp_path / "t.xlsx")
-    assert_clean(read_labels(tmp_path / "t.xlsx"))
+    assert_clean(read_dataset(tmp_path / "t.xlsx"))
 
 
 def test_parquet(tmp_path):
     frame().set_index("image").to_parquet(tmp_path / "t.parquet")
-    assert_clean(read_labels(tmp_path / "t.parquet"))
+    assert_clean(read_dataset(tmp_path / "t.parquet"))
 
 
 def test_workbook_with_a_cover_and_an_offset(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         pd.DataFrame({"Read me": ["first"]}).to_excel(book, sheet_name="Cover", index=False)
         frame().to_excel(book, sheet_name="Data", startrow=2, startcol=1, index=False)
-    labels = read_labels(tmp_path / "t.xlsx")
+    labels = read_dataset(tmp_path / "t.xlsx")
     assert_clean(labels)
     assert labels.lines.tolist() == [4, 5, 6, 7]
     assert "'Data'" in labels.notes[0]
@@ -158,7 +158,7 @@ def test_workbook_with_a_cover_and_an_offset(tmp_path):
 def test_refusals_name_the_place(tmp_path, text, message):
     (tmp_path / "t.csv").write_bytes(text.encode())
     with pytest.raises(InputError, match=message):
-        read_labels(tmp_path / "t.csv")
+        read_dataset(tmp_path / "t.csv")
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv", "absent.csv"])
@@ -166,7 +166,7 @@ def test_files_that_are_not_tables(tmp_path, name):
     if name != "absent.csv":
         (tmp_path / name).write_bytes(bytes(range(256)) * 3)
     with pytest.raises(InputError, match=name):
-        read_labels(tmp_path / name)
+        read_dataset(tmp_path / name)
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS", "MAX_DISTINCT"])
@@ -223,7 +223,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces, need_images):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_bytes("".join(pieces).encode())
     try:
-        labels = read_labels(path, need_images=need_images)
+        labels = read_dataset(path, need_images=need_images)
     except InputError as error:
         assert "any.csv" in str(error)
     else:

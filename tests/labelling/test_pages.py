@@ -58,7 +58,9 @@ def test_a_later_training_on_the_table_is_as_honest(desk):
     work = desk.open(dict.fromkeys("abc", "yes/no"))
     desk.answer(work, 54)
     honest = attrilens.train(desk.path, features=desk.X)
-    naive = attrilens.train(desk.read().drop(columns="random_order"), features=desk.X)
+    naive = attrilens.train(
+        desk.read().drop(columns=["random_order", "attrilens_row"]), features=desk.X
+    )
     true = honest.evaluate(desk.truth, features=desk.X)["mean_auc"]
     assert abs(honest.summary["validation"]["mean_auc"] - true) < 0.03
     assert naive.summary["validation"]["mean_auc"] < true - 0.06
@@ -116,7 +118,7 @@ def test_a_small_table_is_labelled_to_its_end(desk):
     while page := work.ask():
         work.answer(page, desk.right(page))
     assert desk.read()["colour"].tolist() == desk.truth["colour"].tolist()
-    assert work.progress().random.tolist() == [30] * 4
+    assert work.progress().random.tolist() == [24] * 4  # The last page showed guesses.
 
 
 def test_filling_marks_its_cells_and_teaches_nothing(desk):

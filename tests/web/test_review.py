@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import attrilens
-from attrilens.web import review
+from attrilens.labelling import review
 from attrilens.web.pictures import short_hash
 from tests.browser import MARKS
 

@@ -155,7 +155,9 @@ def _counted(
             levels[j] = ranked[(SHARES_ABOVE * (len(rows) - 1)).astype(int)]
             last = np.searchsorted(-ranked, -levels[j], "right") - 1
             rate = (weight[rows] * ~right[rows, j]).cumsum() / weight[rows].cumsum()
-            answers[j] = first.cumsum()[last]
+            # Unequal weights make the answers worth fewer: Kish's effective sample size.
+            worth = weight[rows].cumsum() ** 2 / (weight[rows] ** 2).cumsum()
+            answers[j] = first.cumsum()[last] * worth[last] / (last + 1)
             errors[j] = answers[j] * rate[last]
     return levels, answers, errors
 

@@ -23,6 +23,8 @@ class Targets:
     groups : (n,) rows that share a number stay in one cross-validation fold.
     validation : (n, m + 1) which labels, with the class last, are in the validation sample: drawn
         at random, and not picked by a model. None if all are.
+    sampling_weight : (n,) how many pictures each row of that sample stands for, with a mean near 1.
+        None if they all stand for as many.
     """
 
     Y: np.ndarray
@@ -31,6 +33,7 @@ class Targets:
     weight: np.ndarray
     groups: np.ndarray
     validation: np.ndarray | None = None
+    sampling_weight: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -43,6 +46,7 @@ class Targets:
             weight=self.weight[rows],
             groups=self.groups[rows],
             validation=None if self.validation is None else self.validation[rows],
+            sampling_weight=None if self.sampling_weight is None else self.sampling_weight[rows],
         )
 
     @property
@@ -59,13 +63,20 @@ class Targets:
     def without_classes(self) -> Self:
         return replace(self, y=np.full(len(self), -1), n_classes=0)
 
+    @property
+    def validation_weight(self) -> np.ndarray:
+        """How much each row (n,) counts in figures and in calibration."""
+        return self.weight if self.sampling_weight is None else self.weight * self.sampling_weight
+
     def validation_sample(self) -> Self:
         """The same, with each label outside the validation sample made unknown."""
         if self.validation is None:
             return self
         Y = np.where(self.validation[:, :-1], self.Y, np.nan)
         y = np.where(self.validation[:, -1], self.y, -1)
-        return replace(self, Y=Y, y=y, validation=None)
+        return replace(
+            self, Y=Y, y=y, weight=self.validation_weight, validation=None, sampling_weight=None
+        )
 
     def matrix(self) -> np.ndarray:
         """The attributes beside a 0/1 column for each class, as (n, m + c) with NaN for unknown."""

@@ -183,7 +183,7 @@ def fit_attributes(
         counted = 1 if validation is None else head_weights(validation)
         heads = fit_heads(scores[:, inputs], known, sample.weight, folds, n_shared, counted)
         if validation is not None:
-            heads = recalibrated(heads, known, validation, sample.weight)
+            heads = recalibrated(heads, known, validation, sample.validation_weight)
         coef[:, varies] = to_scores[:, inputs] @ heads.coef
         intercept[varies] = offset[inputs] @ heads.coef + heads.intercept
         logits[:, varies] = heads.held_out

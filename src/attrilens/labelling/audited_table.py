@@ -5,19 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.events import Proposal
 from attrilens.dataset.texts import key_of
 from attrilens.io.tables.editing import Edit, EditedTable
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.spelling import Spelling
 from attrilens.io.tables.table import Table
 from attrilens.model.audit import audited_labels
 from attrilens.sync.corrections import CLASS_BESIDE
-from attrilens.sync.rows import row_names
 
 
 class AuditedTable:
-    """A whole `table`, which was read as `labels` for a model with some `classes`.
+    """A whole `table`, which was read as `dataset` for a model with some `classes`.
 
     Attributes
     ----------
@@ -26,21 +25,21 @@ class AuditedTable:
     values : what each attribute, or the class, can be.
     """
 
-    def __init__(self, table: Table, labels: Labels, classes: Sequence[str]) -> None:
-        self.table, self.labels = table, labels
-        places = range(len(labels.y)) if labels.feature_rows is None else labels.feature_rows
-        pairs = zip(row_names(labels), places, strict=True)
+    def __init__(self, table: Table, dataset: Dataset, classes: Sequence[str]) -> None:
+        self.table, self.dataset = table, dataset
+        places = range(len(dataset.y)) if dataset.feature_rows is None else dataset.feature_rows
+        pairs = zip(dataset.item_names, places, strict=True)
         self.items = [name or f"row {place}" for name, place in pairs]
         self._rows = defaultdict(list)
         for row, item in enumerate(self.items):
             self._rows[item].append(row)
 
-        taken = any(attribute.name == "class" for attribute in labels.schema.attributes)
+        taken = any(attribute.name == "class" for attribute in dataset.schema.attributes)
         self.class_name = CLASS_BESIDE if taken else "class"
-        names = sorted({key_of(name): name for name in (*classes, *labels.class_names)}.values())
+        names = sorted({key_of(name): name for name in (*classes, *dataset.class_names)}.values())
         self.values = {self.class_name: names}
-        self._given = {self.class_name: labels.class_places(names)}
-        for name, values, given, _ in audited_labels(labels):
+        self._given = {self.class_name: dataset.class_places(names)}
+        for name, values, given, _ in audited_labels(dataset):
             self.values[name], self._given[name] = values, given
 
     def label(self, row: int, attribute: str) -> str:
@@ -70,22 +69,24 @@ class AuditedTable:
 
     def corrected(self, proposals: Sequence[Proposal]) -> EditedTable:
         """The table with some proposals carried out, each in its column's own spelling."""
-        labels, table = self.labels, self.table
-        spelling, Y, edits = Spelling(table, labels), labels.Y.copy(), []
+        dataset, table = self.dataset, self.table
+        spelling, Y, edits = Spelling(table, dataset), dataset.Y.copy(), []
         for proposal in proposals:
             rows = self.rows_of(proposal)
-            if part := labels.schema.part(proposal.attribute):
+            if part := dataset.schema.part(proposal.attribute):
                 attribute, span = part
                 Y[rows, span] = attribute.encode([proposal.value])
             else:
                 texts = spelling.class_texts([str(proposal.value)] * len(rows))
-                edits.append(Edit(labels.class_origin, labels.lines[rows], texts))
+                edits.append(Edit(dataset.class_origin, dataset.lines[rows], texts))
 
-        places, changed = np.searchsorted(table.lines, labels.lines), np.abs(Y - labels.Y) > 0
-        for attribute in labels.schema.attributes:
+        places, changed = np.searchsorted(table.lines, dataset.lines), np.abs(Y - dataset.Y) > 0
+        for attribute in dataset.schema.attributes:
             for column in spelling.parts(attribute):
                 if rows := np.flatnonzero(changed[:, column.span].any(axis=1)).tolist():
                     present = Y[:, column.span] == 1
                     cells = [spelling.retagged(column, places[row], present[row]) for row in rows]
-                    edits.append(Edit(column.position, labels.lines[rows], np.array(cells, object)))
+                    edits.append(
+                        Edit(column.position, dataset.lines[rows], np.array(cells, object))
+                    )
         return EditedTable(table, edits)

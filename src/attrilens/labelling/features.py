@@ -83,7 +83,7 @@ class RowFeatures:
     def follow(self, synced: SyncedTable) -> None:
         """Give slots to the table's new rows and moved pictures, and find the others'."""
         view, record = synced.view, synced.record
-        pictures = view.labels.pictures or []
+        pictures = view.dataset.pictures or []
         keys = list(zip_longest(view.items.tolist(), pictures))
         self.order = RandomOrder(record, view.items)
         new = [row for row in self.order.rows.tolist() if keys[row] not in self._slot_of]
@@ -91,8 +91,8 @@ class RowFeatures:
             self.pool.extend([pictures[row] for row in new])
         elif new and isinstance(self._source, Features):
             new, self._slot_of = self.order.rows.tolist(), {}
-            labels = replace(view.labels, feature_rows=synced.feature_rows)
-            self._given = from_features(self._source, labels, self._job)
+            dataset = replace(view.dataset, feature_rows=synced.feature_rows)
+            self._given = from_features(self._source, dataset, self._job)
             self._given_rows = np.array(new)
             self.scaled = Scaled(self._buffer[:0], edition=self.scaled.edition)
         self._slot_of |= {keys[row]: slot for slot, row in enumerate(new, len(self._slot_of))}

@@ -48,7 +48,7 @@ class Planner:
     """
 
     def __init__(self, synced: SyncedTable, features: RowFeatures, memos: dict[int, Memo]) -> None:
-        self._record, self._groups = synced.record, synced.view.labels.groups
+        self._record, self._groups = synced.record, synced.view.dataset.groups
         self._features, self._memos = features, memos
         self._scaled, self._slots, self._order = features.scaled, features.slots, features.order
         self.ready = self._slots < len(self._scaled.Z)

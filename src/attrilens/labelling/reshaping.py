@@ -144,7 +144,7 @@ def _refuse_column_for_each_value(synced: SyncedTable, definition: Definition) -
 
 
 def _refuse_taken(synced: SyncedTable, name: str, allow_ignored: bool = False) -> None:
-    uses = {fold(column): use for column, use in synced.view.labels.readings}
+    uses = {fold(column): use for column, use in synced.view.dataset.readings}
     free = allow_ignored and uses.get(fold(name), "").startswith("passed over")
     if (fold(name) in uses and not free) or fold(name) in (*marks.OURS, SETTINGS):
         raise InputError(

@@ -96,12 +96,12 @@ class Review:
         current = open_labelled(model, path, images, features, job)
         self._reopen = partial(open_current, path, current.sources, silent)
         self._corrections = Corrections(path, current.sources, labeller, silent)
-        labels, batch = read_labelled(model, current, job)
-        table = AuditedTable(current.table, labels, model.classes.names)
+        dataset, batch = read_labelled(model, current, job)
+        table = AuditedTable(current.table, dataset, model.classes.names)
         self._read: tuple[Stamp, AuditedTable] = stamp, table
 
         self._doubts: list[tuple[Proposal, float]] = []
-        doubts = audit(model, labels, batch, MOST_SUSPECTS, job)
+        doubts = audit(model, dataset, batch, MOST_SUSPECTS, job)
         columns = doubts[["attribute", "label", "suggestion", "probability"]]
         for row, name, label, suggestion, probability in columns.itertuples():
             # The audit calls the class "class", even beside an attribute of that name.
@@ -127,10 +127,10 @@ class Review:
             if (rows := table.rows_of(proposal)) and (id := _id(proposal)) not in listed:
                 decision = decided[id].value if id in decided else None
                 facts = proposal.attribute, proposal.label, proposal.value, probability, decision
-                listed[id] = rows[0], int(table.labels.lines[rows[0]]), *facts
+                listed[id] = rows[0], int(table.dataset.lines[rows[0]]), *facts
         columns = pd.DataFrame(list(listed.values()), None, ["row", *SUSPECT_COLUMNS], object)
         columns = columns.astype({"row": int, "line": int, "probability": float})
-        carried = table.labels.carried.iloc[columns["row"].to_numpy()]
+        carried = table.dataset.carried.iloc[columns["row"].to_numpy()]
         suspects = with_carried(carried, {name: columns[name].array for name in map(str, columns)})
         return suspects.set_index(pd.Index(list(listed), name="id"))
 
@@ -141,9 +141,9 @@ class Review:
     def changes(self, more: Mapping[str, str] | None = None) -> pd.DataFrame:
         """A row for each correction that is decided, or among `more`, in the table's order."""
         table = self.table()
-        images = table.labels.carried.get("image", pd.Series(table.items)).tolist()
+        images = table.dataset.carried.get("image", pd.Series(table.items)).tolist()
         changes = sorted(
-            (table.labels.lines[row], images[row], each.attribute, each.label, each.value)
+            (table.dataset.lines[row], images[row], each.attribute, each.label, each.value)
             for each in self._wanted(table, more)
             for row in table.rows_of(each)
         )
@@ -170,7 +170,7 @@ class Review:
     def take_over(self, values: Mapping[str, str]) -> list[str]:
         """Keep the decisions that a browser stored under version 0.1's ids; return those found."""
         table = self.table()
-        images, lines = table.labels.carried["image"].tolist(), table.labels.lines.tolist()
+        images, lines = table.dataset.carried["image"].tolist(), table.dataset.lines.tolist()
         doubted = [(row, each.attribute) for each, _ in self._doubts for row in table.rows_of(each)]
         places = [
             *product(doubted, range(-LINE_DRIFT, LINE_DRIFT + 1)),
@@ -194,8 +194,8 @@ class Review:
         return self._read[1]
 
     def _audited(self, current: CurrentTable) -> AuditedTable:
-        labels = current.labels(schema=self._model.schema, usual=self._model.record.columns)
-        return AuditedTable(current.table, labels, self._model.classes.names)
+        dataset = current.dataset(schema=self._model.schema, usual=self._model.record.columns)
+        return AuditedTable(current.table, dataset, self._model.classes.names)
 
     def _decided(self, table: AuditedTable) -> dict[str, Proposal]:
         """By id, the decisions about labels that are still what they were."""

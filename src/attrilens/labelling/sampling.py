@@ -10,12 +10,10 @@ import numpy as np
 
 from attrilens.dataset.definition import Definition
 from attrilens.dataset.record import CAME_WITH, DRAWN, NOT_DRAWN, Record
-from attrilens.io.tables.sampling import PAGE, reserved_count
+from attrilens.io.tables.sampling import PAGE, SMALL_SHARE, reserved_count
 
 # The sample is a first page, a second by this many answers, and this share from then on.
 SECOND_PAGE_AT, SAMPLE_SHARE, LARGEST_SAMPLE = 5 * PAGE, 0.15, 300
-# Batches that together hold less than this share of the pictures can hardly move a figure.
-SMALL_SHARE = 0.05
 
 
 class RandomOrder:

@@ -98,7 +98,7 @@ def open_labelling(
     synced = open_for_labelling(path, Sources(folder(images), given), schema, labeller, progress)
     source: Backbone | Features | None = given
     if source is None:
-        pictures = synced.view.labels.pictures or []
+        pictures = synced.view.dataset.pictures or []
         refuse_mostly_missing({picture.source: None for picture in pictures})
         # Work that is taken up again goes on with its model's backbone.
         named = backbone or (saved.backbone if saved else None)

@@ -11,11 +11,11 @@ import numpy as np
 from attrilens.core.progress import silent
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.record import Record
 from attrilens.dataset.texts import key_of
 from attrilens.errors import InputError
 from attrilens.io.tables.editing import EditedTable
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.table import Table
 from attrilens.labelling.features import RowFeatures
 from attrilens.model import saving
@@ -36,7 +36,7 @@ class TooEarlyError(InputError):
 class TableState:
     """One state of the table: how to `read` its labels, each row's slot, and which are usable."""
 
-    read: Callable[[], Labels]
+    read: Callable[[], Dataset]
     slots: np.ndarray
     usable: np.ndarray
 
@@ -53,20 +53,20 @@ class Trainer:
 
     def trained(self, rows: TableState) -> ModelContents:
         """A model of the labels, as `train` would make it. It is saved if there is an output."""
-        labels, sample = rows.read(), self._features.sample
-        used = labelled_rows(labels.Y, labels.y) & rows.usable
-        if sample and (labels.schema.attributes or labels.class_names):
+        dataset, sample = rows.read(), self._features.sample
+        used = labelled_rows(dataset.Y, dataset.y) & rows.usable
+        if sample and (dataset.schema.attributes or dataset.class_names):
             used[np.flatnonzero(rows.usable)[:2]] = True
         if used.sum() < 2:
             raise TooEarlyError("There are too few answers for a model. Answer a page.")
-        labels, slots = labels.take(used), rows.slots[used]
-        facts = labels.Y, labels.y, labels.fair_cells(), labels.sample_weight, slots
+        dataset, slots = dataset.take(used), rows.slots[used]
+        facts = dataset.Y, dataset.y, dataset.validation_cells(), dataset.sampling_weight, slots
         checksum = zlib.crc32(b"".join(array.tobytes() for array in facts if array is not None))
-        state = labels.schema, labels.classes, sample is None, checksum
+        state = dataset.schema, dataset.classes, sample is None, checksum
         if self._model is None or state != self._state:
-            batch = self._features.batch(slots, labels.carried)
-            words = Words(sample, labels.classes) if sample else None
-            model = fit_model(labels, batch, Settings(), Job(silent), words=words)
+            batch = self._features.batch(slots, dataset.carried)
+            words = Words(sample, dataset.classes) if sample else None
+            model = fit_model(dataset, batch, Settings(), Job(silent), words=words)
             self._model, self._state = self._saved(model), state
         return self._model
 
@@ -91,19 +91,19 @@ class Trainer:
 
     def filled(self, model: ModelContents, table: Table, rows: TableState) -> EditedTable:
         """`table` with the model's answers in its open cells."""
-        labels, usable = rows.read(), np.flatnonzero(rows.usable)
-        if model.schema != labels.schema:
+        dataset, usable = rows.read(), np.flatnonzero(rows.usable)
+        if model.schema != dataset.schema:
             raise InputError("The attributes changed while the model was trained. Try again.")
         # A class that is only a guess from its name fills no cell.
         classes = model.classes
         removed = classes.trained if classes.kept.sum() < 2 else classes.removed
         model = model.with_classes(added={}, removed=removed)
         predictions = [
-            predict(model, self._features.batch(rows.slots[part], labels.carried.iloc[part]))
+            predict(model, self._features.batch(rows.slots[part], dataset.carried.iloc[part]))
             for part in np.array_split(usable, 1 + len(usable) // ROWS_AT_ONCE)
         ]
         return filled(
-            model, table, labels, gathered(predictions, usable, len(labels.y)), None, True
+            model, table, dataset, gathered(predictions, usable, len(dataset.y)), None, True
         )
 
     def _saved(self, model: ModelContents) -> ModelContents:

@@ -150,7 +150,7 @@ class Labelling:
         """
         with self.reading():
             view = self.synced.view
-            return answer_list(self.synced.record, view.items, view.labels.carried)
+            return answer_list(self.synced.record, view.items, view.dataset.carried)
 
     def new_values(self) -> dict[str, list[str]]:
         """By attribute, what was typed in the table and is not one of its values.
@@ -212,8 +212,8 @@ class Labelling:
                 self.synced.commit(record.add("draw", draws=draws, picked=newly_picked))
         rows = np.r_[drawn, picked].astype(int)
         why = ["drawn at random"] * len(drawn) + ["teaches most"] * len(picked)
-        columns = {"line": view.labels.lines[rows], "why": why}
-        listed = with_carried(view.labels.carried.iloc[rows], columns)
+        columns = {"line": view.dataset.lines[rows], "why": why}
+        listed = with_carried(view.dataset.carried.iloc[rows], columns)
         return listed.set_index(pd.Index(rows, name="row"))
 
     def model(self) -> Model:
@@ -313,7 +313,7 @@ class Labelling:
         return Planner(self.synced, self.features, self._memos)
 
     def _state(self, planner: Planner) -> TableState:
-        return TableState(self.synced.labels(), self.features.slots, planner.usable)
+        return TableState(self.synced.dataset(), self.features.slots, planner.usable)
 
     def _choose(
         self, planner: Planner, attribute: str | None, rows: Sequence[int] | None, size: int

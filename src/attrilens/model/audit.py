@@ -9,9 +9,9 @@ from attrilens.core.metrics import best_rows
 from attrilens.core.predictor import softmax
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings, fit_attributes, fit_classes
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.texts import fold
-from attrilens.io.tables.labels import Labels
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
 from attrilens.model.predictions import rounded, with_carried
@@ -20,23 +20,23 @@ from attrilens.storage.contents import ModelContents
 
 
 def audit(
-    model: ModelContents, labels: Labels, batch: Features, top: int | None, job: Job
+    model: ModelContents, dataset: Dataset, batch: Features, top: int | None, job: Job
 ) -> pd.DataFrame:
     """List labels by how little a model that never saw their rows believes them."""
-    own_names = {fold(name): name for name in (*labels.class_names, *model.classes.names)}
+    own_names = {fold(name): name for name in (*dataset.class_names, *model.classes.names)}
     names, seen = list(own_names.values()), trained_on(model, batch)
-    P, chances = np.full(labels.Y.shape, np.nan), np.full((len(batch), len(names)), np.nan)
+    P, chances = np.full(dataset.Y.shape, np.nan), np.full((len(batch), len(names)), np.nan)
     # Rows that are new to the model take its predictions. Its training rows need a new fit.
     for rows, beliefs_of in (batch.ok & ~seen, _predicted), (seen, _held_out):
-        if rows.any() and (believed := beliefs_of(model, labels, batch, rows, job)):
+        if rows.any() and (believed := beliefs_of(model, dataset, batch, rows, job)):
             P[rows], scores, scored = believed
             places = pd.Index(list(own_names)).get_indexer(pd.Index([*map(fold, scored)]))
             chances[np.ix_(rows, places)] = softmax(scores) if scored else scores
     P[:, model.predictor.attributes.guessed] = np.nan  # A guess is no ground to doubt a label.
     cells = []  # for each column of the table: its name, its values, the labels, the beliefs
-    if labels.class_names:
-        cells.append(("class", names, labels.class_places(names), chances))
-    for name, values, given, span in audited_labels(labels):
+    if dataset.class_names:
+        cells.append(("class", names, dataset.class_places(names), chances))
+    for name, values, given, span in audited_labels(dataset):
         p = P[:, span]
         cells.append((name, values, given, p if len(values) == p.shape[1] else np.c_[1 - p, p]))
 
@@ -52,18 +52,18 @@ def audit(
     table = pd.concat(found, ignore_index=True)
     table = table.iloc[best_rows(-table["probability"].to_numpy(), top)]
     rows = table.pop("row").to_numpy()
-    own = {"line": labels.lines[rows]} | {
+    own = {"line": dataset.lines[rows]} | {
         str(name): cells.to_numpy() for name, cells in table.items()
     }
     return with_carried(batch.carried.iloc[rows], own).set_index(pd.Index(rows, name="row"))
 
 
-def audited_labels(labels: Labels) -> Iterator[tuple[str, list[str], np.ndarray, slice]]:
+def audited_labels(dataset: Dataset) -> Iterator[tuple[str, list[str], np.ndarray, slice]]:
     """Each choice and each yes/no column: its name, its values, each row's place among those or -1,
     and its columns of ``Y``.
     """
-    for attribute, span in zip(labels.schema.attributes, labels.schema.spans, strict=True):
-        Y = labels.Y[:, span]
+    for attribute, span in zip(dataset.schema.attributes, dataset.schema.spans, strict=True):
+        Y = dataset.Y[:, span]
         if attribute.kind.exclusive:
             given = np.where((Y == 1).any(1), (Y == 1).argmax(1), -1)
             yield attribute.name, list(attribute.values), given, span
@@ -77,7 +77,7 @@ Beliefs = tuple[np.ndarray, np.ndarray, list[str]]
 
 
 def _predicted(
-    model: ModelContents, labels: Labels, batch: Features, rows: np.ndarray, job: Job
+    model: ModelContents, dataset: Dataset, batch: Features, rows: np.ndarray, job: Job
 ) -> Beliefs | None:
     candidates = model.classes.candidates()
     found = model.predictor.predict(batch.take(rows).X.load(), model.classes.new, candidates)
@@ -85,10 +85,10 @@ def _predicted(
 
 
 def _held_out(
-    model: ModelContents, labels: Labels, batch: Features, rows: np.ndarray, job: Job
+    model: ModelContents, dataset: Dataset, batch: Features, rows: np.ndarray, job: Job
 ) -> Beliefs | None:
     """From the default method, fitted to the whole table, without each row's own group."""
-    targets, names = targets_of(labels, batch, None, job)
+    targets, names = targets_of(dataset, batch, None, job)
     if labelled_rows(targets.Y, targets.y).sum() < 2:
         return None
     fit = fit_attributes(
@@ -101,7 +101,7 @@ def _held_out(
         picture_hashes=batch.picture_hashes,
     )
     places = np.flatnonzero(batch.ok)[fit.rows]
-    P, scores = np.full(labels.Y.shape, np.nan), np.full((len(batch), len(names)), np.nan)
+    P, scores = np.full(dataset.Y.shape, np.nan), np.full((len(batch), len(names)), np.nan)
     P[places] = fit.probabilities
     if names:
         scores[places[fit.targets.y >= 0]] = fit_classes(fit).held_out

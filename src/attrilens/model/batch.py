@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.texts import text_of
 from attrilens.errors import InputError, listing
@@ -15,7 +16,6 @@ from attrilens.images.embed import embed
 from attrilens.images.picture import Picture
 from attrilens.io.feature_rows import match_rows
 from attrilens.io.features import read_features
-from attrilens.io.tables.labels import Labels
 from attrilens.model.job import Job
 
 Folder = str | os.PathLike[str] | None
@@ -44,19 +44,19 @@ def open_features(features: Any, job: Job) -> Features:
     return read_features(features, job.mapper or map)
 
 
-def from_features(features: Features, labels: Labels | None, job: Job) -> Features:
-    """The features of each row of `labels`, or all of them as they are.
+def from_features(features: Features, dataset: Dataset | None, job: Job) -> Features:
+    """The features of each row of `dataset`, or all of them as they are.
 
     A file that names its pictures is matched by them, and any other by position. NaN is refused,
     unless the file says that a picture failed.
     """
-    if labels is not None:
-        if features.names and "image" in labels.carried:
-            names = [text_of(name) for name in labels.carried["image"]]
-            features = features.take(match_rows(features, names, labels.boxes))
-        elif labels.feature_rows is not None:
-            features = features.take(labels.feature_rows)
-        features = replace(features, carried=labels.carried.reset_index(drop=True))
+    if dataset is not None:
+        if features.names and "image" in dataset.carried:
+            names = [text_of(name) for name in dataset.carried["image"]]
+            features = features.take(match_rows(features, names, dataset.boxes))
+        elif dataset.feature_rows is not None:
+            features = features.take(dataset.feature_rows)
+        features = replace(features, carried=dataset.carried.reset_index(drop=True))
     note_problems(features.problems, features.carried, job)
     features.X.check_finite(features.source)
     return features

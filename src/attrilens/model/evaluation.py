@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Names
 from attrilens.errors import InputError, listing
-from attrilens.io.tables.labels import Labels
 from attrilens.model.descriptions import class_signatures
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
@@ -24,7 +24,7 @@ USUAL_SURE = 0.95
 
 def evaluate(
     model: ModelContents,
-    labels: Labels,
+    dataset: Dataset,
     batch: Features,
     classes: Names,
     sure: float | None,
@@ -32,26 +32,26 @@ def evaluate(
 ) -> Evaluation:
     found, notes, candidates = predict(model, batch, classes), [], model.classes.candidates(classes)
     names = zip(model.classes.columns, candidates, strict=True)
-    y = labels.class_places(name if competes else None for name, competes in names)
-    if candidates.any() and (strays := (y < 0) & (labels.y >= 0)).any():
-        absent = (labels.class_names[c] for c in np.unique(labels.y[strays]))
+    y = dataset.class_places(name if competes else None for name, competes in names)
+    if candidates.any() and (strays := (y < 0) & (dataset.y >= 0)).any():
+        absent = (dataset.class_names[c] for c in np.unique(dataset.y[strays]))
         notes.append(
             f"Class accuracy leaves out {strays.sum():,} rows whose class is not among the "
             f"candidates: {listing(absent)}."
         )
-    Y = labels.Y
+    Y = dataset.Y
     if model.record.per_class_attributes and np.isnan(Y).all():
         new = (item.signature for item in model.classes.new)
         Y = np.vstack([model.predictor.signatures, *new, np.full(Y.shape[1], np.nan)])[y]
     Y, y = np.where(batch.ok[:, None], Y, np.nan), np.where(batch.ok, y, -1)
     if np.isnan(Y).all() and (y < 0).all():
         raise InputError(
-            f"{labels.name} has no labels for any of the model's attributes or classes."
+            f"{dataset.name} has no labels for any of the model's attributes or classes."
         )
     if candidates.sum() == 1 and (y >= 0).any():
         notes.append("There is only one class to choose, so there is no class accuracy.")
         y = np.full(len(y), -1)
-    groups = np.arange(len(y)) if labels.groups is None else labels.groups
+    groups = np.arange(len(y)) if dataset.groups is None else dataset.groups
     guesses = found.probabilities, found.decided, y, found.classes
     varies = model.predictor.attributes.varies
     trained = len(model.classes.trained) if model.classes.added else None
@@ -79,13 +79,13 @@ def evaluate(
     results = Results(
         rows,
         measure(rows),
-        labels.name,
+        dataset.name,
         backbone.name if backbone else f"{model.predictor.width:,} features",
         model.record.method,
-        labels.notes + notes,
+        dataset.notes + notes,
         batch.problems,
         batch.carried,
-        labels.lines,
+        dataset.lines,
         batch.pictures,
         backbone.levels if backbone else None,
         np.array(model.classes.columns, object),

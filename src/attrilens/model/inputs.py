@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.errors import InputError
 from attrilens.images.picture import Box, Picture
 from attrilens.io.formats.opening import Part
 from attrilens.io.inputs import read_inputs
-from attrilens.io.tables.labels import Labels
 from attrilens.model.batch import Folder, folder, from_features, from_pictures, open_features
 from attrilens.model.job import Job
 from attrilens.storage.contents import ModelContents
@@ -68,7 +68,7 @@ def load_labelled(
     job: Job,
     part: Part = None,
     group: str | None = None,
-) -> tuple[Labels, Features]:
+) -> tuple[Dataset, Features]:
     """Read a table by the model's attributes and column names, with its rows' features."""
     current = open_labelled(model, source, images, features, job, part)
     return read_labelled(model, current, job, part=part, group=group)
@@ -84,13 +84,15 @@ def open_labelled(
 
 def read_labelled(
     model: ModelContents, current: CurrentTable, job: Job, **options: Any
-) -> tuple[Labels, Features]:
-    """`load_labelled` for a table that is open. `options` go to `read_labels`."""
-    labels = current.labels(schema=model.schema, usual=model.record.columns, **options)
-    job.note(*labels.notes)
+) -> tuple[Dataset, Features]:
+    """`load_labelled` for a table that is open. `options` go to `read_dataset`."""
+    dataset = current.dataset(schema=model.schema, usual=model.record.columns, **options)
+    job.note(*dataset.notes)
     if (features := current.sources.features) is not None:
-        return labels, from_features(features, labels, job)
-    return labels, from_pictures(labels.pictures or [], labels.carried, model.own_backbone(), job)
+        return dataset, from_features(features, dataset, job)
+    return dataset, from_pictures(
+        dataset.pictures or [], dataset.carried, model.own_backbone(), job
+    )
 
 
 def trained_on(model: ModelContents, batch: Features) -> np.ndarray:

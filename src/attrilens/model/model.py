@@ -162,8 +162,8 @@ class Model:
             raise InputError("Sure answers, groups and corrections do not go together. Choose one.")
         with start(progress, scheduler) as job:
             if known:
-                labels, batch = load_labelled(model, inputs, images, features, job)
-                said = np.where(np.isnan(said), labels.Y, said)
+                dataset, batch = load_labelled(model, inputs, images, features, job)
+                said = np.where(np.isnan(said), dataset.Y, said)
             else:
                 batch = load_batch(model, inputs, images, features, job, group)
             if group:
@@ -241,10 +241,10 @@ class Model:
         self._check(classes, sure)
         with start(progress, scheduler) as job:
             current = open_labelled(model, table, images, features, job)
-            labels, batch = read_labelled(model, current, job)
+            dataset, batch = read_labelled(model, current, job)
             found = predict(model, batch, classes, anyway)
             job.note(*withheld_notes(model, found, sure))
-        return filled(model, current.table, labels, found, sure)
+        return filled(model, current.table, dataset, found, sure)
 
     def evaluate(
         self,

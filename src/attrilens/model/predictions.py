@@ -14,13 +14,13 @@ from attrilens.core.familiar import Familiar, Reason, allowing_boxes
 from attrilens.core.new_classes.matching import NewClass
 from attrilens.core.predictor import Predictor, softmax
 from attrilens.core.sure import SelectiveCalibration, confidences
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Names, marked
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.editing import EditedTable
 from attrilens.io.tables.fill import fill_blanks
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.table import Table
 from attrilens.storage.contents import ModelContents
 
@@ -237,7 +237,7 @@ def prediction_table(
 def filled(
     model: ModelContents,
     table: Table,
-    labels: Labels,
+    dataset: Dataset,
     found: Predictions,
     sure: float | None,
     varied: bool = False,
@@ -252,7 +252,7 @@ def filled(
     P = np.where(given[:, :-1], found.probabilities, np.nan)
     names = model.classes.at(np.where(given[:, -1], found.classes, -1))
     classes = names if len(model.classes.names) > 0 else None
-    return fill_blanks(table, labels, P, found.decided, classes, found.class_probability)
+    return fill_blanks(table, dataset, P, found.decided, classes, found.class_probability)
 
 
 def guess_notes(model: ModelContents, columns: Collection[str] | None = None) -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.progress import Callback, silent
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.kinds import TAGS
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import NO, YES, fold, key_of, text_of
@@ -11,7 +12,6 @@ from attrilens.errors import InputError, listing
 from attrilens.io.paths import last_part
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import SchemaSource
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.table import Source, Table, read_table
 from attrilens.model.batch import Folder, folder
 from attrilens.model.job import start
@@ -51,55 +51,55 @@ def score(
     said = read_table(predictions).records()
     sources = Sources(folder(images), pictures=bool(images))
     current = open_current(table, sources, silent, "evaluation")
-    labels = current.labels(schema, part="evaluation", by_name=False)
-    places, columns = _matched(said, labels), {fold(own.name): own for own in said.columns}
+    dataset = current.dataset(schema, part="evaluation", by_name=False)
+    places, columns = _matched(said, dataset), {fold(own.name): own for own in said.columns}
     P = np.hstack(
-        [np.empty((len(said), 0)), *(_chances(said, columns, a) for a in labels.schema.attributes)]
+        [np.empty((len(said), 0)), *(_chances(said, columns, a) for a in dataset.schema.attributes)]
     )
     P, found = np.r_[P, np.full((1, P.shape[1]), np.nan)][places], places >= 0
-    decided, Y = P > 0.5, np.where(np.isnan(P), np.nan, labels.Y)
-    for span in labels.schema.choices:
+    decided, Y = P > 0.5, np.where(np.isnan(P), np.nan, dataset.Y)
+    for span in dataset.schema.choices:
         decided[:, span] = P[:, span].argmax(1)[:, None] == range(span.stop - span.start)
-    names, y, predicted = list(labels.class_names), np.full(len(P), -1), np.full(len(P), -1)
+    names, y, predicted = list(dataset.class_names), np.full(len(P), -1), np.full(len(P), -1)
     if names and (
-        own := columns.get("class") or columns.get(fold(labels.columns.get("class", "")))
+        own := columns.get("class") or columns.get(fold(dataset.columns.get("class", "")))
     ):
         numbers = {key_of(name): number for number, name in enumerate(names)}
         codes = np.array([numbers.get(key_of(text), len(names)) for text in own.texts])[own.codes]
-        y, predicted = np.where(found, labels.y, -1), np.where(found, codes[places], -1)
+        y, predicted = np.where(found, dataset.y, -1), np.where(found, codes[places], -1)
         names += ["(another class, or none)"] * bool((predicted == len(names)).any())
     if np.isnan(Y).all() and (y < 0).all():
-        wanted = listing([*labels.schema.columns, *["class"] * bool(names)])
+        wanted = listing([*dataset.schema.columns, *["class"] * bool(names)])
         raise InputError(
-            f"{said.name} predicts nothing that {labels.name} has labels for: {wanted}."
+            f"{said.name} predicts nothing that {dataset.name} has labels for: {wanted}."
         )
-    notes = list(labels.notes)
-    if lacking := int((np.isnan(P) & ~np.isnan(labels.Y))[found].sum()):
+    notes = list(dataset.notes)
+    if lacking := int((np.isnan(P) & ~np.isnan(dataset.Y))[found].sum()):
         notes.append(f"{lacking:,} labelled cells have no prediction, and are left out.")
     if not found.all():
         notes.append(
-            f"{(~found).sum():,} rows of {labels.name} have no prediction, and are left out."
+            f"{(~found).sum():,} rows of {dataset.name} have no prediction, and are left out."
         )
     with start(progress) as job:
         job.note(*notes)
-    groups = np.arange(len(y)) if labels.groups is None else labels.groups
+    groups = np.arange(len(y)) if dataset.groups is None else dataset.groups
     P, everywhere = np.nan_to_num(P), np.ones(P.shape[1], bool)
     rows = ScoredRows(
-        labels.schema, everywhere, Y, P, decided, y, predicted, groups, np.ones(len(y))
+        dataset.schema, everywhere, Y, P, decided, y, predicted, groups, np.ones(len(y))
     )
     shown = np.c_[P, np.zeros(len(P))]
     return Evaluation(
         Results(
             rows,
             measure(rows),
-            labels.name,
+            dataset.name,
             said.name,
             "unknown",
             notes,
             dict.fromkeys(np.flatnonzero(~found).tolist(), "no prediction"),
-            labels.carried,
-            labels.lines,
-            labels.pictures if images else None,
+            dataset.carried,
+            dataset.lines,
+            dataset.pictures if images else None,
             None,
             np.array(names, object),
             {name: P[predicted == c].mean(0) for c, name in enumerate(names) if c in predicted},
@@ -112,15 +112,15 @@ def score(
     )
 
 
-def _matched(said: Table, labels: Labels) -> np.ndarray:
+def _matched(said: Table, dataset: Dataset) -> np.ndarray:
     """Each labelled row's place among the predictions, or -1."""
     names = {fold(own.name): own for own in said.columns}
-    if image := names.get(fold(labels.columns.get("image", ""))):
+    if image := names.get(fold(dataset.columns.get("image", ""))):
         names.setdefault("image", image)
-    if not (shared := [name for name in labels.carried if fold(str(name)) in names]):
-        if len(said) != len(labels.y):
+    if not (shared := [name for name in dataset.carried if fold(str(name)) in names]):
+        if len(said) != len(dataset.y):
             raise InputError(
-                f"{said.name} has {len(said):,} rows and {labels.name} has {len(labels.y):,}, and "
+                f"{said.name} has {len(said):,} rows and {dataset.name} has {len(labels.y):,}, and "
                 "they share no image column to be matched by."
             )
         return np.arange(len(said))
@@ -132,7 +132,7 @@ def _matched(said: Table, labels: Labels) -> np.ndarray:
         return pd.MultiIndex.from_frame(frame.assign(turn=frame.groupby(list(frame)).cumcount()))
 
     theirs = [np.array((own := names[fold(str(name))]).texts, object)[own.codes] for name in shared]
-    ours = [labels.carried[name].to_numpy() for name in shared]
+    ours = [dataset.carried[name].to_numpy() for name in shared]
     places = keys(theirs).get_indexer(keys(ours))
     if (places < 0).all() and shared[0] == "image":
         # The names may start from different folders. A file's own name will do, if no other has it.
@@ -141,7 +141,7 @@ def _matched(said: Table, labels: Labels) -> np.ndarray:
             places = keys([short[0], *theirs[1:]]).get_indexer(keys([short[1], *ours[1:]]))
     if (places < 0).all():
         raise InputError(
-            f"No row of {said.name} has the {listing(shared)} of one in {labels.name}."
+            f"No row of {said.name} has the {listing(shared)} of one in {dataset.name}."
         )
     return np.asarray(places)
 

@@ -4,25 +4,33 @@ import numpy as np
 
 from attrilens.core.folds import merge_groups
 from attrilens.core.targets import Targets, row_weights
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.errors import listing
-from attrilens.io.tables.labels import Labels
 from attrilens.model.job import Job
 
 
 def targets_of(
-    labels: Labels, batch: Features, weight: np.ndarray | None, job: Job
+    dataset: Dataset, batch: Features, weight: np.ndarray | None, job: Job
 ) -> tuple[Targets, tuple[str, ...]]:
     """The labels of the rows that have features, and the names of the classes that keep a row."""
     weight = row_weights(weight, len(batch))
-    groups = np.arange(len(batch)) if labels.groups is None else labels.groups
+    groups = np.arange(len(batch)) if dataset.groups is None else dataset.groups
     if batch.digests is not None:  # Boxes in two copies of one file are of one image.
         files = np.ascontiguousarray(batch.digests[:, :8]).view(np.int64)[:, 0]
         groups = merge_groups(groups, np.where(batch.ok, files, np.arange(len(batch))))
-    kept = np.unique(labels.y[batch.ok & (weight > 0) & (labels.y >= 0)])
-    names = tuple(labels.class_names[c] for c in kept)
-    if lost := [labels.class_names[c] for c in np.setdiff1d(labels.y[labels.y >= 0], kept)]:
+    kept = np.unique(dataset.y[batch.ok & (weight > 0) & (dataset.y >= 0)])
+    names = tuple(dataset.class_names[c] for c in kept)
+    if lost := [dataset.class_names[c] for c in np.setdiff1d(dataset.y[dataset.y >= 0], kept)]:
         job.note(f"No usable row is left for these classes: {listing(lost)}.")
-    y = labels.class_places(names)
-    targets = Targets(labels.Y, y, len(names), weight, groups, labels.fair_cells())
+    y = dataset.class_places(names)
+    targets = Targets(
+        dataset.Y,
+        y,
+        len(names),
+        weight,
+        groups,
+        dataset.validation_cells(),
+        dataset.sampling_weight,
+    )
     return targets[batch.ok] if batch.problems else targets, names

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.blocks.rows import hash_rows
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.definition import CANNOT_TELL, Answer, Definition
 from attrilens.dataset.history import Cells
 from attrilens.dataset.record import Record
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import key_of, same_cell, split_values
 from attrilens.io.tables.encoding import encode, known_cells
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.table import Table
 from attrilens.sync.columns import as_written
 from attrilens.sync.view import Columns
@@ -45,14 +45,14 @@ def read_changes(
     record: Record,
     id: int,
     table: Table,
-    labels: Labels,
+    dataset: Dataset,
     columns: Columns,
     loaded: Cells,
     base: int,
 ) -> Changes:
-    """Set an attribute's cells beside what was `loaded`. `table` has just the rows of `labels`."""
+    """Set an attribute's cells beside what was `loaded`. `table` has just the rows of `dataset`."""
     definition = record.definitions[id]
-    answers, renamed, cell_places = _cell_answers(record, id, table, labels, columns, base)
+    answers, renamed, cell_places = _cell_answers(record, id, table, dataset, columns, base)
     earlier, loaded_places = loaded.distinct
     scope = record.definitions_at(base).get(id, definition).scope
     places, pairs = pd.factorize(loaded_places * len(answers) + cell_places)
@@ -104,11 +104,11 @@ def replaced_values(definition: Definition, changes: Changes, scope: int) -> dic
     }
 
 
-def place_in(labels: Labels, name: str, definition: Definition) -> int:
-    """The place in `Labels.answered` of an attribute that was read under `name`."""
+def place_in(dataset: Dataset, name: str, definition: Definition) -> int:
+    """The place in `Dataset.answered` of an attribute that was read under `name`."""
     if definition.kind == "class":
-        return len(labels.schema.attributes)
-    return [attribute.name for attribute in labels.schema.attributes].index(name)
+        return len(dataset.schema.attributes)
+    return [attribute.name for attribute in dataset.schema.attributes].index(name)
 
 
 def name_in(table: Table, definition: Definition, columns: Columns) -> str:
@@ -117,7 +117,7 @@ def name_in(table: Table, definition: Definition, columns: Columns) -> str:
 
 
 def _cell_answers(
-    record: Record, id: int, table: Table, labels: Labels, columns: Columns, base: int
+    record: Record, id: int, table: Table, dataset: Dataset, columns: Columns, base: int
 ) -> tuple[list[Answer | None], list[bool], np.ndarray]:
     """The different answers in an attribute's cells; whether each uses a former name of a value;
     and each row's place among them.
@@ -125,11 +125,11 @@ def _cell_answers(
     definition = record.definitions[id]
     name = name_in(table, definition, columns)
     attribute, value_ids = as_written(record, id, name, base)
-    place = place_in(labels, name, definition)
-    stray_texts, stray_places = _strays(table, labels, attribute, columns)
-    is_class = place == len(labels.schema.attributes)
-    Y = labels.y[:, None] if is_class else labels.Y[:, labels.schema.spans[place]]
-    facts = np.column_stack([np.nan_to_num(Y, nan=-1), labels.answered[:, place], stray_places])
+    place = place_in(dataset, name, definition)
+    stray_texts, stray_places = _strays(table, dataset, attribute, columns)
+    is_class = place == len(dataset.schema.attributes)
+    Y = dataset.y[:, None] if is_class else dataset.Y[:, dataset.schema.spans[place]]
+    facts = np.column_stack([np.nan_to_num(Y, nan=-1), dataset.answered[:, place], stray_places])
     places, _ = pd.factorize(hash_rows(facts.astype(np.float32)))
     examples = np.zeros(places.max() + 1, int)
     examples[places] = np.arange(len(places))
@@ -148,21 +148,21 @@ def _cell_answers(
             answer = CANNOT_TELL
         if text := stray_texts[stray_places[row]]:
             answer = Answer(answer.degrees, answer.scope, text)
-        answers.append(answer if text or labels.answered[row, place] else None)
+        answers.append(answer if text or dataset.answered[row, place] else None)
         renamed.append(bool(former) and bool(np.isin(given, former).any()))
     return answers, renamed, places
 
 
 def _strays(
-    table: Table, labels: Labels, attribute: Attribute, columns: Columns
+    table: Table, dataset: Dataset, attribute: Attribute, columns: Columns
 ) -> tuple[list[str], np.ndarray]:
     """The texts that do not fit an attribute, after an empty one; and each row's place there."""
     if None not in columns:
         return [""], np.zeros(len(table), int)
     column = table.columns[columns[None]]
-    if column.position == labels.class_origin:
+    if column.position == dataset.class_origin:
         strays = known_cells(column, attribute)
-        strays = strays & ~np.isin(np.arange(len(strays)), column.codes[labels.y >= 0])
+        strays = strays & ~np.isin(np.arange(len(strays)), column.codes[dataset.y >= 0])
     else:
         strays = encode(table, column, attribute)[1]
     texts = [column.texts[cell] for cell in np.flatnonzero(strays)]

@@ -58,7 +58,7 @@ class FolderChanges:
     def __init__(self, record: Record, view: View, folder: Path, progress: Progress) -> None:
         self._record, self._view, self._folder, self._note = record, view, folder, progress.note
         self._items: defaultdict[Path, list[int]] = defaultdict(list)
-        for item, picture in zip(view.items.tolist(), view.labels.pictures or (), strict=True):
+        for item, picture in zip(view.items.tolist(), view.dataset.pictures or (), strict=True):
             if isinstance(picture.source, Path):
                 self._items[picture.source].append(item)
         self._missing = {path for path in self._items if not os.path.exists(path)}  # noqa: PTH110

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from attrilens.core.progress import Progress
+from attrilens.dataset.dataset import Dataset
 from attrilens.io.formats.opening import Part, is_folder, open_table
 from attrilens.io.tables.declared import Declared, SchemaSource, read_schema
-from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.table import Source, Table
 from attrilens.sync.synced_table import SyncedTable
 from attrilens.sync.view import Sources
@@ -29,24 +30,24 @@ class CurrentTable:
     def of(cls, synced: SyncedTable) -> Self:
         return cls(synced.view.table, synced.declared, synced.sources, synced.feature_rows)
 
-    def labels(self, declared: SchemaSource = None, **options: Any) -> Labels:
-        """Do `read_labels`, under the table's own schema unless another is `declared`."""
+    def dataset(self, declared: SchemaSource = None, **options: Any) -> Dataset:
+        """Do `read_dataset`, under the table's own schema unless another is `declared`."""
         features, table = self.sources.features, self.table
         count = len(features.rows) if features else None
         if self.feature_rows is not None:
             table, count = table.records(), len(self.feature_rows)
-        labels = read_labels(
+        dataset = read_dataset(
             replace(table, notes=list(table.notes)),
             declared=self.declared if declared is None else declared,
             n_rows=count,
             **self.sources.options() | options,
         )
-        if self.declared.revision and labels.order is None:
-            labels.notes.append(
-                f"{labels.name} was labelled with attrilens, but has lost its log and its record "
+        if self.declared.revision and dataset.order is None:
+            dataset.notes.append(
+                f"{dataset.name} was labelled with attrilens, but has lost its log and its record "
                 "of the random rows. If a model picked some rows, the figures are too low."
             )
-        return replace(labels, feature_rows=self.feature_rows)
+        return replace(dataset, feature_rows=self.feature_rows)
 
 
 def open_current(

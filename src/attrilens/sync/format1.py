@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from attrilens.dataset.dataset import Dataset, item_name
 from attrilens.dataset.events import Asked, Draw, Proposal, Provenance
 from attrilens.dataset.history import annotations, grouped_annotations
 from attrilens.dataset.record import Record
@@ -19,9 +20,7 @@ from attrilens.errors import InputError
 from attrilens.images.picture import Box
 from attrilens.io.tables import marks
 from attrilens.io.tables.editing import Edit, EditedTable
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.table import Table
-from attrilens.sync.rows import item_name, row_names
 from attrilens.sync.view import View
 
 # An entry of this many cells that is in the table shows that the earlier ones got there too.
@@ -65,10 +64,10 @@ class Journal:
         self._created = any(entry.kind == "created" for entry in entries)
         self._entries = [entry for entry in entries[last + 1 :] if entry.id not in undone]
 
-    def completed(self, table: Table, labels: Labels) -> Table:
-        """`table`, which was read as `labels`, with the last entries that it lacks."""
-        rows, columns = _rows_by_key(labels), {fold(c.name): c for c in table.columns}
-        places = np.searchsorted(table.lines, labels.lines)
+    def completed(self, table: Table, dataset: Dataset) -> Table:
+        """`table`, which was read as `dataset`, with the last entries that it lacks."""
+        rows, columns = _rows_by_key(dataset), {fold(c.name): c for c in table.columns}
+        places = np.searchsorted(table.lines, dataset.lines)
         cells: dict[tuple[str, int], str] = {}
 
         def cell(change: _Change) -> tuple[str, int]:
@@ -97,13 +96,13 @@ class Journal:
         for name, own in texts.items():
             column, new = columns.get(fold(name)), np.array(list(own.values()), object)
             position = column.position if column else None
-            edits.append(Edit(position, labels.lines[list(own)], new, "" if column else name))
+            edits.append(Edit(position, dataset.lines[list(own)], new, "" if column else name))
         return EditedTable(table, edits).applied() if edits else table
 
     def add_pages(self, record: Record, view: View) -> None:
         """Record the imported answers that came from pages as those pages, which can be undone."""
         record.add("upgrade", follows_folder=self._created or None)
-        rows, taken, pages = _rows_by_key(view.labels), set[tuple[int, int]](), []
+        rows, taken, pages = _rows_by_key(view.dataset), set[tuple[int, int]](), []
         for entry in reversed(self._entries):
             if entry.kind != "answers" or not (definition := record.find(entry.attribute)):
                 continue
@@ -142,13 +141,13 @@ def stored_corrections(table: Path) -> list[Proposal]:
 
 
 def _numbered(view: View, items: np.ndarray) -> np.ndarray:
-    order = view.labels.order
+    order = view.dataset.order
     return np.zeros(len(items), bool) if order is None else ~np.isnan(order[view.rows_of(items)])
 
 
-def _rows_by_key(labels: Labels) -> dict[str, int]:
+def _rows_by_key(dataset: Dataset) -> dict[str, int]:
     rows, copies = {}, Counter[str]()
-    for row, name in enumerate(row_names(labels)):
+    for row, name in enumerate(dataset.item_names):
         copies[name] += 1
         rows[clean(name if copies[name] == 1 else f"{name} #{copies[name]}")] = row
     return rows

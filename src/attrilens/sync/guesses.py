@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import structs
 
 from attrilens.core.progress import Progress
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.definition import Definition
 from attrilens.dataset.record import Record
 from attrilens.dataset.schema import Attribute
@@ -13,7 +14,6 @@ from attrilens.dataset.texts import fold
 from attrilens.errors import listing
 from attrilens.io.tables import guess
 from attrilens.io.tables.encoding import encode
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.table import Table
 from attrilens.sync.columns import free_name
 from attrilens.sync.view import Columns
@@ -25,28 +25,28 @@ FEWEST_TICKS = 10
 def adopt_guesses(
     record: Record,
     table: Table,
-    labels: Labels,
+    dataset: Dataset,
     columns: dict[int, Columns],
     opening: bool,
     progress: Progress,
 ) -> dict[int, int]:
-    """Define the attributes that `labels` has beside those of `columns`; on `opening`, the empty
+    """Define the attributes that `dataset` has beside those of `columns`; on `opening`, the empty
     columns too. Returns the position of each definition that is new or changed.
     """
     tracked = {position for own in columns.values() for position in own.values()}
     guessed = {
-        labels.origins[attribute.name]: attribute
-        for attribute in labels.settled.attributes
-        if labels.origins.get(attribute.name) not in (None, *tracked)
+        dataset.origins[attribute.name]: attribute
+        for attribute in dataset.settled.attributes
+        if dataset.origins.get(attribute.name) not in (None, *tracked)
     }
     guessed = _declarable(table, guessed, progress)
-    for name, reading in labels.readings if opening else ():
+    for name, reading in dataset.readings if opening else ():
         if reading == f"passed over: {guess.EMPTY}":
             guessed[table.column(name).position] = Attribute(name)
 
     changed: dict[int, Definition] = {}
-    if (position := labels.class_origin) is not None:
-        classes = replace(labels.classes, name=table.columns[position].name)
+    if (position := dataset.class_origin) is not None:
+        classes = replace(dataset.classes, name=table.columns[position].name)
         if (known := record.class_definition) is None:
             guessed[position] = classes
         elif position not in tracked:

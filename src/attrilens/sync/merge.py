@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from attrilens.core.progress import Progress
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.events import Annotations, Draw
 from attrilens.dataset.history import Cells
 from attrilens.dataset.record import DRAWN, NOT_DRAWN, Record
@@ -14,7 +15,7 @@ from attrilens.dataset.schema import Schema
 from attrilens.dataset.texts import fold
 from attrilens.io.tables import marks
 from attrilens.io.tables.declared import Declared
-from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.stamps import read_stamps
 from attrilens.io.tables.table import Table
 from attrilens.sync.cells import Changes, name_in, place_in, read_changes, replaced_values
@@ -75,14 +76,14 @@ class _Merge:
         adopt_schema(record, self._declared)
         self._read()
         if guessed := adopt_guesses(
-            record, self._table, self._labels, self._columns, options.opening, options.progress
+            record, self._table, self._dataset, self._columns, options.opening, options.progress
         ):
             self._renamed |= guessed
             self._read()
-        if len(self._labels.lines) != len(self._table):
-            self._table = self._table.take(np.searchsorted(self._table.lines, self._labels.lines))
+        if len(self._dataset.lines) != len(self._table):
+            self._table = self._table.take(np.searchsorted(self._table.lines, self._dataset.lines))
             self._stamps = read_stamps(self._table)
-        self._rows = match_rows(record, self._labels, self._stamps, self._base, options.progress)
+        self._rows = match_rows(record, self._dataset, self._stamps, self._base, options.progress)
         if self._first and self._stamps and self._stamps.follows_folder:
             record.add("follow", follows_folder=True)
         self._drop_deleted_columns()
@@ -94,7 +95,7 @@ class _Merge:
         outdated = self._take_edits(changes)
         rows = self._rows
         view = View(
-            self._whole, self._labels, rows.items, rows.names, rows.revisions, self._columns
+            self._whole, self._dataset, rows.items, rows.names, rows.revisions, self._columns
         )
         behind = outdated.rows | self._wrongly_stamped(view)
         return view, replace(outdated, rows=np.flatnonzero(behind))
@@ -124,7 +125,7 @@ class _Merge:
         )
         sources = self._options.sources
         rows = len(sources.features.rows) if sources.features and self._first else None
-        self._labels: Labels = read_labels(
+        self._dataset: Dataset = read_dataset(
             table, declared=declared, n_rows=rows, with_model_cells=True, **sources.options()
         )
 
@@ -149,7 +150,7 @@ class _Merge:
         for id, columns in self._columns.items():
             loaded = record.histories[id].until(revisions)[rows.items]
             changes = read_changes(
-                record, id, self._table, self._labels, columns, loaded, self._base
+                record, id, self._table, self._dataset, columns, loaded, self._base
             )
             found[id] = loaded, changes
         return found
@@ -216,21 +217,21 @@ class _Merge:
         return count
 
     def _table_says(self, id: int, model_cells: marks.ModelCells, checked: np.ndarray) -> TableSays:
-        record, labels, rows, columns = self._record, self._labels, self._rows, self._columns[id]
+        record, dataset, rows, columns = self._record, self._dataset, self._rows, self._columns[id]
         nowhere = np.zeros(len(self._table), bool)
 
         def in_any_column(masks: dict[int, np.ndarray]) -> np.ndarray:
             return np.any([masks.get(position, nowhere) for position in columns.values()], axis=0)
 
         definition = record.definitions[id]
-        place = place_in(labels, name_in(self._table, definition, columns), definition)
+        place = place_in(dataset, name_in(self._table, definition, columns), definition)
         reviewed = in_any_column(model_cells.reviewed)
-        sampled = ~nowhere if labels.fair is None else labels.fair[:, place]
+        sampled = ~nowhere if dataset.validation is None else dataset.validation[:, place]
         new_column = id not in record.definitions_at(self._base) and not record.histories[id]
         if self._base and self._stamps:
             # Labels that join with a typed row or column came with the table, as the first did.
             sampled = np.where((self._stamps.items < 0) | new_column, ~reviewed, sampled)
-        numbered = nowhere if labels.order is None or self._base else ~np.isnan(labels.order)
+        numbered = nowhere if dataset.order is None or self._base else ~np.isnan(dataset.order)
         return TableSays(
             by_model=in_any_column(model_cells.unchanged),
             reviewed=reviewed,

@@ -8,11 +8,11 @@ import pandas as pd
 from msgspec.structs import replace
 
 from attrilens.core.progress import Progress
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.events import Item
 from attrilens.dataset.record import Record
-from attrilens.dataset.texts import clean, text_of
-from attrilens.images.picture import Box, random_order, shuffled
-from attrilens.io.tables.labels import Labels
+from attrilens.dataset.texts import text_of
+from attrilens.images.picture import random_order, shuffled
 from attrilens.io.tables.stamps import Stamps
 
 
@@ -30,20 +30,6 @@ class MatchedRows:
     foreign: np.ndarray
 
 
-def item_name(image: str, box: Box | None) -> str:
-    return f"{clean(image)} {list(box)}" if box else clean(image)
-
-
-def row_names(labels: Labels) -> list[str]:
-    """Each row's image and box; failing those, its ids."""
-    if "image" not in labels.carried:
-        return [" ".join(map(text_of, cells)) for cells in labels.carried.to_numpy()]
-    images = labels.carried["image"].tolist()
-    boxes = labels.boxes or [picture.box for picture in labels.pictures or ()]
-    pairs = zip(images, boxes or [None] * len(images), strict=True)
-    return [item_name(text_of(image), box) for image, box in pairs]
-
-
 def stamped_items(record: Record, stamps: Stamps | None, count: int) -> tuple[np.ndarray, ...]:
     """The item, or -1, and the revision, or 0, that each of `count` rows' stamps give."""
     if stamps is None:
@@ -55,10 +41,10 @@ def stamped_items(record: Record, stamps: Stamps | None, count: int) -> tuple[np
 
 
 def match_rows(
-    record: Record, labels: Labels, stamps: Stamps | None, base: int, progress: Progress
+    record: Record, dataset: Dataset, stamps: Stamps | None, base: int, progress: Progress
 ) -> MatchedRows:
     """Find the rows' items, and record the rows that were added, retyped or deleted."""
-    names = row_names(labels)
+    names = dataset.item_names
     stamped, stamped_revisions = stamped_items(record, stamps, len(names))
     items, retyped = _known_items(record, names, stamped, stamped_revisions)
     # A sort that left our columns out parts the rows from their stamps, but loses no revision.
@@ -67,15 +53,15 @@ def match_rows(
     revisions, new = revisions_by_item[items], items < 0
     foreign = (stamped < 0) & (stamps.items >= 0) if stamps else np.zeros(len(names), bool)
 
-    changed = {item.id: item for item in _deleted(record, items, base, labels.name, progress)}
+    changed = {item.id: item for item in _deleted(record, items, base, dataset.name, progress)}
     for item in (record.items[id] for id in items[~new].tolist()):
         if not item.listed:
             changed[item.id] = replace(item, listed=True)
     rows = np.r_[retyped, np.flatnonzero(new)].astype(int)
     copies = record.copy_numbers([names[row] for row in rows]) if len(rows) else []
     items[new] = len(record.items) + np.arange(new.sum())
-    batches, ranks = _places(record, labels, stamps, names, new, foreign)
-    carried = labels.carried.iloc[rows]
+    batches, ranks = _places(record, dataset, stamps, names, new, foreign)
+    carried = dataset.carried.iloc[rows]
     for row, copy, cells in zip(rows.tolist(), copies, carried.to_numpy(object), strict=True):
         id, texts = int(items[row]), dict(zip(map(str, carried), map(text_of, cells), strict=True))
         if new[row]:
@@ -85,7 +71,7 @@ def match_rows(
             changed[id] = replace(item, name=names[row], copy=copy, cells=texts)
     if changed:
         # A retyped name may well be of another picture.
-        forgotten = [(int(items[row]), "") for row in retyped] if labels.pictures else []
+        forgotten = [(int(items[row]), "") for row in retyped] if dataset.pictures else []
         record.add("edit", items=[changed[id] for id in sorted(changed)], digests=forgotten)
     return MatchedRows(items, names, revisions, new, foreign)
 
@@ -148,7 +134,7 @@ def _deleted(
 
 def _places(
     record: Record,
-    labels: Labels,
+    dataset: Dataset,
     stamps: Stamps | None,
     names: list[str],
     new: np.ndarray,
@@ -158,12 +144,12 @@ def _places(
     batches, ranks = np.zeros((2, len(new)), int)
     if not len(rows := np.flatnonzero(new)):
         return batches, ranks
-    if labels.pictures:
-        rows = rows[shuffled(labels.pictures[row] for row in rows)]
+    if dataset.pictures:
+        rows = rows[shuffled(dataset.pictures[row] for row in rows)]
     else:
         rows = rows[random_order(names[row] for row in rows)]
-    if labels.order is not None:
-        rows = rows[np.argsort(labels.order[rows], kind="stable")]
+    if dataset.order is not None:
+        rows = rows[np.argsort(dataset.order[rows], kind="stable")]
     ranks[rows] = len(record.items) + np.arange(len(rows))
     given = np.where(foreign, stamps.batches, np.inf)[rows] if stamps else np.zeros(len(rows))
     batches[rows] = next_batch(record) + np.unique(given, return_inverse=True)[1]

@@ -17,13 +17,14 @@ import pandas as pd
 import tomlkit
 
 from attrilens.core.progress import Progress, silent
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.events import Event
 from attrilens.dataset.record import Record
 from attrilens.errors import InputError
 from attrilens.files import Stamp, atomic, locked, stamp_of
 from attrilens.io.tables.csv_output import csv_bytes
 from attrilens.io.tables.declared import Declared, declared_in, read_toml
-from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.schema_file import declare_passed_over, new_document
 from attrilens.io.tables.sheets import Dialect
 from attrilens.io.tables.table import (
@@ -169,7 +170,7 @@ class SyncedTable:
         before = record.revision
         changes = FolderChanges(record, self.view, folder, self._options.progress)
         changes.follow_moves()
-        whole_pictures = not any(picture.box for picture in self.view.labels.pictures or ())
+        whole_pictures = not any(picture.box for picture in self.view.dataset.pictures or ())
         if first and whole_pictures and self.declared.follow_folder is None:
             self._decide_on_following(len(changes.unlisted()))
         if record.follows_folder and not self._read_only:
@@ -177,17 +178,17 @@ class SyncedTable:
         if record.revision > before:
             self._write(Outdated())
 
-    def labels(self) -> Callable[[], Labels]:
+    def dataset(self) -> Callable[[], Dataset]:
         """A function that reads people's answers as `train` does. It needs no lock."""
         view, declared = self.view, self.declared
         if not self._in_step:
             raise UnwrittenError(f"{self.path.name} cannot be written, so it lacks some answers.")
 
-        def read() -> Labels:
-            table = view.table.take(np.searchsorted(view.table.lines, view.labels.lines))
+        def read() -> Dataset:
+            table = view.table.take(np.searchsorted(view.table.lines, view.dataset.lines))
             table = replace(table, notes=[])
-            labels = read_labels(table, declared=declared, need_images=False, n_rows=len(table))
-            return replace(labels, pictures=view.labels.pictures, carried=view.labels.carried)
+            dataset = read_dataset(table, declared=declared, need_images=False, n_rows=len(table))
+            return replace(dataset, pictures=view.dataset.pictures, carried=view.dataset.carried)
 
         return read
 
@@ -227,15 +228,15 @@ class SyncedTable:
         table = table or self._new_table(new_rows)
         journal = format1.Journal(self.log.journal) if self.log.journal else None
         if journal:
-            labels = read_labels(table, declared=self.declared, **self.sources.options())
-            table = journal.completed(table, labels)
+            dataset = read_dataset(table, declared=self.declared, **self.sources.options())
+            table = journal.completed(table, dataset)
         outdated = self._merge(table, replace(self._options, opening=opening))
         if journal:
             journal.add_pages(record, self.view)
-        for note in self.view.labels.notes if opening else ():
+        for note in self.view.dataset.notes if opening else ():
             progress.note(note)
         if opening:
-            declare_passed_over(self._document, self.view.labels)
+            declare_passed_over(self._document, self.view.dataset)
         self._write(outdated)
         return first
 

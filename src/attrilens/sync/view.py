@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.table import Table
 
 Columns = dict[int | None, int]
@@ -36,7 +36,7 @@ class Sources:
         return self.features is not None and not self.features.names
 
     def options(self) -> dict[str, Any]:
-        """Those of `read_labels` that find the rows."""
+        """Those of `read_dataset` that find the rows."""
         if self.has_pictures:
             return {"images": self.images}
         return {"need_images": False, "by_name": not self.by_position}
@@ -44,7 +44,7 @@ class Sources:
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A whole `table`, and its rows as they were last read into `labels`.
+    """A whole `table`, and its rows as they were last read into `dataset`.
 
     Attributes
     ----------
@@ -55,7 +55,7 @@ class View:
     """
 
     table: Table
-    labels: Labels
+    dataset: Dataset
     items: np.ndarray
     names: list[str]
     revisions: np.ndarray

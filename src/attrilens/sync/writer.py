@@ -56,7 +56,7 @@ class _Grid:
     """A table's cells by row and position, with the rows and columns that are being added."""
 
     def __init__(self, view: View, count: int) -> None:
-        self._table, self._lines, self._count = view.table, view.labels.lines, count
+        self._table, self._lines, self._count = view.table, view.dataset.lines, count
         self._headers: dict[int, str] = {}
         self._texts: dict[int, dict[int, str]] = {}
 
@@ -114,7 +114,7 @@ class _Writer:
             listed = [item.id for item in record.items if item.listed]
             self._items = np.r_[view.items, np.setdiff1d(listed, view.items)].astype(int)
         self._grid = _Grid(view, len(self._items))
-        self._spelling = Spelling(view.table, view.labels)
+        self._spelling = Spelling(view.table, view.dataset)
 
     def edits(self, outdated: Outdated) -> tuple[EditedTable, np.ndarray]:
         record, view = self._record, self._view
@@ -145,8 +145,8 @@ class _Writer:
         names = view.names
         rows = [r for r, item in enumerate(items) if r >= len(names) or names[r] != item.name]
         positions = {column.name: column.position for column in view.table.columns}
-        image = next((name for name, use in view.labels.readings if use == "image"), None)
-        for name in view.labels.carried if rows else ():
+        image = next((name for name, use in view.dataset.readings if use == "image"), None)
+        for name in view.dataset.carried if rows else ():
             texts = [items[row].cells.get(str(name), "") for row in rows]
             self._grid.set(
                 positions[str(image if name == "image" else name)], np.array(rows), texts

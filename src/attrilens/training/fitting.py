@@ -25,11 +25,11 @@ from attrilens.core.training import (
     held_out_classes,
 )
 from attrilens.dataset.classes import Classes
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Schema
 from attrilens.errors import listing
 from attrilens.images.backbones.base import Backbone
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.marks import CHECKED
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
@@ -47,7 +47,7 @@ FEWEST_GROUPS = 10
 
 
 def fit_model(
-    labels: Labels,
+    dataset: Dataset,
     batch: Features,
     settings: Settings,
     job: Job,
@@ -58,9 +58,11 @@ def fit_model(
     probe: AttentionProbe | None = None,
 ) -> ModelContents:
     """Fit a whole model. With `per_class`, the rows' attributes are their classes' signatures."""
-    if words and labelled_rows(labels.Y, labels.y)[batch.ok].sum() < 2:
-        labels = replace(labels, Y=labels.Y + np.nan, y=np.full(len(labels.y), -1), fair=None)
-    schema, (targets, class_names) = labels.schema, targets_of(labels, batch, weight, job)
+    if words and labelled_rows(dataset.Y, dataset.y)[batch.ok].sum() < 2:
+        dataset = replace(
+            dataset, Y=dataset.Y + np.nan, y=np.full(len(dataset.y), -1), validation=None
+        )
+    schema, (targets, class_names) = dataset.schema, targets_of(dataset, batch, weight, job)
     by_class, backbone = per_class and len(class_names) > 1, batch.backbone
     selection = selection or ("classes" if by_class else "split")
     settings = replace(settings, selection=selection)
@@ -82,7 +84,7 @@ def fit_model(
         rows, P_across = across_classes(batch.X, held, settings, job.progress)
         across = _figures(schema, held.model, replace(rows, n_classes=0), P_across, rows.y)
     measured, scores, validation = held, fit.class_scores, targets.validation_sample()
-    if labels.has_corrections and _can_fit(validation):
+    if dataset.has_corrections and _can_fit(validation):
         # Corrections are the mistakes of a model that knew these rows. Beside them, a row that is
         # held out would seem far harder than a new picture is.
         measured = fit_attributes(
@@ -114,8 +116,8 @@ def fit_model(
         per_class_attributes=per_class,
         rows=int(used.sum()),
         failed_rows=len(batch.problems),
-        readings=labels.readings,
-        columns=labels.columns,
+        readings=dataset.readings,
+        columns=dataset.columns,
         validation=_figures(schema, measured.model, measured.targets, P, classes),
         across_classes=across,
         copies=held.copies.count,
@@ -128,7 +130,7 @@ def fit_model(
     model = ModelContents(schema, Classes(class_names), backbone, *parts)
     if words:
         return words.with_other_classes(model, targets.y, job)
-    if unused := np.delete(labels.class_names, labels.y[labels.y >= 0]).tolist():
+    if unused := np.delete(dataset.class_names, dataset.y[dataset.y >= 0]).tolist():
         job.note(f"These classes have no row yet: {listing(unused)}.")
     return model
 

@@ -27,6 +27,7 @@ from attrilens.core.kernel.fit import fit_latent, usual_kernel
 from attrilens.core.progress import silent
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Fit
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.errors import InputError
 from attrilens.images.backbones.dinov2 import Dinov2
@@ -35,7 +36,6 @@ from attrilens.images.cache import keep_file, kept_file
 from attrilens.images.decode import Crop, square_crops, upright_size
 from attrilens.images.sources import read_source
 from attrilens.images.token_store import STEPS, TokenStore, token_store
-from attrilens.io.tables.labels import Labels
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
 from attrilens.storage.contents import ModelContents
@@ -97,26 +97,26 @@ class AttentionProbe:
 
 
 @contextmanager
-def attention_probe(labels: Labels, batch: Features, job: Job) -> Iterator[AttentionProbe]:
+def attention_probe(dataset: Dataset, batch: Features, job: Job) -> Iterator[AttentionProbe]:
     """Embed a batch's pictures again, at 224 px. The tokens stay on disk until the work is done."""
     assert batch.backbone and batch.pictures and batch.digests is not None
     backbone, rows = Thorough.of(batch.backbone), np.flatnonzero(batch.ok)
     pictures = [batch.pictures[row] for row in rows]
     with token_store(pictures, batch.digests[rows].tobytes(), backbone) as store:
-        views = _views(labels, batch, job)
+        views = _views(dataset, batch, job)
         X = np.mean([store.features(view, len(rows), job.progress) for view in views], axis=0)
         embedded = Rows.of(batch.spread(X), layout=backbone.layout.with_probe(0))
         yield AttentionProbe(replace(batch, rows=embedded), backbone.changed(views=views), store)
 
 
-def refuse_unfit_for_heads(labels: Labels) -> None:
-    rows = int(labelled_rows(labels.Y, labels.y).sum())
+def refuse_unfit_for_heads(dataset: Dataset) -> None:
+    rows = int(labelled_rows(dataset.Y, dataset.y).sum())
     if not FEWEST_ROWS <= rows <= MOST_ROWS:
         raise InputError(
             f"Thorough training takes {FEWEST_ROWS} to {MOST_ROWS:,} labelled rows, and "
-            f"{labels.name} has {rows:,}. Train without it."
+            f"{dataset.name} has {rows:,}. Train without it."
         )
-    if labels.Y.shape[1] + len(labels.class_names) > MOST_OUTPUTS:
+    if dataset.Y.shape[1] + len(dataset.class_names) > MOST_OUTPUTS:
         raise InputError(f"Thorough training takes {MOST_OUTPUTS:,} values and classes at most.")
 
 
@@ -140,10 +140,10 @@ def advice(model: ModelContents, batch: Features) -> list[str]:
     return [text] if np.median(np.max(sizes, axis=1)) > backbone.size else []
 
 
-def _views(labels: Labels, batch: Features, job: Job) -> tuple[View, ...]:
+def _views(dataset: Dataset, batch: Features, job: Job) -> tuple[View, ...]:
     """The plain view, and the other that helps most among those that keep every label."""
     assert batch.backbone and batch.pictures
-    backbone, targets = batch.backbone, targets_of(labels, batch, None, Job(silent))[0]
+    backbone, targets = batch.backbone, targets_of(dataset, batch, None, Job(silent))[0]
     pictures = [picture for picture, ok in zip(batch.pictures, batch.ok, strict=True) if ok]
     folds = assign_folds(targets.groups, max(3, len(targets) // VIEW_ROWS), targets.y)
     asked = folds < (3 if len(targets) < 2 * VIEW_ROWS else 1)

@@ -15,6 +15,7 @@ from attrilens.core.paper.fit import Selection
 from attrilens.core.progress import Callback
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.schema import Names, names_in
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing, suggestion
@@ -27,7 +28,6 @@ from attrilens.images.picture import picture_files, shuffled
 from attrilens.io.features import feature_files
 from attrilens.io.tables.declared import SchemaSource
 from attrilens.io.tables.joining import joined
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.signatures import Signatures, read_signatures
 from attrilens.io.tables.table import Source
 from attrilens.model import batch as batches
@@ -138,59 +138,59 @@ def train(
         sources = Sources(batches.folder(images), given)
         opened = [open_current(each, sources, job.progress, "training") for each in tables]
         read = partial(
-            CurrentTable.labels,
+            CurrentTable.dataset,
             declared=schema,
             image_column=image_column,
             class_column=class_column,
             group=group,
             part="training",
         )
-        labels = _without_only_yes(_read_all(read, opened, ignore, attributes), job)
-        job.note(*labels.notes)
-        weight = check_weights(sample_weight, len(labels.y))
-        described, per_class = None, signatures is not None and not labels.schema.attributes
+        dataset = _without_only_yes(_read_all(read, opened, ignore, attributes), job)
+        job.note(*dataset.notes)
+        weight = check_weights(sample_weight, len(dataset.y))
+        described, per_class = None, signatures is not None and not dataset.schema.attributes
         if signatures is not None:
-            own = None if per_class else labels.schema
-            described = read_signatures(signatures, own, classes=labels.class_names)
-            labels = _with_lent_attributes(labels, described) if per_class else labels
-        _refuse_unfit(labels, words)
+            own = None if per_class else dataset.schema
+            described = read_signatures(signatures, own, classes=dataset.class_names)
+            dataset = _with_lent_attributes(dataset, described) if per_class else dataset
+        _refuse_unfit(dataset, words)
         if thorough:
-            refuse_unfit_for_heads(labels)
+            refuse_unfit_for_heads(dataset)
         if output is not None:
             inputs = [
                 Path(s) for s in (*tables, schema, signatures) if isinstance(s, str | os.PathLike)
             ]
-            files = *inputs, *feature_files(features), *picture_files(labels.pictures)
+            files = *inputs, *feature_files(features), *picture_files(dataset.pictures)
             refuse_overwrite(output, files)
             model_at(output)
 
-        taught, closer, pool = None, None, labels.pictures or []
+        taught, closer, pool = None, None, dataset.pictures or []
         if given is not None:
-            batch = batches.from_features(given, labels, job)
+            batch = batches.from_features(given, dataset, job)
         else:
             # Rows without any label teach nothing, so their pictures are not embedded.
-            wanted = labelled_rows(labels.Y, labels.y)
+            wanted = labelled_rows(dataset.Y, dataset.y)
             wanted[shuffled(pool)[:FEWEST] if words else []] = True
             if not isinstance(backbone, Backbone):
                 known = pool if words else list(compress(pool, wanted))
                 backbone = choose_backbone(backbone, known, job.progress)
             if thorough:
                 Thorough.of(backbone)
-            labels, weight = labels.take(wanted), None if weight is None else weight[wanted]
-            batch = batches.from_pictures(labels.pictures or [], labels.carried, backbone, job)
+            dataset, weight = dataset.take(wanted), None if weight is None else weight[wanted]
+            batch = batches.from_pictures(dataset.pictures or [], dataset.carried, backbone, job)
             if thorough:
-                closer = stack.enter_context(attention_probe(labels, batch, job))
+                closer = stack.enter_context(attention_probe(dataset, batch, job))
                 batch, backbone = closer.batch, closer.backbone.changed(layers=())
             if words:
                 taught = Words(
-                    sample_of(pool, backbone, job, batches.folder(images)), labels.classes
+                    sample_of(pool, backbone, job, batches.folder(images)), dataset.classes
                 )
         if not closer and batch.X.layout.probe:
             raise InputError(
                 "These features are a thorough model's, whose head has seen its labels."
             )
         more = per_class, selection, taught, closer
-        contents = fit_model(labels, batch, settings, job, weight, *more)
+        contents = fit_model(dataset, batch, settings, job, weight, *more)
         job.note(*advice(contents, batch))
         model = Model(contents if described is None else add_signatures(contents, described, job))
         if output is not None:
@@ -199,8 +199,8 @@ def train(
 
 
 def _read_all(
-    read: Callable[..., Labels], tables: list[CurrentTable], ignore: Names, attributes: Names
-) -> Labels:
+    read: Callable[..., Dataset], tables: list[CurrentTable], ignore: Names, attributes: Names
+) -> Dataset:
     """Read the tables. A column that is an attribute in one of them is one in all."""
     if len(tables) == 1:
         return read(tables[0], ignore=ignore, attributes=attributes)
@@ -220,52 +220,52 @@ def _read_all(
     return joined(parts)
 
 
-def _without_only_yes(labels: Labels, job: Job) -> Labels:
+def _without_only_yes(dataset: Dataset, job: Job) -> Dataset:
     """Leave out guessed columns of yeses and blanks, which would teach that everything is a yes."""
-    Y = labels.Y
-    for attribute, span in zip(labels.schema.attributes, labels.schema.spans, strict=True):
+    Y = dataset.Y
+    for attribute, span in zip(dataset.schema.attributes, dataset.schema.spans, strict=True):
         if not attribute.kind.has_values and attribute.blank is None:
             blank, yes = np.isnan(Y[:, span]), Y[:, span] == 1
             if blank.any() and yes.any() and (blank | yes).all():
-                Y = Y.copy() if Y is labels.Y else Y
+                Y = Y.copy() if Y is dataset.Y else Y
                 Y[:, span] = np.nan
                 job.note(
                     f"{attribute.name!r} has only yeses and blanks, so it is not learned. Label "
                     f'some noes; or, if a blank is no, put "{attribute.name}" = {{blank = "no"}} '
                     "in a schema."
                 )
-    return replace(labels, Y=Y)
+    return replace(dataset, Y=Y)
 
 
-def _with_lent_attributes(labels: Labels, signatures: Signatures) -> Labels:
-    """`labels` with each row given its class's attributes."""
-    if not labels.class_names:
-        raise InputError(f"Signatures describe classes, but {labels.name} has no class column.")
-    places = labels.class_places(signatures.class_names)
-    if (absent := (places < 0) & (labels.y >= 0)).any():
-        names = [labels.class_names[c] for c in np.unique(labels.y[absent])]
+def _with_lent_attributes(dataset: Dataset, signatures: Signatures) -> Dataset:
+    """`dataset` with each row given its class's attributes."""
+    if not dataset.class_names:
+        raise InputError(f"Signatures describe classes, but {dataset.name} has no class column.")
+    places = dataset.class_places(signatures.class_names)
+    if (absent := (places < 0) & (dataset.y >= 0)).any():
+        names = [dataset.class_names[c] for c in np.unique(dataset.y[absent])]
         raise InputError(
-            f"The signatures lack these classes of {labels.name}: {listing(names)}."
+            f"The signatures lack these classes of {dataset.name}: {listing(names)}."
             f"{suggestion(names[0], signatures.class_names)}"
         )
     blank = np.full((1, signatures.values.shape[1]), np.nan, np.float32)
     Y = np.r_[signatures.values, blank][places]
-    answered = labels.answered[:, [-1] * (len(signatures.schema.attributes) + 1)]
-    return replace(labels, schema=signatures.schema, Y=Y, answered=answered, fair=None)
+    answered = dataset.answered[:, [-1] * (len(signatures.schema.attributes) + 1)]
+    return replace(dataset, schema=signatures.schema, Y=Y, answered=answered, validation=None)
 
 
-def _refuse_unfit(labels: Labels, words: bool) -> None:
-    if not labels.schema.attributes and not labels.class_names:
-        readings = listing(f"{name} ({how})" for name, how in labels.readings)
-        raise InputError(f"{labels.name} has no attributes and no classes. It has: {readings}.")
-    if labelled_rows(labels.Y, labels.y).sum() < 2 and not words:
+def _refuse_unfit(dataset: Dataset, words: bool) -> None:
+    if not dataset.schema.attributes and not dataset.class_names:
+        readings = listing(f"{name} ({how})" for name, how in dataset.readings)
+        raise InputError(f"{dataset.name} has no attributes and no classes. It has: {readings}.")
+    if labelled_rows(dataset.Y, dataset.y).sum() < 2 and not words:
         raise InputError(
-            f"Training needs 2 labelled rows or more, and {labels.name} has fewer. Label some with "
+            f"Training needs 2 labelled rows or more, and {dataset.name} has fewer. Label some with "
             "'attrilens label', or add --words."
         )
     for what, count, most in (
-        ("classes", len(labels.class_names), MOST_CLASSES),
-        ("attribute values", len(labels.schema.columns), MOST_ATTRIBUTES),
+        ("classes", len(dataset.class_names), MOST_CLASSES),
+        ("attribute values", len(dataset.schema.columns), MOST_ATTRIBUTES),
     ):
         if count > most:
-            raise InputError(f"{labels.name} has {count:,} {what}; the limit is {most:,}.")
+            raise InputError(f"{dataset.name} has {count:,} {what}; the limit is {most:,}.")

@@ -35,7 +35,8 @@ def page(space: Space, desk: Desk, wanted: m.PageWanted) -> m.NextPage:
         undone = work.undone(session=wanted.session) if wanted.session and hits is None else []
         undone = [each for each in undone if wanted.attribute in (None, each.attribute)]
         if undone and work.features.are_ready(undone[0].rows):
-            found, waiting = undone[0], False
+            found: Page | None = undone[0]
+            waiting = False
         else:
             rows = None if hits is None else work.features.rows_of(hits).tolist()
             found = work.ask(wanted.attribute, rows=rows, size=wanted.size)

@@ -13,7 +13,7 @@ Key = Annotated[str, Field(max_length=10_000, description="It names a row, where
 Value = StrictBool | Name | Names | None
 Session = Annotated[
     str,
-    Field(max_length=64, description="Any text that is one tab's own. It undoes its own pages."),
+    Field(max_length=64, description="Any text of one tab's own. It undoes its own pages."),
 ]
 Revision = Annotated[
     str, Field(max_length=64, description="As the page said. It finds names that changed since.")
@@ -125,9 +125,7 @@ class AttributeProgress(BaseModel):
     name: str
     kind: Kind
     values: list[str]
-    new_values: list[str] = Field(
-        description="Typed in the table, and unknown until they are added."
-    )
+    new_values: list[str] = Field(description="Typed in the table, and unknown until added.")
     answers: int
     random: int = Field(description="How many of the answers the accuracy rests on.")
     rarest: int = Field(description="How many have the rarest value.")

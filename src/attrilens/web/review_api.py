@@ -28,7 +28,7 @@ def suspects(space: Space) -> m.Suspects:
     for id, image, suspect in zip(
         frame.index, frame["image"], facts.to_dict("records"), strict=True
     ):
-        picture = (table.labels.pictures or [])[suspect.pop("row")]
+        picture = (table.dataset.pictures or [])[suspect.pop("row")]
         key = space.pictures.admit(picture.source) if isinstance(picture.source, Path) else None
         place = {"id": id, "picture": key, "name": legible(str(image)), "box": picture.box}
         listed.append(m.Suspect.model_validate(suspect | place))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from attrilens.dataset.dataset import Dataset
 from attrilens.io.tables import marks
 from attrilens.io.tables.editing import Edit, EditedTable
 from attrilens.io.tables.encoding import encode
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.spelling import Spelling
 from attrilens.io.tables.table import Table
 
@@ -26,7 +26,7 @@ class _Answers:
 
 def fill_blanks(
     table: Table,
-    labels: Labels,
+    dataset: Dataset,
     probabilities: np.ndarray,
     decided: np.ndarray,
     classes: np.ndarray | None = None,
@@ -40,7 +40,7 @@ def fill_blanks(
     Parameters
     ----------
     table : Table
-    labels : Labels
+    dataset : Dataset
         `table`, read with the model's schema.
     probabilities : ndarray of shape (n, m)
         NaN where nothing is to be filled, as in a row whose picture could not be read.
@@ -49,12 +49,12 @@ def fill_blanks(
         Names, or None.
     class_probability : ndarray of shape (n,), optional
     """
-    spelling, places = Spelling(table, labels), np.searchsorted(table.lines, labels.lines)
-    answers = list(_attribute_answers(table, labels, spelling, probabilities, decided))
+    spelling, places = Spelling(table, dataset), np.searchsorted(table.lines, dataset.lines)
+    answers = list(_attribute_answers(table, dataset, spelling, probabilities, decided))
     if classes is not None and class_probability is not None:
-        unknown = (labels.y < 0) & ~_settled(labels)[:, -1]
-        if labels.class_origin is not None:  # A class that no schema declares is still the user's.
-            column, hidden = table.columns[labels.class_origin], marks.model_cells(table).unchanged
+        unknown = (dataset.y < 0) & ~_settled(dataset)[:, -1]
+        if dataset.class_origin is not None:  # A class that no schema declares is still the user's.
+            column, hidden = table.columns[dataset.class_origin], marks.model_cells(table).unchanged
             typed = column.known[column.codes] & ~hidden.get(column.position, np.False_)
             unknown &= ~typed[places]
         rows = np.flatnonzero(unknown & classes.astype(bool))
@@ -65,7 +65,7 @@ def fill_blanks(
     entries: list[list[str]] = [[] for _ in places]
     for answer in answers:
         name = answer.name if answer.position is None else ""
-        edits.append(Edit(answer.position, labels.lines[answer.rows], answer.texts, name))
+        edits.append(Edit(answer.position, dataset.lines[answer.rows], answer.texts, name))
         made = {text: marks.mark(answer.name, text) for text in set(answer.texts)}
         for row, text in zip(answer.rows.tolist(), answer.texts, strict=True):
             entries[row].append(made[text])
@@ -83,7 +83,7 @@ def fill_blanks(
     }.items():
         ours = marks.own_column(table, name)
         position = ours.position if ours else None
-        edits.append(Edit(position, labels.lines[filled], texts, "" if ours else name))
+        edits.append(Edit(position, dataset.lines[filled], texts, "" if ours else name))
     return EditedTable(table, edits)
 
 
@@ -92,11 +92,11 @@ def filled_count(filled: EditedTable) -> int:
     return sum(len(edit.lines) for edit in filled.edits[:-3])
 
 
-def _settled(labels: Labels) -> np.ndarray:
+def _settled(dataset: Dataset) -> np.ndarray:
     """The cells (n, a + 1) to leave even if unknown: in a table with a random sample, a "cannot
     tell" is part of its record.
     """
-    return labels.answered & (labels.order is not None)
+    return dataset.answered & (dataset.order is not None)
 
 
 def _still_reviewed(earlier: str, entries: list[str]) -> list[str]:
@@ -107,13 +107,17 @@ def _still_reviewed(earlier: str, entries: list[str]) -> list[str]:
 
 
 def _attribute_answers(
-    table: Table, labels: Labels, spelling: Spelling, probabilities: np.ndarray, decided: np.ndarray
+    table: Table,
+    dataset: Dataset,
+    spelling: Spelling,
+    probabilities: np.ndarray,
+    decided: np.ndarray,
 ) -> Iterator[_Answers]:
-    places = np.searchsorted(table.lines, labels.lines)
-    parts = [(j, p) for j, own in enumerate(labels.schema.attributes) for p in spelling.parts(own)]
-    settled = _settled(labels)
+    places = np.searchsorted(table.lines, dataset.lines)
+    parts = [(j, p) for j, own in enumerate(dataset.schema.attributes) for p in spelling.parts(own)]
+    settled = _settled(dataset)
     for j, part in parts:
-        unknown = np.isnan(labels.Y[:, part.span]).all(axis=1) & ~settled[:, j]
+        unknown = np.isnan(dataset.Y[:, part.span]).all(axis=1) & ~settled[:, j]
         unknown &= ~np.isnan(probabilities[:, part.span.start])
         if part.column:  # A cell that could not be understood is still the user's.
             unknown &= ~encode(table, part.column, part.attribute)[1][part.column.codes[places]]

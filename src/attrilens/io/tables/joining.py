@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.folds import merge_groups
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.kinds import TAGS
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold, key_of, text_of
 from attrilens.errors import InputError, listing
-from attrilens.io.tables.labels import Labels
 
 
-def joined(parts: Sequence[Labels]) -> Labels:
+def joined(parts: Sequence[Dataset]) -> Dataset:
     """The rows of all, under all their attributes. What a table lacks is unknown in its rows."""
     if len(parts) == 1:
         return parts[0]
@@ -25,7 +25,7 @@ def joined(parts: Sequence[Labels]) -> Labels:
     )
     names, starts = tuple(sorted(names, key=fold)), np.cumsum([0, *(len(part.y) for part in parts)])
     Y = np.full((starts[-1], len(schema.columns)), np.nan, np.float32)
-    answered, fair = np.zeros((2, len(Y), len(schema.attributes) + 1), bool)
+    answered, validation = np.zeros((2, len(Y), len(schema.attributes) + 1), bool)
     places = {fold(attribute.name): j for j, attribute in enumerate(schema.attributes)}
     for part, start in zip(parts, starts, strict=False):
         rows, own = (
@@ -38,7 +38,7 @@ def joined(parts: Sequence[Labels]) -> Labels:
             Y[rows, schema.spans[j]] = 0 * part.Y[:, span].sum(1, keepdims=True)
             Y[rows, list(map(schema.find, attribute.columns))] = part.Y[:, span]
         answered[rows, [*own, -1]] = part.answered
-        fair[rows, [*own, -1]] = part.answered if part.fair is None else part.fair
+        validation[rows, [*own, -1]] = part.answered if part.validation is None else part.validation
     pictures = parts[0].pictures and [picture for part in parts for picture in part.pictures or ()]
     return replace(
         parts[0],
@@ -49,9 +49,9 @@ def joined(parts: Sequence[Labels]) -> Labels:
         class_names=names,
         y=np.concatenate([part.class_places(names) for part in parts]),
         answered=answered,
-        fair=fair if any(part.fair is not None for part in parts) else None,
+        validation=validation if any(part.validation is not None for part in parts) else None,
         order=None if any(part.has_corrections for part in parts) else np.full(len(Y), np.nan),
-        sample_weight=np.concatenate([part.sample_weight for part in parts]),
+        sampling_weight=np.concatenate([_sampling_weight(part) for part in parts]),
         groups=_groups(parts, starts),
         pictures=pictures,
         boxes=None,
@@ -62,7 +62,7 @@ def joined(parts: Sequence[Labels]) -> Labels:
     )
 
 
-def _union(parts: Sequence[Labels]) -> Schema:
+def _union(parts: Sequence[Dataset]) -> Schema:
     found: dict[str, Attribute] = {}
     for part in parts:
         for own, span in zip(part.schema.attributes, part.schema.spans, strict=True):
@@ -83,7 +83,7 @@ def _union(parts: Sequence[Labels]) -> Schema:
     return Schema(tuple(found.values()))
 
 
-def _groups(parts: Sequence[Labels], starts: np.ndarray) -> np.ndarray:
+def _groups(parts: Sequence[Dataset], starts: np.ndarray) -> np.ndarray:
     """Each table's own groups, joined where tables share a picture or a value of a group column."""
     own, named = [], []
     files: list[object] = []
@@ -103,3 +103,7 @@ def _groups(parts: Sequence[Labels], starts: np.ndarray) -> np.ndarray:
         named += [key or row for key, row in zip(keys, rows, strict=True)]
     codes = (pd.factorize(np.array(keys, object))[0] for keys in (files, named))
     return merge_groups(np.concatenate(own), *codes)
+
+
+def _sampling_weight(part: Dataset) -> np.ndarray:
+    return np.ones(len(part.y)) if part.sampling_weight is None else part.sampling_weight

@@ -1,20 +1,18 @@
-"""A labels table as named arrays: the attributes, class and picture of each row."""
+"""Reading a labels table, or another tool's export, as a `Dataset`."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from itertools import compress, product
+from itertools import product
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.kinds import CLASS
-from attrilens.dataset.schema import Attribute, Names, Schema, names_in
+from attrilens.dataset.dataset import Dataset
+from attrilens.dataset.schema import Names, Schema, names_in
 from attrilens.dataset.texts import DOUBTS, fold, key_of, spellings
 from attrilens.errors import InputError
-from attrilens.images.picture import Box, Picture
 from attrilens.io.formats.opening import Part, is_folder, open_table
 from attrilens.io.paths import with_slashes
 from attrilens.io.tables import marks
@@ -28,125 +26,14 @@ from attrilens.io.tables.attribute_columns import (
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import Declared, SchemaSource, read_schema
 from attrilens.io.tables.roles import Subjects, find_class
-from attrilens.io.tables.sampling import batch_weights, validation_sample
+from attrilens.io.tables.sampling import batch_weights, unsampled_count, validation_sample
 from attrilens.io.tables.stamps import read_stamps
 from attrilens.io.tables.table import Source, Table
 
 _ROLES = ("image", "class", "group")
 
 
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """What a labels table says.
-
-    Attributes
-    ----------
-    name : str
-        The table's name, for messages.
-    schema, settled : Schema
-        The attributes; and the same with every guess about their cells written out.
-    Y : ndarray of shape (n, m), float32
-        1 for yes, 0 for no, a fraction for a soft label and NaN for unknown.
-    class_names : tuple of str
-    class_words : str
-        What the schema says the classes look like.
-    y : ndarray of shape (n,)
-        Each row's place in `class_names`, or -1.
-    answered, fair : bool ndarray of shape (n, a + 1)
-        For each attribute, then for the class: whether the cell has a label or a "cannot tell", and
-        whether it is part of a fair sample (see `sampling`). `fair` is None if all labels are.
-    order : ndarray of shape (n,) or None
-        Each row's number in the table's random order, or NaN. None if it has no record of one.
-    sample_weight : ndarray of shape (n,)
-        How much each row counts in figures, since each batch of pictures has its own sampling rate.
-    groups : ndarray of shape (n,) or None
-        One code for the rows that share an image or a group.
-    pictures : list of Picture or None
-    boxes : list of Box or None
-        Each row's box; None if the table has no box columns or is matched to features by position.
-    carried : DataFrame
-        The image, box and id columns as the user wrote them.
-    lines : ndarray of shape (n,)
-        Each row's line in the file, or its position in a DataFrame.
-    readings : list of (str, str)
-        Each column, and how it was read or why it was passed over.
-    notes : list of str
-    origins : dict
-        The position in the table of the column behind each name in `schema`.
-    class_origin : int or None
-        The position of the class column.
-    columns : dict
-        The names that the user gave for the ``image``, ``class`` and ``group`` columns.
-    feature_rows : ndarray of shape (n,) or None
-        Each row's place among features that match by position, if the rows have moved since.
-    """
-
-    name: str
-    schema: Schema
-    settled: Schema
-    Y: np.ndarray
-    class_names: tuple[str, ...]
-    class_words: str
-    y: np.ndarray
-    answered: np.ndarray
-    fair: np.ndarray | None
-    order: np.ndarray | None
-    sample_weight: np.ndarray
-    groups: np.ndarray | None
-    pictures: list[Picture] | None
-    boxes: list[Box | None] | None
-    carried: pd.DataFrame
-    lines: np.ndarray
-    readings: list[tuple[str, str]]
-    notes: list[str]
-    origins: dict[str, int]
-    class_origin: int | None
-    columns: dict[str, str]
-    feature_rows: np.ndarray | None = None
-
-    @property
-    def has_corrections(self) -> bool:
-        """Whether some labels are corrections of a model's, with no record of a random sample."""
-        return (
-            self.order is None
-            and self.fair is not None
-            and (self.answered > self.fair).any().item()
-        )
-
-    @property
-    def classes(self) -> Attribute:
-        return Attribute("class", CLASS, self.class_names, self.class_words)
-
-    def take(self, mask: np.ndarray) -> Self:
-        """The rows where `mask` is true."""
-        return replace(
-            self,
-            Y=self.Y[mask],
-            y=self.y[mask],
-            answered=self.answered[mask],
-            fair=None if self.fair is None else self.fair[mask],
-            order=None if self.order is None else self.order[mask],
-            sample_weight=self.sample_weight[mask],
-            boxes=self.boxes and list(compress(self.boxes, mask)),
-            groups=None if self.groups is None else self.groups[mask],
-            pictures=self.pictures and list(compress(self.pictures, mask)),
-            carried=self.carried[mask],
-            lines=self.lines[mask],
-            feature_rows=None if self.feature_rows is None else self.feature_rows[mask],
-        )
-
-    def class_places(self, names: Iterable[str | None]) -> np.ndarray:
-        """The place (n,) of each row's class among `names`, or -1."""
-        places = {fold(name): place for place, name in enumerate(names) if name is not None}
-        return np.array([*(places.get(fold(name), -1) for name in self.class_names), -1])[self.y]
-
-    def fair_cells(self) -> np.ndarray | None:
-        """`fair` with a column for each of `Y`'s, then one for the class."""
-        widths = [len(attribute.columns) for attribute in self.schema.attributes]
-        return None if self.fair is None else self.fair.repeat([*widths, 1], axis=1)
-
-
-def read_labels(
+def read_dataset(
     source: Source | Table,
     *,
     images: Path | None = None,
@@ -163,7 +50,7 @@ def read_labels(
     by_name: bool = False,
     part: Part = None,
     with_model_cells: bool = False,
-) -> Labels:
+) -> Dataset:
     """Read a table with a row for each image or object.
 
     Parameters
@@ -266,13 +153,18 @@ def read_labels(
             answered[:, j] |= column.among(DOUBTS)[column.codes]
             reviewed[:, j] |= model_cells.reviewed.get(column.position, False)
     names = [*(attribute.name for attribute in schema.attributes), classes.name if classes else ""]
-    fair = validation_sample(table, names, answered, reviewed, order, stamps)
-    weights = np.ones(len(table))
-    if stamps and fair is not None:
-        weights = batch_weights(stamps.batches, fair)
+    validation = validation_sample(table, names, answered, reviewed, order, stamps)
+    weights = None
+    if stamps and validation is not None:
+        weights = batch_weights(stamps.batches, validation)
+        if unsampled := unsampled_count(stamps.batches, validation):
+            table.notes.append(
+                f"{unsampled:,} rows joined {table.name} later, and none of them has been drawn at "
+                "random yet. Figures leave them out until you answer a page."
+            )
     learned = set(found.origins.values())
     unlearned = [c for c in table.columns if c.position not in learned and c != classes]
-    return Labels(
+    return Dataset(
         name=table.name,
         schema=schema,
         settled=found.settled,
@@ -281,9 +173,9 @@ def read_labels(
         class_words=declared.classes.words if declared.classes else "",
         y=y,
         answered=answered,
-        fair=fair,
+        validation=validation,
         order=order,
-        sample_weight=weights,
+        sampling_weight=weights,
         groups=groups,
         pictures=pictures,
         boxes=subjects.boxes(declared) if by_name and subjects.box.columns else None,

@@ -13,6 +13,9 @@ from attrilens.io.tables.table import Table
 
 PAGE = 24
 MOST_RESERVED = 480
+# Batches that together hold less than this share of the pictures can hardly move a figure.
+SMALL_SHARE = 0.05
+RAKING_ROUNDS = 20
 
 
 def reserved_count(pictures: int) -> int:
@@ -43,12 +46,28 @@ def validation_sample(
     return None
 
 
-def batch_weights(batches: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """How many rows of its batch each row of the `sample` (n, a) stands for, against the mean."""
-    codes = np.unique(batches, return_inverse=True)[1]
+def batch_weights(batches: np.ndarray, sample: np.ndarray) -> np.ndarray | None:
+    """Row weights (n,) under which each attribute's `sample` (n, a) holds the batches by their
+    sizes, found by raking. None if there is one batch.
+    """
+    _, codes, sizes = np.unique(batches, return_inverse=True, return_counts=True)
     sampled = sample.any(axis=1)
-    weights = (np.bincount(codes) / np.bincount(codes, sampled).clip(1))[codes]
-    return np.asarray(weights / weights[sampled].mean() if sampled.any() else np.ones(len(codes)))
+    if len(np.unique(codes[sampled])) < 2:
+        return None
+    weights = np.ones(len(codes))
+    samples = [np.flatnonzero(column) for column in sample.T if column.any()]
+    for rows in samples * RAKING_ROUNDS:
+        held = np.bincount(codes[rows], weights[rows], len(sizes))
+        wanted = sizes * held.sum() / sizes[held > 0].sum()
+        weights[rows] *= wanted[codes[rows]] / held[codes[rows]]
+    weights[sampled] /= weights[sampled].mean()
+    return weights
+
+
+def unsampled_count(batches: np.ndarray, sample: np.ndarray) -> int:
+    """How many rows are in batches that the `sample` (n, a) has not reached, if they matter."""
+    count = int((~np.isin(batches, batches[sample.any(axis=1)])).sum())
+    return count if SMALL_SHARE * len(batches) <= count < len(batches) else 0
 
 
 def _by_random_order(answered: np.ndarray, order: np.ndarray) -> np.ndarray:

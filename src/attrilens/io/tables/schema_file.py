@@ -4,6 +4,7 @@ from typing import Any
 
 import tomlkit
 
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.kinds import CHOICE
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import fold
@@ -16,7 +17,7 @@ from attrilens.io.tables.declared import (
     read_toml,
     schema_beside,
 )
-from attrilens.io.tables.labels import Labels, read_labels
+from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.table import Source
 
 _HEAD = """\
@@ -31,30 +32,30 @@ _HEAD = """\
 
 
 def schema_text(table: Source, **roles: Any) -> str:
-    """A table's own schema, completed by guesses. `roles` go to `read_labels`."""
+    """A table's own schema, completed by guesses. `roles` go to `read_dataset`."""
     path = schema_beside(table)
     document = read_toml(path) if path and path.is_file() and path.stat().st_size else None
-    labels = read_labels(table, need_images=False, by_name=True, **roles)
-    return str(guessed_schema(labels, document).as_string())
+    dataset = read_dataset(table, need_images=False, by_name=True, **roles)
+    return str(guessed_schema(dataset, document).as_string())
 
 
-def guessed_schema(labels: Labels, document: Any = None) -> Any:
-    """A TOML document that declares how `labels` was read, with what `document` says kept."""
+def guessed_schema(dataset: Dataset, document: Any = None) -> Any:
+    """A TOML document that declares how `dataset` was read, with what `document` says kept."""
     document = new_document() if document is None else document
     said = {fold(key) for key in document}
-    columns = dict(labels.columns)
+    columns = dict(dataset.columns)
     entries: dict[str, tuple[Any, str]] = {}
-    for name, reading in labels.readings:
+    for name, reading in dataset.readings:
         if reading.startswith("class, "):
-            entries[name] = entry_for(Attribute(name, CHOICE, labels.class_names)), ""
+            entries[name] = entry_for(Attribute(name, CHOICE, dataset.class_names)), ""
             columns |= {} if fold(name) in ("class", "label") else {"class": name}
-    for name, reason in _passed_over(labels).items():
+    for name, reason in _passed_over(dataset).items():
         entries[name] = (
             (YES_OR_NO, "it is empty so far") if reason == guess.EMPTY else (IGNORE, reason)
         )
-    for attribute in labels.settled.attributes:
+    for attribute in dataset.settled.attributes:
         entries[attribute.name] = entry_for(attribute), ""
-    places = {name: place for place, (name, _) in enumerate(labels.readings)}
+    places = {name: place for place, (name, _) in enumerate(dataset.readings)}
     for name in sorted(entries, key=lambda name: places.get(name, len(places))):
         if fold(name) not in said:
             set_entry(document, name, *entries[name])
@@ -63,19 +64,19 @@ def guessed_schema(labels: Labels, document: Any = None) -> Any:
     return document
 
 
-def declare_passed_over(document: Any, labels: Labels) -> None:
-    """Have a schema ignore the columns that `labels` passed over, as a guess might change."""
+def declare_passed_over(document: Any, dataset: Dataset) -> None:
+    """Have a schema ignore the columns that `dataset` passed over, as a guess might change."""
     declared = {fold(key) for key in document}
-    for name, reason in _passed_over(labels).items():
+    for name, reason in _passed_over(dataset).items():
         if fold(name) not in declared and reason != guess.EMPTY:
             set_entry(document, name, IGNORE, reason)
 
 
-def _passed_over(labels: Labels) -> dict[str, str]:
+def _passed_over(dataset: Dataset) -> dict[str, str]:
     """The user's columns that were not read, each with the reason."""
     reasons = {
         name: reading.removeprefix("passed over: ")
-        for name, reading in labels.readings
+        for name, reading in dataset.readings
         if reading.startswith("passed over: ") and fold(name) not in marks.OURS
     }
     return {name: reason for name, reason in reasons.items() if reason != guess.NAMELESS}

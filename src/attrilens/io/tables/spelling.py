@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.kinds import TAGS
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import NO_TAGS, OPPOSITES, TICKS, fold, key_of, spellings, split_values
 from attrilens.io.tables.cells import Column
-from attrilens.io.tables.labels import Labels
 from attrilens.io.tables.roles import CLASS_NAMES
 from attrilens.io.tables.table import Table
 
@@ -34,14 +34,14 @@ class Part:
 
 
 class Spelling:
-    """How the whole `table`, which was read as `labels`, writes its answers."""
+    """How the whole `table`, which was read as `dataset`, writes its answers."""
 
-    def __init__(self, table: Table, labels: Labels) -> None:
-        self._table, self._labels = table, labels
+    def __init__(self, table: Table, dataset: Dataset) -> None:
+        self._table, self._dataset = table, dataset
 
     def parts(self, attribute: Attribute) -> list[Part]:
         """The one column of an attribute, or its columns such as ``colour=red``."""
-        schema, origins = self._labels.schema, self._labels.origins
+        schema, origins = self._dataset.schema, self._dataset.origins
         names = [name for name in attribute.columns if name in origins] or [attribute.name]
         columns = [self._table.columns[origins[n]] if n in origins else None for n in names]
         found = zip(map(schema.part, names), columns, strict=True)
@@ -75,21 +75,21 @@ class Spelling:
 
     def class_column(self) -> tuple[str, int | None]:
         """The class column's name and position; without one, a name that is free."""
-        if (position := self._labels.class_origin) is not None:
+        if (position := self._dataset.class_origin) is not None:
             return self._table.columns[position].name, position
         used = {fold(column.name) for column in self._table.columns}
-        used |= {fold(attribute.name) for attribute in self._labels.schema.attributes}
+        used |= {fold(attribute.name) for attribute in self._dataset.schema.attributes}
         free = (name for name in CLASS_NAMES if name not in used)
         return next(free, "predicted class"), None
 
     def class_texts(self, names: Sequence[str] | np.ndarray) -> np.ndarray:
-        own = {key_of(name): name for name in self._labels.class_names}
+        own = {key_of(name): name for name in self._dataset.class_names}
         respelled = {name: own.get(key_of(name), name) for name in set(names)}
         return np.array([respelled[name] for name in names], object)
 
     @cached_property
     def _usual_yes_and_no(self) -> tuple[str, str]:
-        parts = (part for a in self._labels.schema.attributes for part in self.parts(a))
+        parts = (part for a in self._dataset.schema.attributes for part in self.parts(a))
         pairs = (self._yes_and_no(part) for part in parts if not part.attribute.kind.has_values)
         usual = Counter(pair for pair in pairs if pair and pair[1]).most_common(1)
         return usual[0][0] if usual else ("yes", "no")
@@ -115,7 +115,7 @@ class Spelling:
         )
         yes, no = next(iter(declared.yes), yes), next(iter(declared.no), no)
         if yes and no is None:
-            ticks = key_of(yes) in TICKS or (self._labels.Y[:, part.span] == 0).any()
+            ticks = key_of(yes) in TICKS or (self._dataset.Y[:, part.span] == 0).any()
             no = "" if ticks and declared.blank != "unknown" else _like(OPPOSITES, yes, "0")
         if no and yes is None:
             yes = _like({b: a for a, b in reversed(OPPOSITES.items())}, no, "1")
