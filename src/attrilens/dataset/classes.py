@@ -14,12 +14,14 @@ from attrilens.errors import InputError, listing, suggestion
 @dataclass(frozen=True)
 class Classes:
     """The `trained` classes, those `added` without training rows, and the trained ones that were
-    `removed` and no longer compete.
+    `removed` and no longer compete. An added class is `superseded` once it is trained, and comes
+    back if a later training has no rows of it.
     """
 
     trained: tuple[str, ...] = ()
     added: Mapping[str, NewClass] = field(default_factory=dict)
     removed: tuple[str, ...] = ()
+    superseded: Mapping[str, NewClass] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:

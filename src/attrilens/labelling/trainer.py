@@ -2,7 +2,8 @@
 
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from attrilens.core.progress import silent
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
 from attrilens.dataset.dataset import Dataset
+from attrilens.dataset.definition import Definition
 from attrilens.dataset.record import Record
+from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import key_of
 from attrilens.errors import InputError
 from attrilens.io.tables.editing import EditedTable
@@ -20,6 +23,7 @@ from attrilens.io.tables.table import Table
 from attrilens.labelling.features import RowFeatures
 from attrilens.model import saving
 from attrilens.model.job import Job
+from attrilens.model.model import changing
 from attrilens.model.predictions import filled, gathered, predict
 from attrilens.model.worded import Words
 from attrilens.storage.contents import ModelContents
@@ -74,19 +78,13 @@ class Trainer:
         """Give the saved model today's names, so that its added classes keep their descriptions."""
         if self._output is None or self._renamed_at == record.redefined_at:
             return
-        saved = saving.model_at(self._output)
-        for attribute in saved.schema.attributes if saved else ():
-            if (
-                definition := record.find(attribute.name) or record.find(attribute.name, 0)
-            ) is None:
-                continue
-            former = record.value_names(definition.id, 0)
-            for value in attribute.values:
-                if key_of(value) not in definition.ids_by_key and key_of(value) in former:
-                    name = definition.value_name(former[key_of(value)][1])
-                    saving.rename_in(self._output, attribute.name, name, value)
-            if definition.name != attribute.name:
-                saving.rename_in(self._output, attribute.name, definition.name, None)
+        if saved := saving.model_at(self._output):
+            for attribute in saved.schema.attributes:
+                _follow_attribute(self._output, attribute, record)
+            if classes := record.class_definition:
+                for old, new in _renamed_values(record, classes, saved.classes.added):
+                    with suppress(InputError), changing(self._output) as model:  # Unless merged.
+                        model.rename_class(old, new)
         self._renamed_at = record.redefined_at
 
     def filled(self, model: ModelContents, table: Table, rows: TableState) -> EditedTable:
@@ -111,3 +109,22 @@ class Trainer:
             return model
         first = self._model is None
         return saving.save(model, self._output, None, self._job if first else Job(silent), first)
+
+
+def _follow_attribute(path: Path, attribute: Attribute, record: Record) -> None:
+    if (definition := record.find(attribute.name) or record.find(attribute.name, 0)) is None:
+        return
+    for old, new in _renamed_values(record, definition, attribute.values):
+        saving.rename_in(path, attribute.name, new, old)
+    if definition.name != attribute.name:
+        saving.rename_in(path, attribute.name, definition.name, None)
+
+
+def _renamed_values(
+    record: Record, definition: Definition, names: Iterable[str]
+) -> Iterator[tuple[str, str]]:
+    """Those of some `names` that are former names of values, each with the present one."""
+    known = record.value_names(definition.id, 0)
+    for name in names:
+        if key_of(name) in known and key_of(name) not in definition.ids_by_key:
+            yield name, definition.value_name(known[key_of(name)][1])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from attrilens.core.new_classes.matching import NewClass
+from attrilens.core.progress import silent
 from attrilens.dataset.classes import Classes
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold
@@ -18,6 +19,8 @@ from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model, write_model
 
 PREVIOUS = ".bak"
+# An added class is learned from its rows once it has as many as it had examples, within these.
+FEWEST_ROWS, ENOUGH_ROWS = 10, 50
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,9 @@ def _merged(
     `base` is what `model` started from. Only in its `own_file` is that `old`'s start too.
     """
     theirs, overruled = old.classes, []
+    waiting = {fold(name) for name, item in theirs.added.items() if _lacks_rows(old, name, item)}
+    waiting -= set(map(fold, base.added))
+    theirs = replace(theirs, removed=tuple(n for n in theirs.removed if fold(n) not in waiting))
     for name, was in base.added.items() if own_file else ():
         if _same(model.classes.added.get(name), was) and not _same(theirs.added.get(name), was):
             model = without_class(model, name)
@@ -115,15 +121,23 @@ def _merged(
         job.note(f"These classes stay removed: {listing(newly)}. 'add-class NAME' brings one back.")
     model = model.with_classes(removed=(*(n for n in ours.removed if n not in back), *newly))
 
-    for name, item in theirs.added.items():
+    for name, item in {**theirs.superseded, **theirs.added}.items():
         known = model.classes.get(name)
+        was_added = name in theirs.added
+        if not was_added and (known in model.classes.added or _is_removed(model, name)):
+            continue
         if _same(item, base.added.get(name)) and (known is None or own_file):
             continue  # It was removed or changed here.
         if item.of_table:
             continue  # Each training adds such classes anew.
         if known is not None and known not in model.classes.added:
-            job.note(f"The added class {name!r} is now learned from its training rows.")
-            continue
+            if not _lacks_rows(model, known, item):
+                if was_added:
+                    job.note(f"The added class {name!r} is now learned from its training rows.")
+                model = _superseding(model, name, item, old)
+                continue
+            job.note(f"{name!r} is recognised as it was added until it has {_rows_for(item)} rows.")
+            model, known = without_class(model, known), None
         carried = _carried(name, item, old, model, job)
         if known is not None:
             mine = model.classes.added[known]
@@ -139,6 +153,31 @@ def _merged(
         job.note(f"The added class {name!r} of the model that was there is kept.")
         model = add_class(model, known or name, carried, job)
     return model, overruled
+
+
+def _rows_for(item: NewClass) -> int:
+    return int(np.clip(item.n_examples, FEWEST_ROWS, ENOUGH_ROWS))
+
+
+def _lacks_rows(model: ModelContents, name: str, item: NewClass) -> bool:
+    """Whether a class was trained, but on too few rows to do without what was added."""
+    rows = {fold(each): count for each, count in (model.record.class_rows or {}).items()}
+    return rows.get(fold(name), ENOUGH_ROWS) < _rows_for(item)
+
+
+def _is_removed(model: ModelContents, name: str) -> bool:
+    return fold(name) in map(fold, model.classes.removed)
+
+
+def _superseding(
+    model: ModelContents, name: str, item: NewClass, old: ModelContents
+) -> ModelContents:
+    """`model` with an added class of `old` kept in reserve, if that still fits it."""
+    try:
+        carried = _carried(name, item, old, model, Job(silent))
+    except InputError:
+        return model
+    return model.with_classes(superseded={**model.classes.superseded, name: carried})
 
 
 def _carried(

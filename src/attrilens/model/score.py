@@ -120,8 +120,8 @@ def _matched(said: Table, dataset: Dataset) -> np.ndarray:
     if not (shared := [name for name in dataset.carried if fold(str(name)) in names]):
         if len(said) != len(dataset.y):
             raise InputError(
-                f"{said.name} has {len(said):,} rows and {dataset.name} has {len(labels.y):,}, and "
-                "they share no image column to be matched by."
+                f"{said.name} has {len(said):,} rows and {dataset.name} has {len(dataset.y):,}, "
+                "and they share no image column to be matched by."
             )
         return np.arange(len(said))
 

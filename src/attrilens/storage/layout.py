@@ -88,6 +88,7 @@ class _AddedClass(_Keys, kw_only=True):
     penalty: float
     words: str = ""
     of_table: bool = False
+    superseded: bool = False
 
 
 class _Rules(_Keys, kw_only=True):
@@ -160,7 +161,8 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     for i, fold in enumerate(matcher.held_out):
         put(f"held_out/{i}", _HELD_OUT, fold)
         put(f"held_out/{i}/space", _SPACE, fold.space)
-    for i, item in enumerate(model.classes.new):
+    described = [*model.classes.added.items(), *model.classes.superseded.items()]
+    for i, (_, item) in enumerate(described):
         put(f"added/{i}", _ADDED, item)
     put("training/hasher", _HASHER, copies.hasher)
     put("training/features", _HASHES, copies.features)
@@ -182,8 +184,9 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
                 penalty=c.penalty,
                 words=c.words,
                 of_table=c.of_table,
+                superseded=i >= len(model.classes.added),
             )
-            for name, c in model.classes.added.items()
+            for i, (name, c) in enumerate(described)
         ],
         backbone=model.backbone.recipe if model.backbone else None,
         rules=_Rules(
@@ -277,8 +280,9 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
         part(Familiar, "familiar", _FAMILIAR, layout=layout, colours=colours, scenes=scenes),
         part(SelectiveCalibration, "sure", _SURE),
     )
-    added = {
-        c.name: part(
+    added, superseded = dict[str, NewClass](), dict[str, NewClass]()
+    for i, c in enumerate(header.added_classes):
+        (superseded if c.superseded else added)[c.name] = part(
             NewClass,
             f"added/{i}",
             _ADDED,
@@ -288,11 +292,9 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
             words=c.words,
             of_table=c.of_table,
         )
-        for i, c in enumerate(header.added_classes)
-    }
     return ModelContents(
         schema,
-        Classes(header.trained_classes, added, header.removed_classes),
+        Classes(header.trained_classes, added, header.removed_classes, superseded),
         backbone,
         predictor,
         header.training,

@@ -60,6 +60,7 @@ class TrainingRecord(_Keys, frozen=True, kw_only=True):
     readings : each column of the table, and how it was read.
     columns : the names that the user gave for the ``image``, ``class`` and ``group`` columns.
     labels : each column's counts of yes and no, where `validation` is on a random part of them.
+    class_rows : how many rows each trained class had.
     words : how many pictures the teacher of words saw.
     guessed : the columns that rest on their words alone.
     """
@@ -75,6 +76,7 @@ class TrainingRecord(_Keys, frozen=True, kw_only=True):
     across_classes: Figures | None = None
     copies: int | None = None
     labels: list[tuple[int, int]] | None = None
+    class_rows: dict[str, int] | None = None
     words: int | None = None
     guessed: list[str] | None = None
 

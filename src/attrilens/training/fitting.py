@@ -110,6 +110,7 @@ def fit_model(
     if targets.validation is not None or probe:
         truth = yes_or_no(targets.Y)
         counts = list(zip((truth == 1).sum(0).tolist(), (truth == 0).sum(0).tolist(), strict=True))
+    class_rows = np.bincount(targets.y[used] + 1, minlength=len(class_names) + 1)[1:]
     record = TrainingRecord(
         method=settings.method,
         n_components=int(held.n_components),
@@ -122,6 +123,7 @@ def fit_model(
         across_classes=across,
         copies=held.copies.count,
         labels=counts,
+        class_rows=dict(zip(class_names, class_rows.tolist(), strict=True)) or None,
         words=len(words.sample.rows) if words else None,
         guessed=list(compress(schema.columns, held.model.guessed)) or None,
     )

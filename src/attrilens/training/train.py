@@ -260,8 +260,8 @@ def _refuse_unfit(dataset: Dataset, words: bool) -> None:
         raise InputError(f"{dataset.name} has no attributes and no classes. It has: {readings}.")
     if labelled_rows(dataset.Y, dataset.y).sum() < 2 and not words:
         raise InputError(
-            f"Training needs 2 labelled rows or more, and {dataset.name} has fewer. Label some with "
-            "'attrilens label', or add --words."
+            f"Training needs 2 labelled rows or more, and {dataset.name} has fewer. Label some "
+            "with 'attrilens label', or add --words."
         )
     for what, count, most in (
         ("classes", len(dataset.class_names), MOST_CLASSES),
