@@ -40,5 +40,5 @@ def answer_list(record: Record, items: np.ndarray, carried: pd.DataFrame) -> pd.
     answers = pd.concat(parts).astype({"time": float, "guess_shown": bool, "validation": bool})
     answers["time"] = pd.to_datetime(answers["time"], unit="s", utc=True)
     rows = answers.index.to_numpy(int)
-    listed = with_carried(carried.iloc[rows], {name: answers[name].array for name in COLUMNS})
+    listed = with_carried(carried.iloc[rows], dict(answers.reset_index(drop=True)))
     return listed.set_index(pd.Index(rows, name="row"))

@@ -14,7 +14,7 @@ from attrilens.dataset.record import NOT_DRAWN, STRATA, Record
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import clean, fold, key_of
 from attrilens.errors import InputError, listing
-from attrilens.io.tables import marks
+from attrilens.io.tables import own_columns
 from attrilens.io.tables.attribute_columns import refuse_strays
 from attrilens.io.tables.declared import SETTINGS, declared_in
 from attrilens.sync.schemas import joined, set_attribute
@@ -146,7 +146,7 @@ def _refuse_column_for_each_value(synced: SyncedTable, definition: Definition) -
 def _refuse_taken(synced: SyncedTable, name: str, allow_ignored: bool = False) -> None:
     uses = {fold(column): use for column, use in synced.view.dataset.readings}
     free = allow_ignored and uses.get(fold(name), "").startswith("passed over")
-    if (fold(name) in uses and not free) or fold(name) in (*marks.OURS, SETTINGS):
+    if (fold(name) in uses and not free) or fold(name) in (*own_columns.OURS, SETTINGS):
         raise InputError(
             f"The table has another use for {name!r}. Its columns: {listing(uses, 20)}."
         )

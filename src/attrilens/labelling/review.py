@@ -62,7 +62,7 @@ def review(
     >>> import tempfile
     >>> import attrilens, numpy as np
     >>> X, folder = np.random.default_rng(0).normal(size=(200, 4)), tempfile.TemporaryDirectory()
-    >>> X[0, 0], table = 3, f"{folder.name}/labels.csv"
+    >>> X[0, 0], table = 1.5, f"{folder.name}/labels.csv"
     >>> pd.DataFrame({"big": np.r_[False, X[1:, 0] > 0]}).to_csv(table, index=False)
     >>> work = review(attrilens.train(table, features=X), table, features=X)
     >>> work.decide(work.suspects().suggestion[:1])
@@ -131,7 +131,7 @@ class Review:
         columns = pd.DataFrame(list(listed.values()), None, ["row", *SUSPECT_COLUMNS], object)
         columns = columns.astype({"row": int, "line": int, "probability": float})
         carried = table.dataset.carried.iloc[columns["row"].to_numpy()]
-        suspects = with_carried(carried, {name: columns[name].array for name in map(str, columns)})
+        suspects = with_carried(carried, dict(columns))
         return suspects.set_index(pd.Index(list(listed), name="id"))
 
     def decide(self, values: Mapping[str, str | None] | pd.Series) -> None:
@@ -216,7 +216,7 @@ class Review:
         for id, value in dict(values).items():
             if id not in known or not table.rows_of(known[id]):
                 raise UnknownSuspectError("These are not the table's suspects. Load them again.")
-            name = known[id].attribute
+            name, value = known[id].attribute, None if pd.isna(value) else value
             if value is not None and value not in (allowed := table.values[name]):
                 raise InputError(f"{name!r} cannot be {value!r}. Give one of {listing(allowed)}.")
             checked[id] = replace(known[id], value=value)

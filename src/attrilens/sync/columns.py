@@ -11,7 +11,7 @@ from attrilens.dataset.record import Record
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError
-from attrilens.io.tables import marks
+from attrilens.io.tables import own_columns
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.encoding import encode
 from attrilens.io.tables.table import Table
@@ -68,7 +68,7 @@ def follow_renamed_columns(
     comparison = _Comparison(record, table, items, revisions)
     named = match_columns(record, table, base, {})
     taken = {position for columns in named.values() for position in columns.values()}
-    skipped = {"", *marks.OURS, *map(fold, passed_over)}
+    skipped = {"", *own_columns.OURS, *map(fold, passed_over)}
     free = [c for c in table.columns if c.position not in taken and fold(c.name) not in skipped]
     needed: dict[int, float] = {}
     for id in record.definitions_at(base):

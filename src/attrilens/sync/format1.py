@@ -14,11 +14,11 @@ import numpy as np
 from attrilens.dataset.dataset import Dataset, item_name
 from attrilens.dataset.events import Asked, Draw, Proposal, Provenance
 from attrilens.dataset.history import annotations, grouped_annotations
-from attrilens.dataset.record import Record
+from attrilens.dataset.record import CAME_WITH, Record
 from attrilens.dataset.texts import clean, fold, same_cell
 from attrilens.errors import InputError
 from attrilens.images.picture import Box
-from attrilens.io.tables import marks
+from attrilens.io.tables import own_columns
 from attrilens.io.tables.editing import Edit, EditedTable
 from attrilens.io.tables.table import Table
 from attrilens.sync.view import View
@@ -63,6 +63,10 @@ class Journal:
         last = max((i for i, entry in enumerate(entries) if entry.kind == "reshaped"), default=-1)
         self._created = any(entry.kind == "created" for entry in entries)
         self._entries = [entry for entry in entries[last + 1 :] if entry.id not in undone]
+        earlier = (entry for entry in entries[: last + 1] if entry.id not in undone)
+        self._picked_earlier = [
+            each for each in earlier if each.kind == "answers" and not each.random
+        ]
 
     def completed(self, table: Table, dataset: Dataset) -> Table:
         """`table`, which was read as `dataset`, with the last entries that it lacks."""
@@ -83,7 +87,7 @@ class Journal:
         lacking: list[_Change] = []
         for entry in reversed(self._entries):
             changes = [change for change in entry.changes if clean(change.row) in rows]
-            answers = [c for c in changes if fold(c.column) not in marks.OURS] or changes
+            answers = [c for c in changes if fold(c.column) not in own_columns.OURS] or changes
             if 2 * sum(map(is_lacking, answers)) > len(answers):
                 lacking[:0] = changes
             elif len(answers) >= TELLING_CELLS:
@@ -103,6 +107,7 @@ class Journal:
         """Record the imported answers that came from pages as those pages, which can be undone."""
         record.add("upgrade", follows_folder=self._created or None)
         rows, taken, pages = _rows_by_key(view.dataset), set[tuple[int, int]](), []
+        self._unsample_earlier_picks(record, view, rows)
         for entry in reversed(self._entries):
             if entry.kind != "answers" or not (definition := record.find(entry.attribute)):
                 continue
@@ -123,6 +128,22 @@ class Journal:
             groups = grouped_annotations(id, provenances, items, cells.listed())
             draws = [Draw(id, "drawn at random", items.tolist())] if entry.random else []
             record.add("answer", annotations=groups, draws=draws)
+
+    def _unsample_earlier_picks(self, record: Record, view: View, rows: dict[str, int]) -> None:
+        """A column that pages have filled looks as if it came with the table. A page whose name
+        is gone may have been of any attribute.
+        """
+        picked: defaultdict[int, set[int]] = defaultdict(set)
+        for entry in self._picked_earlier:
+            known = record.find(entry.attribute)
+            for id in [known.id] if known else record.definitions:
+                picked[id].update(rows[key] for key in map(clean, entry.rows) if key in rows)
+        for id, picked_rows in picked.items():
+            items = view.items[sorted(picked_rows)]
+            if len(items := items[record.strata(id)[items] == CAME_WITH]):
+                provenance = Provenance("person", "picked", time.time())
+                answers = record.standing(id)[items].listed()
+                record.add("upgrade", annotations=[annotations(id, provenance, items, answers)])
 
 
 def stored_corrections(table: Path) -> list[Proposal]:

@@ -10,7 +10,7 @@ from attrilens.dataset.definition import Answer, Definition
 from attrilens.dataset.kinds import YES_NO
 from attrilens.dataset.record import DRAWN, Record
 from attrilens.dataset.texts import DOUBTS, clean, key_of, numeral
-from attrilens.io.tables import marks
+from attrilens.io.tables import marks, own_columns
 from attrilens.io.tables.editing import Edit, EditedTable
 from attrilens.io.tables.spelling import Part, Spelling
 from attrilens.io.tables.stamps import row_facts, stamp
@@ -217,26 +217,28 @@ class _Writer:
     def _write_marks(self, columns: dict[int, Columns], rows: np.ndarray) -> None:
         record, grid, items = self._record, self._grid, self._items[rows]
         entries: list[list[str]] = [[] for _ in rows]
-        for id, own_columns in columns.items():
+        for id, positions in columns.items():
             definition = record.definitions[id]
             if not len(filled := np.flatnonzero(record.standing(id).by_model[items])):
                 continue
             names = dict(zip(definition.value_ids, definition.attribute.columns, strict=True))
-            for value, position in own_columns.items():
+            for value, position in positions.items():
                 name = definition.name if value is None else names.get(value, "")
                 codes, texts = pd.factorize(grid.get(position, rows[filled]))
                 made = [marks.mark(name, text) for text in texts]
                 for place, code in zip(filled.tolist(), codes.tolist(), strict=True):
                     entries[place].append(made[code])
         marked = rows[[bool(own) for own in entries]]
-        if len(marked) or marks.own_column(self._view.table, marks.MARKS):
-            grid.set(grid.own_column(marks.MARKS), rows, list(map(marks.SEPARATOR.join, entries)))
+        if len(marked) or marks.own_column(self._view.table, own_columns.MARKS):
+            grid.set(
+                grid.own_column(own_columns.MARKS), rows, list(map(marks.SEPARATOR.join, entries))
+            )
         if len(marked):  # A check was for the answers that the row had then.
-            grid.set(grid.own_column(marks.CHECKED), marked, [""] * len(marked))
+            grid.set(grid.own_column(own_columns.CHECKED), marked, [""] * len(marked))
 
     def _write_stamps(self, columns: dict[int, Columns], rows: np.ndarray) -> None:
         record, grid, ids = self._record, self._grid, self._items[rows]
-        position = grid.own_column(marks.RANDOM_ORDER)
+        position = grid.own_column(own_columns.RANDOM_ORDER)
         drawn = np.any([ids < 0, *(record.strata(id)[ids] == DRAWN for id in columns)], axis=0)
         unnumbered = rows[drawn][grid.get(position, rows[drawn]) == ""]
         ranks = [str(record.items[id].rank + 1) for id in self._items[unnumbered]]
@@ -247,4 +249,4 @@ class _Writer:
             stamp(revision, id, record.items[id].batch, record.follows_folder, own_facts)
             for id, own_facts in zip(ids.tolist(), facts, strict=True)
         ]
-        grid.set(grid.own_column(marks.STAMP), rows, stamps)
+        grid.set(grid.own_column(own_columns.STAMP), rows, stamps)

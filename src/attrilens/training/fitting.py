@@ -30,7 +30,7 @@ from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Schema
 from attrilens.errors import listing
 from attrilens.images.backbones.base import Backbone
-from attrilens.io.tables.marks import CHECKED
+from attrilens.io.tables.own_columns import CHECKED
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
 from attrilens.model.worded import Words

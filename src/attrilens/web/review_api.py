@@ -21,8 +21,7 @@ def suspects(space: Space) -> m.Suspects:
         return m.Suspects(audit=status, suspects=[], values={})
     table = audit.review.table()
     frame = audit.review.suspects_in(table)
-    # The picture's own columns come first, and may have any names.
-    facts = frame.iloc[:, -1 - len(SUSPECT_COLUMNS) :].set_axis(["row", *SUSPECT_COLUMNS], axis=1)
+    facts = frame[["row", *SUSPECT_COLUMNS]]
     facts = facts.astype(object).where(facts.notna(), None)
     listed = []
     for id, image, suspect in zip(

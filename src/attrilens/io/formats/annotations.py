@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import NO_TAGS
 from attrilens.images.picture import Box
-from attrilens.io.tables import marks
+from attrilens.io.tables import marks, own_columns
 
 NO_CLASS = "object"
 """The label of a region without a class, since the formats need one."""
@@ -35,7 +35,7 @@ class Region:
         }
         answers = {"class": self.label or NO_CLASS} | cells
         texts = (marks.mark(name, text_for(cell)) for name, cell in answers.items())
-        return cells | {marks.MARKS: marks.SEPARATOR.join(texts), marks.CHECKED: False}
+        return cells | {own_columns.MARKS: marks.SEPARATOR.join(texts), own_columns.CHECKED: False}
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from attrilens.io.formats.imported import (
     turned,
 )
 from attrilens.io.formats.parsing import MalformedError, number, required
-from attrilens.io.tables import marks
+from attrilens.io.tables import own_columns
 
 LAYOUT = "CVAT XML"
 UNDEFINED = "__undefined__"
@@ -56,7 +56,7 @@ def write_cvat(answers: Annotations) -> bytes:
     labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
     kinds = {YES_NO: "checkbox", CHOICE: "select", TAGS: "text"}
     inputs = [(a.name, kinds[a.kind], a.values) for a in answers.attributes]
-    inputs += [(marks.MARKS, "text", ()), (marks.CHECKED, "checkbox", ())]
+    inputs += [(own_columns.MARKS, "text", ()), (own_columns.CHECKED, "checkbox", ())]
     for label in answers.labels:
         listed = SubElement(_with_texts(SubElement(labels, "label"), name=label), "attributes")
         for name, kind, values in inputs:

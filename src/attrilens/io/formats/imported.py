@@ -13,7 +13,7 @@ import pandas as pd
 from attrilens.dataset.texts import NO_TAGS, clean, fold, key_of, text_of
 from attrilens.errors import InputError
 from attrilens.io.formats.parsing import MalformedError
-from attrilens.io.tables import marks
+from attrilens.io.tables import own_columns
 from attrilens.io.tables.boxes import BOX_NAMES
 from attrilens.io.tables.declared import IGNORE, MAX_VALUES, SETTINGS
 from attrilens.io.tables.table import Table, from_frame, refuse_vast
@@ -155,7 +155,7 @@ def declared_values(values: Iterable[object], several: bool = False) -> Any:
 
 def in_pixels(**entries: Any) -> dict[str, Any]:
     """What a format with boxes in pixels declares."""
-    columns = {name: entry for name, entry in entries.items() if fold(name) not in marks.OURS}
+    columns = {name: entry for name, entry in entries.items() if fold(name) not in own_columns.OURS}
     return columns | {SETTINGS: {"box_unit": "pixels"}}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from attrilens.dataset.dataset import Dataset
-from attrilens.io.tables import marks
+from attrilens.io.tables import marks, own_columns
 from attrilens.io.tables.editing import Edit, EditedTable
 from attrilens.io.tables.encoding import encode
 from attrilens.io.tables.spelling import Spelling
@@ -72,14 +72,14 @@ def fill_blanks(
         least[answer.rows] = np.fmin(least[answer.rows], answer.confidence)
 
     filled = np.flatnonzero([bool(own) for own in entries])
-    if earlier := marks.own_column(table, marks.MARKS):
+    if earlier := marks.own_column(table, own_columns.MARKS):
         for row in filled.tolist():
             entries[row] += _still_reviewed(earlier.texts[earlier.codes[places[row]]], entries[row])
     for name, texts in {
-        marks.MARKS: np.array([marks.SEPARATOR.join(entries[row]) for row in filled], object),
-        marks.CONFIDENCE: least[filled].round(4),
+        own_columns.MARKS: np.array([marks.SEPARATOR.join(entries[row]) for row in filled], object),
+        own_columns.CONFIDENCE: least[filled].round(4),
         # A row that gets new answers has to be checked again.
-        marks.CHECKED: np.full(len(filled), "", object),
+        own_columns.CHECKED: np.full(len(filled), "", object),
     }.items():
         ours = marks.own_column(table, name)
         position = ours.position if ours else None

@@ -15,7 +15,7 @@ from attrilens.dataset.texts import DOUBTS, fold, key_of, spellings
 from attrilens.errors import InputError
 from attrilens.io.formats.opening import Part, is_folder, open_table
 from attrilens.io.paths import with_slashes
-from attrilens.io.tables import marks
+from attrilens.io.tables import marks, own_columns
 from attrilens.io.tables.attribute_columns import (
     choose_schema,
     note_absent,
@@ -111,7 +111,7 @@ def read_dataset(
     classes = _class_column(table, free, named["class"], declared, training=schema is None)
     class_names, y = _classes(table, classes, declared)
     roles = dict.fromkeys(map(table.column, ignore), "passed over: as asked")
-    ours = ((column, marks.OURS.get(fold(column.name))) for column in table.columns)
+    ours = ((column, own_columns.OURS.get(fold(column.name))) for column in table.columns)
     roles |= {column: f"passed over: {why}" for column, why in ours if why}
     roles |= dict.fromkeys(subjects.box.columns, "box")
     without = f"; {(y < 0).sum():,} unknown" if (y < 0).any() else ""
@@ -139,21 +139,22 @@ def read_dataset(
     )
     roles |= {column: f"passed over: {why}" for column, why in reasons.items()} | found.readings
 
-    stamps, numbers = read_stamps(table), marks.own_column(table, marks.RANDOM_ORDER)
+    stamps, numbers = read_stamps(table), marks.own_column(table, own_columns.RANDOM_ORDER)
     if stamps:
         found.Y[stamps.unasked(schema.columns) & (found.Y == 0)] = np.nan
     order = None if numbers is None else numbers.numbers[numbers.codes].astype(float)
     order = np.full(len(table), np.nan) if stamps and order is None else order
     answered = np.column_stack([*(~np.isnan(found.Y[:, s]).all(1) for s in schema.spans), y >= 0])
-    reviewed = np.zeros_like(answered)
+    reviewed, by_model = np.zeros((2, *answered.shape), bool)
     positions = [[found.origins.get(n) for n in {a.name, *a.columns}] for a in schema.attributes]
     positions.append([classes.position if classes else None])
     for j, own_positions in enumerate(positions):
         for column in (table.columns[p] for p in own_positions if p is not None):
             answered[:, j] |= column.among(DOUBTS)[column.codes]
             reviewed[:, j] |= model_cells.reviewed.get(column.position, False)
+            by_model[:, j] |= model_cells.unchanged.get(column.position, False)
     names = [*(attribute.name for attribute in schema.attributes), classes.name if classes else ""]
-    validation = validation_sample(table, names, answered, reviewed, order, stamps)
+    validation = validation_sample(table, names, answered & ~by_model, reviewed, order, stamps)
     weights = None
     if stamps and validation is not None:
         weights = batch_weights(stamps.batches, validation)
@@ -180,7 +181,7 @@ def read_dataset(
         pictures=pictures,
         boxes=subjects.boxes(declared) if by_name and subjects.box.columns else None,
         carried=subjects.carried(
-            [c for c in unlearned if fold(c.name) not in marks.OURS], grouping
+            [c for c in unlearned if fold(c.name) not in own_columns.OURS], grouping
         ),
         lines=table.lines,
         readings=[

@@ -1,4 +1,4 @@
-"""The columns that attrilens keeps in a table, and the marks that tell a model's cells.
+"""The marks that tell a model's cells from a person's.
 
 A mark such as ``furry=yes`` records what the model wrote. Once the user changes the cell or checks
 the row, the cell is theirs.
@@ -13,20 +13,9 @@ import numpy as np
 from attrilens.dataset.texts import NO, fold, same_cell
 from attrilens.errors import InputError
 from attrilens.io.tables.cells import Column
+from attrilens.io.tables.own_columns import CHECKED, MARKS, OURS
 from attrilens.io.tables.table import Table
 
-MARKS = "model_labelled"
-CONFIDENCE = "model_confidence"
-CHECKED = "row_checked"
-RANDOM_ORDER = "random_order"
-STAMP = "attrilens_row"
-OURS = {
-    MARKS: "it describes model-labelled cells",
-    CONFIDENCE: "it describes model-labelled cells",
-    CHECKED: "it describes model-labelled cells",
-    RANDOM_ORDER: "it records the rows that were drawn at random",
-    STAMP: "it ties the rows to their log",
-}
 SEPARATOR = "; "
 REVIEWED = "(reviewed)"
 """In a mark, in place of the model's answer: the cell is the user's, who saw that answer first."""

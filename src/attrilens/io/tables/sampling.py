@@ -15,7 +15,7 @@ PAGE = 24
 MOST_RESERVED = 480
 # Batches that together hold less than this share of the pictures can hardly move a figure.
 SMALL_SHARE = 0.05
-RAKING_ROUNDS = 20
+RAKING_ROUNDS = 200
 
 
 def reserved_count(pictures: int) -> int:
@@ -56,10 +56,14 @@ def batch_weights(batches: np.ndarray, sample: np.ndarray) -> np.ndarray | None:
         return None
     weights = np.ones(len(codes))
     samples = [np.flatnonzero(column) for column in sample.T if column.any()]
-    for rows in samples * RAKING_ROUNDS:
-        held = np.bincount(codes[rows], weights[rows], len(sizes))
-        wanted = sizes * held.sum() / sizes[held > 0].sum()
-        weights[rows] *= wanted[codes[rows]] / held[codes[rows]]
+    for _ in range(RAKING_ROUNDS):
+        before = weights.copy()
+        for rows in samples:
+            held = np.bincount(codes[rows], weights[rows], len(sizes))
+            wanted = sizes * held.sum() / sizes[held > 0].sum()
+            weights[rows] *= wanted[codes[rows]] / held[codes[rows]]
+        if np.allclose(weights, before, rtol=0.005):
+            break
     weights[sampled] /= weights[sampled].mean()
     return weights
 

@@ -8,7 +8,7 @@ from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.kinds import CHOICE
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import fold
-from attrilens.io.tables import guess, marks
+from attrilens.io.tables import guess, own_columns
 from attrilens.io.tables.declared import (
     IGNORE,
     SETTINGS,
@@ -77,7 +77,7 @@ def _passed_over(dataset: Dataset) -> dict[str, str]:
     reasons = {
         name: reading.removeprefix("passed over: ")
         for name, reading in dataset.readings
-        if reading.startswith("passed over: ") and fold(name) not in marks.OURS
+        if reading.startswith("passed over: ") and fold(name) not in own_columns.OURS
     }
     return {name: reason for name, reason in reasons.items() if reason != guess.NAMELESS}
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from attrilens.dataset.texts import fold
-from attrilens.io.tables import marks
+from attrilens.io.tables import marks, own_columns
 from attrilens.io.tables.table import Table
 
 _STAMP = re.compile(r"([a-z][a-z0-9]{6})-(\d{1,9})-(\d{1,9})(f?)(?:; (.*))?")
@@ -59,7 +59,7 @@ class Stamps:
 
 def read_stamps(table: Table) -> Stamps | None:
     """The table's stamps, if any row has one."""
-    if (column := marks.own_column(table, marks.STAMP)) is None:
+    if (column := marks.own_column(table, own_columns.STAMP)) is None:
         return None
     matches = map(_STAMP.fullmatch, column.texts)
     parts = np.array([match.groups("") if match else _NONE for match in matches], object)

@@ -16,6 +16,7 @@ from attrilens.errors import InputError, require, suggestion
 from attrilens.io.paths import is_image_name
 from attrilens.io.tables import sheets
 from attrilens.io.tables.cells import Column
+from attrilens.io.tables.own_columns import OURS
 
 Source = str | os.PathLike[str] | pd.DataFrame
 WORKBOOKS = frozenset([".xlsx", ".xlsm", ".xls", ".ods"])
@@ -251,8 +252,11 @@ def _find_header(rows: list[list[str]]) -> int:
 def _squared(
     rows: Iterator[sheets.Row], header: list[str], usual: int, name: str
 ) -> Iterator[sheets.Row]:
-    """Give each row the header's width. Only a separator that ends every row may differ."""
+    """Give each row the header's width. A separator that ends every row may differ, and a row
+    that was added by hand may stop before our own columns.
+    """
     width = len(header)
+    users_width = max((i + 1 for i, name in enumerate(header) if fold(name) not in OURS), default=0)
     for row in rows:
         line, cells = row
         if len(cells) == width:
@@ -262,6 +266,8 @@ def _squared(
                 yield line, [""] * width
         elif len(cells) == usual and not any(map(clean, cells[width:] + header[usual:])):
             yield line, (cells + [""] * width)[:width]
+        elif users_width <= len(cells) < width:
+            yield line, cells + [""] * (width - len(cells))
         else:
             fix = "Quote values that contain the separator."
             raise InputError(

@@ -1,0 +1,14 @@
+"""The columns that attrilens keeps in a user's table, and why each is not an attribute."""
+
+MARKS = "model_labelled"
+CONFIDENCE = "model_confidence"
+CHECKED = "row_checked"
+RANDOM_ORDER = "random_order"
+STAMP = "attrilens_row"
+OURS = {
+    MARKS: "it describes model-labelled cells",
+    CONFIDENCE: "it describes model-labelled cells",
+    CHECKED: "it describes model-labelled cells",
+    RANDOM_ORDER: "it records the rows that were drawn at random",
+    STAMP: "it ties the rows to their log",
+}
