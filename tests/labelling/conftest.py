@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,6 +41,12 @@ class Desk:
     def read(self):
         return pd.read_csv(self.path, dtype=str, keep_default_na=False)
 
+    def save(self, table):
+        table.to_csv(self.path, index=False)
+
+    def train(self):
+        return attrilens.train(self.path, features=self.X)
+
     def answered(self, column):
         """The column's filled cells, by id."""
         cells = self.read().astype({"id": int}).set_index("id")[column]
@@ -50,3 +57,21 @@ class Desk:
 def desk(tmp_path):
     made = shop(each=60, noise=1.5)
     return Desk(tmp_path / "labels.csv", made.table, made.X)
+
+
+@pytest.fixture
+def photos(album, tmp_path):
+    """Opens tmp_path / labels.csv on a copy of the album's pictures."""
+    images = shutil.copytree(album / "images", tmp_path / "images")
+
+    def open_(table="labels.csv", schema=None, **options):
+        backbone = str(album / "pixels.onnx")
+        return attrilens.label(
+            tmp_path / table, images, schema=schema, backbone=backbone, **options
+        )
+
+    return open_
+
+
+def spreadsheet(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)

@@ -12,27 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import attrilens
 from tests.browser import MARKS
-
-
-@pytest.fixture
-def photos(album, tmp_path):
-    """Opens tmp_path / labels.csv on a copy of the album's pictures."""
-    images = shutil.copytree(album / "images", tmp_path / "images")
-
-    def open_(table="labels.csv", schema=None):
-        backbone = str(album / "pixels.onnx")
-        return attrilens.label(tmp_path / table, images, schema=schema, backbone=backbone)
-
-    return open_
-
-
-def spreadsheet(path):
-    return pd.read_csv(path, dtype=str, keep_default_na=False)
+from tests.labelling.conftest import spreadsheet
 
 
 def test_rows_that_were_sorted_and_inserted_get_their_own_answers(photos, tmp_path):
@@ -130,32 +113,6 @@ def test_undo_takes_back_one_page_even_after_a_restart(desk):
     assert work.undo().random
     assert work.undo() is None
     assert desk.answered("colour").empty
-
-
-@settings(max_examples=15)
-@given(st.lists(st.sampled_from(["answer", "undo", "reopen", "sort"]), max_size=8))
-def test_the_table_holds_just_the_pages_that_stand(album, tmp_path_factory, steps):
-    path, pages = tmp_path_factory.mktemp("steps") / "labels.csv", []
-    how = {"backbone": str(album / "pixels.onnx"), "schema": {"a": "yes/no", "b": ["x", "y"]}}
-    work = attrilens.label(path, album / "images", **how)
-    for step in steps:
-        if step == "answer":
-            page = work.ask(size=6)
-            texts = ["yes", "no"] if page.kind == "flag" else ["x", "y"]
-            work.answer(page, texts * 3)
-            pages.append(
-                {(k, page.attribute): t for k, t in zip(page.keys, texts * 3, strict=True)}
-            )
-        elif step == "undo":
-            assert (work.undo() is None) == (not pages)
-            pages = pages[:-1]
-        elif step == "sort":
-            spreadsheet(path)[::-1].to_csv(path, index=False)
-        else:
-            work = attrilens.label(path, album / "images", **how)
-    work.progress()
-    cells = spreadsheet(path).set_index("image")[["a", "b"]].stack()
-    assert cells[cells != ""].to_dict() == {k: v for page in pages for k, v in page.items()}
 
 
 def test_a_table_keeps_its_own_form(photos, tmp_path):

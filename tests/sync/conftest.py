@@ -1,0 +1,3 @@
+from tests.labelling.conftest import desk, photos
+
+__all__ = ["desk", "photos"]
