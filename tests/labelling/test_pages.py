@@ -5,6 +5,11 @@ import pandas as pd
 import pytest
 
 import attrilens
+from attrilens.core.progress import silent
+from attrilens.labelling import features
+from attrilens.labelling.planner import Planner
+from attrilens.labelling.start import open_labelling
+from attrilens.words.teacher import Sample
 
 
 def test_a_random_page_without_guesses_comes_first_and_then_the_hard_cases(desk):
@@ -132,3 +137,38 @@ def test_filling_marks_its_cells_and_teaches_nothing(desk):
     pd.testing.assert_frame_equal(work.progress(), before)
     page = desk.answer(work, attribute="furry")
     assert not desk.read().model_labelled[page.rows].str.contains("furry=").any()
+
+
+def test_words_find_a_rare_attribute_before_any_answer_has(desk, monkeypatch):
+    rng = np.random.default_rng(0)
+    desk.X = rng.normal(size=(3000, 16)).astype("f4")
+    desk.truth = pd.DataFrame({"rare": desk.X[:, 0] > 2.2})
+    scores = np.exp(desk.X[:500, :1])
+    monkeypatch.setattr(
+        features, "teacher_scores", lambda *_: (scores - scores.mean()) / scores.std()
+    )
+    work = desk.open({"rare": "yes/no"})
+    desk.answer(work)
+    assert work.progress().rarest[0] == 0
+    without = sum(desk.right(work.ask()))
+    work.features.sample = Sample(np.arange(500), desk.X[:500], desk.X[:500])
+    assert sum(desk.right(work.ask())) >= max(8, 4 * without)
+
+
+def test_progress_is_given_at_any_moment_of_reading_the_pictures(beetles, tmp_path, monkeypatch):
+    """Another thread rescales the features between any two steps of a request."""
+    how = tmp_path / "labels.csv", beetles / "images", {"a": "yes/no"}, None, None, None, "", silent
+    work = open_labelling(*how)
+    work.in_background = True
+    assert work.progress().answers[0] == 0
+    work.features.pool.fill(silent)
+    work.features._scale(30)
+    work.answer(work.ask(), [True, False] * 12)
+    planned, sizes = Planner.status, iter([60, 120])
+
+    def interrupted(planner, definition):
+        work.features._scale(next(sizes))
+        return planned(planner, definition)
+
+    monkeypatch.setattr(Planner, "status", interrupted)
+    assert [work.progress().answers[0] for _ in range(2)] == [24, 24]

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 import attrilens
+from attrilens.io.tables.labels import read_dataset
 
 
 def test_a_renamed_attribute_keeps_its_answers_and_its_added_classes(desk, tmp_path):
@@ -65,3 +67,68 @@ def test_any_text_can_be_a_name_or_a_value(desk, name):
     assert set(desk.open(None).progress().answers) == {2}
     assert f"kind={name}" in attrilens.train(desk.path, features=desk.X).attributes
     assert not [cell for cell in desk.read().stack() if cell.startswith("=")]
+
+
+def test_a_page_in_hand_is_answered_under_its_old_names(desk):
+    work = desk.open()
+    page = work.ask("colour")
+    work.rename("colour", "hue")
+    work.rename("hue", "crimson", value="red")
+    work.add("colour", ["red"])
+    work.answer(page, ["red"] * 24)
+    assert desk.answered("hue").tolist() == ["crimson"] * 24
+    assert desk.answered("colour").empty
+
+
+def test_an_attribute_called_label_is_not_the_class(desk):
+    work = desk.open()
+    work.add("label", ["round", "square"])
+    work.answer(work.ask("label"), ["round", "square"] * 12)
+    desk.answer(work, attribute="class")
+    for model in desk.open(None).model(), desk.train():
+        assert "label=round" in model.attributes
+        assert "round" not in model.classes
+
+
+def test_a_new_tag_is_unknown_on_earlier_answers_and_is_asked_about(desk):
+    work = desk.open({"trim": {"values": ["fur"], "several": True}})
+    for _ in range(2):
+        work.answer(work.ask(), [["fur"], []] * 12)
+    work.add("trim", {"values": ["lace"], "several": True})
+    assert np.isnan(read_dataset(desk.path, need_images=False).Y[:, 1]).all()
+    for random in True, False:
+        page = work.ask()
+        assert page.random == random
+        assert sum("fur" in tags for tags in page.guesses) == 12
+        work.answer(page, [[*tags, "lace"] for tags in page.guesses])
+    Y = read_dataset(desk.path, need_images=False).Y
+    assert np.nansum(Y, axis=0).tolist() == [24, 48]
+
+
+def test_an_added_class_outlasts_its_first_rows_and_their_undoing(desk, tmp_path):
+    work = desk.open(output=tmp_path / "m.attrilens")
+    desk.answer(work, 8)
+    work.model().add_class("yeti", has="furry", features=desk.X[:4]).save(work.output)
+    work.add("class", ["yeti"])
+
+    def examples():
+        work.model()
+        model = attrilens.load(work.output)
+        assert model.classes.count(name) == 1
+        return model.added[name].n_examples if name in model.added else None
+
+    name = "yeti"
+    work.answer(work.ask("class", rows=range(100, 200), size=1), [name])
+    assert examples() == 4
+    work.rename("class", name := "bigfoot", value="yeti")
+    work.answer(work.ask("class", rows=range(100, 200), size=1), [name])
+    assert examples() == 4
+    work.answer(work.ask("class", rows=range(100, 200), size=8), [name] * 8)
+    assert examples() is None
+    desk.answer(work, attribute="furry")
+    assert examples() is None
+    for _ in range(4):
+        work.undo()
+        work.model()
+    assert examples() == 4
+    assert work.model().signatures.loc[name, "furry"] == 1

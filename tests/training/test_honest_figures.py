@@ -6,12 +6,19 @@ import attrilens
 from attrilens.report.summary import summarise
 from attrilens.scoring.bootstrap import Figure
 from attrilens.scoring.trust import verdict_on
-from tests.shop import shop
+from tests.shop import FLAGS, shop
 
 
 def tag_probabilities(found):
     rows = zip(found.index, found.tags, strict=True)
-    return np.array([found.at[i, tag] for i, tags in rows for tag in tags.split(", ") if tag])
+    return np.array(
+        [
+            found.at[i, tag]
+            for i, tags in rows
+            for tag in tags.split(", ")
+            if tag in (*FLAGS, "rare")
+        ]
+    )
 
 
 def test_no_tag_is_under_three_tenths():

@@ -106,3 +106,21 @@ def test_bad_requests_say_why(client, path, body, message):
     response = client.post(f"/api/label/{path}", json=body)
     assert response.status_code == 422
     assert message in response.json()["detail"]
+
+
+def test_a_correction_to_an_added_class_stays_and_the_app_starts_again(running, own, settled):
+    table = pd.read_csv(own / "labels.csv", keep_default_na=False)
+    table.loc[8, "class"] = "bar"
+    table.to_csv(own / "labels.csv", index=False)
+    with running("labels.csv") as client:
+        client.post("/api/label/model")
+        added = client.post("/api/classes", json={"name": "yeti", "has": ["top", "middle"]})
+        assert added.status_code == 201
+        suspects = settled(client, "/api/suspects", "audit")["suspects"]
+        id = next(s["id"] for s in suspects if (s["name"], s["attribute"]) == ("008.png", "class"))
+        assert client.post("/api/decisions", json={"decisions": {id: "yeti"}}).status_code == 204
+        assert client.post("/api/corrections/apply").json() == {"cells": 1}
+        assert client.get("/api/label/progress").status_code == 200
+    with running("labels.csv") as client:
+        assert client.get("/api/label/row?key=008.png").json()["values"]["class"] == "yeti"
+        assert client.get("/api/model").json()["added"] == ["yeti"]

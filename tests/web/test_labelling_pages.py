@@ -177,3 +177,63 @@ def test_values_are_added_renamed_and_merged(app, table):
     app.keyboard.press("Enter")
     expect(app.locator("#palette .pill")).to_have_count(3)
     assert set(table()["colour"][names]) == {"green"}
+
+
+def test_undone_pages_outlast_a_fix_another_attribute_and_a_new_tab(app, table, address):
+    add(app, "top")
+    for _ in range(3):
+        type_truth(app, table)
+        save(app)
+    before = table()["top"]
+    add(app, "low")
+    for count in range(1, 4):
+        app.keyboard.press("u")
+        name = f"Redo page ({count})".removesuffix(" (1)")
+        expect(app.get_by_role("button", name=name, exact=True)).to_be_visible()
+    app.keyboard.type("?")
+    fixed = next(iter(shown(app)))
+    app.locator('[data-name="low"] button').first.click()
+    expect(app.locator("#question")).to_have_text("low")
+    app.locator("#leave").click()
+    expect(app.locator("#question")).to_have_text("top")
+    save(app)
+
+    other = app.context.new_page()
+    other.goto(address)
+    expect(other.locator("#instruction")).to_contain_text("taken back")
+    other.keyboard.press("u")
+    expect(other.get_by_role("alert")).to_contain_text("no page to undo")
+    for text in "Redo page (2)", "Redo page":
+        expect(other.locator("#redo")).to_have_text(text)
+        other.locator("#redo").click()
+    expect(other.locator("#redo")).to_be_hidden()
+    assert table()["top"].to_dict() == before.to_dict() | {fixed: "?"}
+
+
+def test_the_page_in_hand_follows_a_renaming(app, table):
+    add(app, "colour", "choice", "red, green")
+    names = list(shown(app))
+    app.keyboard.type("12a")
+    app.get_by_role("button", name="Edit colour").click()
+    for old, new in ("red", "crimson"), ("Name", "hue"):
+        with app.expect_response("**/label/names"):
+            app.locator("#edit").get_by_placeholder(old, exact=True).fill(new)
+            app.keyboard.press("Enter")
+        expect(app.locator("#edit").get_by_placeholder("crimson")).to_be_visible()
+    expect(app.locator("#question")).to_have_text("hue")
+    app.keyboard.press("Escape")
+    app.locator(TILES).first.focus()
+    save(app)
+    assert table()["hue"][names].tolist() == ["crimson", *["green"] * 23]
+
+
+def test_a_value_that_was_typed_in_the_table_is_offered(app, table, own):
+    add(app, "colour", "choice", "red, green")
+    edited = table()
+    edited.loc["007.png", "colour"] = MARKUP
+    edited.to_csv(own / "new.csv")
+    app.reload()
+    expect(app.locator("#new-value-offers")).to_contain_text(MARKUP)
+    app.get_by_role("button", name="Add to colour").click()
+    expect(app.locator("#palette .pill")).to_have_count(4)
+    expect(app.locator(".progress")).to_contain_text("1 answer")
