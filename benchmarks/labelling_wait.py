@@ -1,4 +1,4 @@
-"""From Enter to the next page of labelling."""
+"""From Enter to the next page of labelling, and opening a long log."""
 
 import tempfile
 import time
@@ -12,6 +12,9 @@ from fastapi.testclient import TestClient
 
 import attrilens
 from attrilens.core.progress import silent
+from attrilens.dataset.events import Provenance
+from attrilens.dataset.history import annotations
+from attrilens.sync.log_file import Log
 from attrilens.web import create_labelling_app
 from benchmarks.datasets import apascal
 from benchmarks.harness import data_folder, supplied_features
@@ -36,6 +39,33 @@ def run() -> Iterator[dict[str, str]]:
             wait = answer_pages(work, table.iloc[rows], 24 * PAGES)["wait"]
         yield _row("Python", size, wait)
     yield _row("the app, with its 24 thumbnails", len(table), _through_the_app(table))
+    yield from _opening()
+
+
+def _opening(pictures: int = 20_000, attributes: int = 50) -> Iterator[dict[str, str]]:
+    """A million answers, in pages of 24."""
+    rng, names = np.random.default_rng(0), [f"attribute {i}" for i in range(attributes)]
+    X = rng.standard_normal((pictures, 64), "f4")
+    with tempfile.TemporaryDirectory() as scratch:
+        path, schema = Path(scratch, "labels.csv"), dict.fromkeys(names, "yes/no")
+        attrilens.label(path, features=X, schema=schema, progress=silent)
+        (log := Log(path)).read()
+        for definition in log.record.asked:
+            answers = definition.answer([0]), definition.answer([1])
+            for items in np.array_split(rng.permutation(pictures), pictures // 24):
+                given = [answers[int(x > 0)] for x in X[items, definition.id]]
+                provenance = Provenance("person", "picked", time.time())
+                page = annotations(definition.id, provenance, items, given)
+                log.record.add("answer", annotations=[page], session="tab")
+        log.save()
+        attrilens.label(path, features=X, progress=silent)  # This writes them to the table.
+        for job, call in {
+            "reading the log": Log(path).read,
+            "label(), with the table": lambda: attrilens.label(path, features=X, progress=silent),
+        }.items():
+            began = time.perf_counter()
+            call()
+            yield {"a million answers": job, "time": f"{time.perf_counter() - began:.2f} s"}
 
 
 def _through_the_app(table: pd.DataFrame) -> float:
@@ -49,8 +79,8 @@ def _through_the_app(table: pd.DataFrame) -> float:
         with TestClient(app, "http://127.0.0.1") as client:
             while client.get("/api/status").json()["scan"]["state"] == "running":
                 time.sleep(0.1)
-            with app.state.workspace.work.reading() as (sheet, _):
-                truth = table.set_axis(sheet.keys)
+            synced = app.state.workspace.teaching.work.synced
+            truth = table.set_axis([synced.record.items[item].key for item in synced.view.items])
 
             def thumbnail(tile):
                 box = ",".join(map(str, tile["box"]))
