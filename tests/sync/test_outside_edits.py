@@ -138,7 +138,15 @@ def test_a_renamed_column_does_not_make_the_models_cells_a_persons(desk, with_lo
     assert (progress.answers, progress.random, progress.verdict) == (48, 24, "more")
 
 
-def test_a_declared_question_mark_does_not_either(desk):
+def test_tidied_headers_do_not_either(desk):
+    desk.answer(work := desk.open(), 2, "furry")
+    work.fill()
+    desk.save(desk.read().rename(columns=lambda name: name.replace("_", " ").title()))
+    assert attrilens.train(desk.read(), features=desk.X).summary["rows"] == 48
+    assert counts(desk.open(None)) == {"class": 0, "furry": 48, "horn": 0, "colour": 0}
+
+
+def test_a_declared_question_mark_does_not(desk):
     desk.truth = desk.truth.replace({"colour": {"red": "?"}})
     desk.answer(work := desk.open({"colour": ["blue", "green", "?"]}), 2)
     work.fill()

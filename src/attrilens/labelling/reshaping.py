@@ -146,7 +146,7 @@ def _refuse_column_for_each_value(synced: SyncedTable, definition: Definition) -
 def _refuse_taken(synced: SyncedTable, name: str, allow_ignored: bool = False) -> None:
     uses = {fold(column): use for column, use in synced.view.dataset.readings}
     free = allow_ignored and uses.get(fold(name), "").startswith("passed over")
-    if (fold(name) in uses and not free) or fold(name) in (*own_columns.OURS, SETTINGS):
+    if (fold(name) in uses and not free) or own_columns.own_name(name) or fold(name) == SETTINGS:
         raise InputError(
             f"The table has another use for {name!r}. Its columns: {listing(uses, 20)}."
         )

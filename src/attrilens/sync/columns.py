@@ -68,7 +68,8 @@ def follow_renamed_columns(
     comparison = _Comparison(record, table, items, revisions)
     named = match_columns(record, table, base, {})
     taken = {position for columns in named.values() for position in columns.values()}
-    skipped = {"", *own_columns.OURS, *map(fold, passed_over)}
+    skipped = {"", *map(fold, passed_over)}
+    taken |= {column.position for column in table.columns if own_columns.own_name(column.name)}
     free = [c for c in table.columns if c.position not in taken and fold(c.name) not in skipped]
     needed: dict[int, float] = {}
     for id in record.definitions_at(base):

@@ -87,7 +87,7 @@ class Journal:
         lacking: list[_Change] = []
         for entry in reversed(self._entries):
             changes = [change for change in entry.changes if clean(change.row) in rows]
-            answers = [c for c in changes if fold(c.column) not in own_columns.OURS] or changes
+            answers = [c for c in changes if not own_columns.own_name(c.column)] or changes
             if 2 * sum(map(is_lacking, answers)) > len(answers):
                 lacking[:0] = changes
             elif len(answers) >= TELLING_CELLS:

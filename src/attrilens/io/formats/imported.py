@@ -155,7 +155,7 @@ def declared_values(values: Iterable[object], several: bool = False) -> Any:
 
 def in_pixels(**entries: Any) -> dict[str, Any]:
     """What a format with boxes in pixels declares."""
-    columns = {name: entry for name, entry in entries.items() if fold(name) not in own_columns.OURS}
+    columns = {name: entry for name, entry in entries.items() if not own_columns.own_name(name)}
     return columns | {SETTINGS: {"box_unit": "pixels"}}
 
 

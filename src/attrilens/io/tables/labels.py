@@ -111,7 +111,10 @@ def read_dataset(
     classes = _class_column(table, free, named["class"], declared, training=schema is None)
     class_names, y = _classes(table, classes, declared)
     roles = dict.fromkeys(map(table.column, ignore), "passed over: as asked")
-    ours = ((column, own_columns.OURS.get(fold(column.name))) for column in table.columns)
+    ours = (
+        (column, own_columns.OURS.get(own_columns.own_name(column.name) or ""))
+        for column in table.columns
+    )
     roles |= {column: f"passed over: {why}" for column, why in ours if why}
     roles |= dict.fromkeys(subjects.box.columns, "box")
     without = f"; {(y < 0).sum():,} unknown" if (y < 0).any() else ""
@@ -181,7 +184,7 @@ def read_dataset(
         pictures=pictures,
         boxes=subjects.boxes(declared) if by_name and subjects.box.columns else None,
         carried=subjects.carried(
-            [c for c in unlearned if fold(c.name) not in own_columns.OURS], grouping
+            [c for c in unlearned if not own_columns.own_name(c.name)], grouping
         ),
         lines=table.lines,
         readings=[

@@ -13,7 +13,7 @@ import numpy as np
 from attrilens.dataset.texts import NO, fold, same_cell
 from attrilens.errors import InputError
 from attrilens.io.tables.cells import Column
-from attrilens.io.tables.own_columns import CHECKED, MARKS, OURS
+from attrilens.io.tables.own_columns import CHECKED, MARKS, own_name
 from attrilens.io.tables.table import Table
 
 SEPARATOR = "; "
@@ -60,8 +60,8 @@ def marked_name(entry: str) -> str:
 
 
 def own_column(table: Table, name: str) -> Column | None:
-    """One of `OURS`, if the table has it."""
-    return next((column for column in table.columns if fold(column.name) == name), None)
+    """One of our own columns, if the table has it."""
+    return next((column for column in table.columns if own_name(column.name) == name), None)
 
 
 def checked_rows(table: Table) -> np.ndarray:
@@ -101,7 +101,7 @@ def _marked_columns(table: Table) -> dict[Column, _Marked]:
     for column in table.columns:
         if marked := marks.pop(marked_name(mark(column.name, "")), None):
             found[column] = marked
-        elif column.name and fold(column.name) not in OURS:
+        elif column.name and not own_name(column.name):
             others.append(column)
     for name, marked in marks.items():
         fits = {column: _fit(column, marked) for column in others if column not in found}

@@ -1,5 +1,7 @@
 """The columns that attrilens keeps in a user's table, and why each is not an attribute."""
 
+from attrilens.dataset.texts import fold
+
 MARKS = "model_labelled"
 CONFIDENCE = "model_confidence"
 CHECKED = "row_checked"
@@ -12,3 +14,9 @@ OURS = {
     RANDOM_ORDER: "it records the rows that were drawn at random",
     STAMP: "it ties the rows to their log",
 }
+
+
+def own_name(header: str) -> str | None:
+    """The one of `OURS` that a header is, even if it has been tidied to ``Model Labelled``."""
+    name = fold(header).replace(" ", "_").replace("-", "_")
+    return name if name in OURS else None

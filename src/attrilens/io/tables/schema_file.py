@@ -77,7 +77,7 @@ def _passed_over(dataset: Dataset) -> dict[str, str]:
     reasons = {
         name: reading.removeprefix("passed over: ")
         for name, reading in dataset.readings
-        if reading.startswith("passed over: ") and fold(name) not in own_columns.OURS
+        if reading.startswith("passed over: ") and not own_columns.own_name(name)
     }
     return {name: reason for name, reason in reasons.items() if reason != guess.NAMELESS}
 

@@ -16,7 +16,7 @@ from attrilens.errors import InputError, require, suggestion
 from attrilens.io.paths import is_image_name
 from attrilens.io.tables import sheets
 from attrilens.io.tables.cells import Column
-from attrilens.io.tables.own_columns import OURS
+from attrilens.io.tables.own_columns import own_name
 
 Source = str | os.PathLike[str] | pd.DataFrame
 WORKBOOKS = frozenset([".xlsx", ".xlsm", ".xls", ".ods"])
@@ -256,7 +256,7 @@ def _squared(
     that was added by hand may stop before our own columns.
     """
     width = len(header)
-    users_width = max((i + 1 for i, name in enumerate(header) if fold(name) not in OURS), default=0)
+    users_width = max((i + 1 for i, name in enumerate(header) if not own_name(name)), default=0)
     for row in rows:
         line, cells = row
         if len(cells) == width:
