@@ -1,5 +1,7 @@
 """Pictures that get no answer: whole scenes, and colours or light that training never showed."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -13,6 +15,10 @@ from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.progress import Notes
 from attrilens.core.targets import Targets
 from attrilens.demo.beetle import draw_beetle
+from attrilens.images.picture import Picture
+from attrilens.model.job import Job
+from attrilens.report.summary import summarise
+from attrilens.training.scenes import scene_features
 
 BOX = ["xmin", "ymin", "xmax", "ymax"]
 
@@ -68,6 +74,48 @@ def test_boxes_and_cut_outs_are_answered(trays):
     scene = Image.open(folder / rows[0, 0])
     assert exported_verdicts(model, [scene, *cut_outs[:3]]) == [True, False, False, False]
     assert "scene" not in (model.explain(scene, box=(0, 0, 256, 256)).reason or "")
+
+
+def test_every_way_of_asking_takes_a_picture_for_a_scene_unless_it_has_a_box(trays):
+    """The limits on likeness and colour are lifted, so that only the framing counts."""
+    model, folder, unseen = trays
+    predictor = model.contents.predictor
+    lenient = replace(predictor.familiar, limits=np.float32([9, 9]), colours=None)
+    model = attrilens.Model(replace(model.contents, predictor=replace(predictor, familiar=lenient)))
+    whole = unseen[["image"]][:1].assign(tray="first")
+    boxed = whole.assign(xmin=0, ymin=0, xmax=256, ymax=255)
+    for table, is_scene in (whole, True), (boxed, False):
+        verdicts = [
+            model.predict(table, images=folder).status[0] == "unfamiliar",
+            model.predict(table, images=folder, group="tray").status[0] == "unfamiliar",
+            model.search("class=red", table, images=folder).status[0] == "unfamiliar",
+            model.oddness(table, images=folder).oddness[0] > 1,
+        ]
+        assert verdicts == [is_scene] * 4
+    scene = Image.open(folder / unseen.image.iloc[0])
+    assert exported_verdicts(model, [scene, scene.crop((0, 0, 128, 128))]) == [True, False]
+
+
+def test_a_picture_that_is_labelled_whole_or_filled_by_a_box_is_no_scene(trays):
+    model, folder, _ = trays
+    small, large = (0, 0, 128, 128), (0, 0, 200, 200)
+    boxes = [(0, small), (1, small), (1, large), (2, small), (2, None)]
+    pictures = [Picture(folder / f"{number}.png", box) for number, box in boxes]
+    scenes = scene_features(pictures, model.backbone, Job(Notes()))
+    np.testing.assert_array_equal(scenes, attrilens.embed(folder / "0.png"))
+
+
+def test_the_report_shows_no_unfamiliar_picture_as_having_an_attribute(beetles, tmp_path):
+    model, table = attrilens.load(beetles / "model.attrilens"), pd.read_csv(beetles / "test.csv")
+    table = pd.concat(table[table.horn == answer][:2] for answer in ("yes", "no"))
+    for row, name in enumerate(table.image):
+        picture = Image.open(beetles / "images" / name)
+        (picture.convert("L") if row == 0 else picture).save(tmp_path / name)
+    assert model.predict(table, images=tmp_path).horn[0] > 0.5
+    summary = summarise(model.evaluate(table, tmp_path).results)
+    shown = next(item.examples for item in summary.attributes if item.name == "horn")
+    assert [example.row for example in shown["Best hits"]] == [1]
+    assert [example.row for example in shown["Worst misses"]] == [0]
 
 
 def test_a_class_adapts_to_whole_scenes_only_if_its_examples_are_scenes(trays):
@@ -135,3 +183,17 @@ def test_a_dozen_training_pictures_seldom_make_ordinary_colours_unfamiliar():
         rows = Rows.of(X[:12], layout=FeatureLayout.of(4, colour=216))
         flagged.append(np.mean(fit_familiar(rows, targets, X[:0]).oddness(X[12:])[:, 1] > 1))
     assert max(flagged) < 0.03
+
+
+def test_darker_pictures_are_unfamiliar_even_where_hues_vary_widely():
+    rng = np.random.default_rng(0)
+    histograms = np.zeros((300, 6, 36))
+    histograms[:, 4] = np.sqrt(rng.dirichlet(np.full(36, 0.1), 300))
+    darker = 0.9 * histograms + 0.44 * np.roll(histograms, -1, axis=1)
+    X, darker = (np.c_[np.ones((300, 4)), H.reshape(300, -1)] for H in (histograms, darker))
+    unlabelled = np.full((200, 1), np.nan, np.float32)
+    targets = Targets(unlabelled, np.full(200, -1), 0, np.ones(200), np.arange(200))
+    rows = Rows.of(X[:200].astype(np.float32), layout=FeatureLayout.of(4, colour=216))
+    familiar = fit_familiar(rows, targets, X[:0])
+    assert not (familiar.oddness(X[200:]) > 1).any()
+    assert (familiar.oddness(darker[200:]) > 1).any(1).all()

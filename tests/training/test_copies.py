@@ -171,6 +171,14 @@ def test_clips_that_cross_each_other_are_found_by_the_order_of_their_rows():
     assert len(set(groups[48:])) == 50
 
 
+def test_shuffled_frames_are_joined_though_their_labels_change():
+    rng = np.random.default_rng(0)
+    order, Y = rng.permutation(300), np.arange(300)[:, None] // 25 % 2.0
+    groups = groups_of(walks(rng, 6, 50)[order], Y[order])[np.argsort(order)]
+    assert [len(set(clip)) for clip in groups.reshape(6, 50)] == [1] * 6
+    assert len(set(groups)) == 6
+
+
 def test_a_clip_that_is_a_whole_class_is_split_with_a_warning():
     X, y, notes = walks(np.random.default_rng(0), 5, 100), np.repeat([0, 0, 1, 1, 2], 100), Notes()
     groups = groups_of(X, y=y, progress=notes)
