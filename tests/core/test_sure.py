@@ -9,14 +9,14 @@ from attrilens.core.targets import Targets
 CLASS = -1
 
 
-def calibration_of(confidence, right, groups=None, validation=None):
+def calibration_of(confidence, right, groups=None, validation=None, weight=None):
     """Of held-out answers for the class alone. The true class is always 0."""
     n = len(right)
     targets = Targets(
         Y=np.empty((n, 0)),
         y=np.zeros(n, int),
         n_classes=2,
-        weight=np.ones(n),
+        weight=np.ones(n) if weight is None else weight,
         groups=np.arange(n) if groups is None else groups,
         validation=None if validation is None else validation[:, None],
     )
@@ -61,23 +61,23 @@ def test_labels_that_a_model_picked_do_not_move_the_cut():
     assert calibration_of(confidence, right, validation=drawn).cuts(0.9) == expected
 
 
-@pytest.mark.parametrize("pictures", [5, 30, 58])
-def test_59_pictures_are_needed_for_95_per_cent_however_many_boxes_they_hold(pictures):
+@pytest.mark.parametrize("pictures", [5, 30, 66])
+def test_67_pictures_are_needed_for_95_per_cent_however_many_boxes_they_hold(pictures):
     def all_right(count):
         groups = np.arange(count).repeat(16)
         return calibration_of(np.full(len(groups), 0.99), np.ones(len(groups), bool), groups)
 
     assert np.isinf(all_right(pictures).cuts(0.95)[CLASS])
-    assert all_right(pictures).pictures_needed(0.95)[CLASS] == 59 - pictures
-    assert all_right(59).cuts(0.95)[CLASS] == 0.99
+    assert all_right(pictures).pictures_needed(0.95)[CLASS] == 67 - pictures
+    assert all_right(67).cuts(0.95)[CLASS] == 0.99
 
 
 def test_the_count_allows_for_mistakes():
     def one_wrong_in(period, count):
         return calibration_of(np.full(count, 0.9), np.arange(count) % period > 0)
 
-    # By the binomial distribution, 1 mistake passes among 93 answers, and 2 among 124.
-    assert one_wrong_in(62, 62).pictures_needed(0.95)[CLASS] == pytest.approx(124 - 62, abs=2)
+    # By the binomial distribution, 1 mistake passes among 103 answers, and 2 among 135.
+    assert one_wrong_in(68, 68).pictures_needed(0.95)[CLASS] == pytest.approx(135 - 68, abs=2)
     assert np.isinf(one_wrong_in(10, 100).pictures_needed(0.95)[CLASS])
 
 
@@ -87,3 +87,19 @@ def test_one_confident_mistake_among_thousands_of_boxes_does_not_withhold_the_re
     calibration = calibration_of(confidence, np.arange(4000) != 10, groups)
     assert calibration.cuts(0.95)[CLASS] == 0.9
     assert 19 <= calibration.pictures_needed(0.99)[CLASS] < 100
+
+
+def test_a_cluster_of_confident_mistakes_does_not_withhold_the_rest():
+    right = np.ones(1400, bool)
+    right[np.r_[40:340:23, 1100:1400:2]] = False
+    confidence = np.linspace(1, 0.3, 1400)
+    assert calibration_of(confidence, right).cuts(0.95)[CLASS] < confidence[1000]
+
+
+def test_a_few_rows_that_stand_for_most_pictures_count_as_few():
+    answers, weight = (
+        (np.full(500, 0.99), np.ones(500, bool)),
+        np.r_[np.full(10, 100), np.ones(490)],
+    )
+    assert np.isinf(calibration_of(*answers, weight=weight).cuts(0.95)[CLASS])
+    assert calibration_of(*answers).cuts(0.95)[CLASS] == 0.99

@@ -15,10 +15,9 @@ from attrilens.errors import InputError
 CUTS = 100
 # The share of the held-out rows that lies above each cut.
 SHARES_ABOVE = np.linspace(0, 1, CUTS) ** 1.5
-# The chance that one cut breaks its promise. It is shared between two runs of tests. One starts
-# from the fewest answers that could pass. The other starts from a share of the rows, where an early
-# mistake is outweighed.
-RISK, LATER_START = 0.1, 0.25
+# The chance that one cut breaks its promise. It is shared between runs of tests that start from
+# these shares of the rows, so that one cluster of confident mistakes cannot stop them all.
+RISK, STARTS = 0.1, (0, 0.25, 0.5)
 # Held-out accuracy is extrapolated to this many times the labelled pictures at most.
 MOST_GROWTH, BISECTIONS = 10, 16
 
@@ -47,11 +46,8 @@ class SelectiveCalibration:
         """The least confidence (2 m + 1,) that keeps the promise; infinite where none does."""
         if not (isinstance(sure, int | float | np.floating) and 0.5 <= sure < 1):
             raise InputError(f"sure is a share from 0.5 to under 1, such as 0.95, not {sure!r}.")
-        answers = self.answers.astype(float)
-        passes = _passes(answers, self.errors, sure)
-        from_first = _accepted(passes, tried=answers >= fewest_answers(sure))
-        from_later = _accepted(passes, tried=_later_run(answers, sure))
-        return np.asarray(np.where(from_first | from_later, self.confidence, np.inf).min(1))
+        accepted = _accepted(self.answers.astype(float), self.errors, sure, STARTS)
+        return np.asarray(np.where(accepted, self.confidence, np.inf).min(1))
 
     def pictures_needed(self, sure: float) -> np.ndarray:
         """How many more labelled pictures (2 m + 1,) would give each row a cut, if their answers
@@ -62,10 +58,9 @@ class SelectiveCalibration:
 
         def has_cut(more: np.ndarray) -> np.ndarray:
             growth = (1 + more / np.maximum(pictures, 1))[:, None]
-            grown = answers * growth
             # The few most confident answers say too little to extrapolate from.
-            tried = _later_run(grown, sure)
-            return np.asarray(_accepted(_passes(grown, self.errors * growth, sure), tried).any(1))
+            accepted = _accepted(answers * growth, self.errors * growth, sure, STARTS[1:])
+            return np.asarray(accepted.any(1))
 
         low, high = np.zeros(len(pictures)), MOST_GROWTH * np.maximum(pictures, fewest)
         reachable = has_cut(high)
@@ -86,12 +81,7 @@ class SelectiveCalibration:
 
 def fewest_answers(sure: float) -> float:
     """How many independent answers, all of them right, it takes to pass the test."""
-    return math.log(RISK / 2, sure)
-
-
-def _later_run(answers: np.ndarray, sure: float) -> np.ndarray:
-    """The cuts that the later run of tests tries."""
-    return np.asarray((answers >= fewest_answers(sure)) & (SHARES_ABOVE >= LATER_START))
+    return math.log(RISK / len(STARTS), sure)
 
 
 def _passes(answers: np.ndarray, errors: np.ndarray, sure: float) -> np.ndarray:
@@ -100,12 +90,18 @@ def _passes(answers: np.ndarray, errors: np.ndarray, sure: float) -> np.ndarray:
 
     right = answers - errors
     p_value = betainc(np.maximum(right, 1e-9), errors + 1.0, sure)
-    return np.asarray((right > 0) & (p_value <= RISK / 2))
+    return np.asarray((right > 0) & (p_value <= RISK / len(STARTS)))
 
 
-def _accepted(passes: np.ndarray, tried: np.ndarray) -> np.ndarray:
-    """The cuts that were `tried`, up to the first of them that failed."""
-    return np.asarray(tried & np.logical_and.accumulate(passes | ~tried, axis=1))
+def _accepted(
+    answers: np.ndarray, errors: np.ndarray, sure: float, starts: tuple[float, ...]
+) -> np.ndarray:
+    """The cuts that a run from any of some `starts` reaches before its first test fails."""
+    passes, accepted = _passes(answers, errors, sure), np.zeros(answers.shape, bool)
+    for start in starts:
+        tried = (answers >= fewest_answers(sure)) & (start <= SHARES_ABOVE)
+        accepted |= tried & np.logical_and.accumulate(passes | ~tried, axis=1)
+    return accepted
 
 
 def fit_calibration(
