@@ -96,6 +96,7 @@ def test_a_new_tag_is_unknown_on_earlier_answers_and_is_asked_about(desk):
         work.answer(work.ask(), [["fur"], []] * 12)
     work.add("trim", {"values": ["lace"], "several": True})
     assert np.isnan(read_dataset(desk.path, need_images=False).Y[:, 1]).all()
+    assert set(work.answers().asked) == {"random", "picked"}
     for random in True, False:
         page = work.ask()
         assert page.random == random

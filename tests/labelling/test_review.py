@@ -73,3 +73,14 @@ def test_a_table_that_changed_since_the_audit_is_corrected_as_it_is_now(desk, sp
     assert review.apply() == len(suspects) - 1
     assert desk.answered("colour")[suspects.row].tolist() == ["?", *suspects.suggestion[1:]]
     assert len(desk.answered("furry")) == 24
+
+
+def test_correcting_every_row_of_a_value_to_a_new_one_does_not_rename_it(desk):
+    desk.answer(work := desk.open(), 8, "class")
+    work.add("class", ["stray"])
+    work.answer(page := work.ask("class", rows=range(200, 260), size=3), ["stray"] * 3)
+    model = work.model().add_class("yeti", features=desk.X[:3])
+    review, suspects = reviewing(desk, model, page.rows, "class")
+    review.decide(dict.fromkeys(suspects.index, "yeti"))
+    assert review.apply() == 3
+    assert work.ask("class").values[-2:] == ["stray", "yeti"]

@@ -55,6 +55,15 @@ def test_a_full_column_does_not_make_the_models_picks_the_sample(noisy, labeller
     assert progress.accuracy == pytest.approx(0.78, abs=0.08)
 
 
+def test_nor_does_a_column_that_is_completed_in_a_spreadsheet(noisy):
+    desk = noisy(300)
+    desk.answer(work := desk.open({"a": "yes/no"}), 3)
+    picked = work.answers().query("asked == 'picked'").index
+    desk.save(desk.read().assign(a=desk.truth.a.map({True: "yes", False: "no"})))
+    assert len(picked) == 48
+    assert not work.answers().validation[picked].any()
+
+
 def test_new_pictures_of_another_kind_are_drawn_and_weighed(photos, album, tmp_path, capsys):
     truth = (pd.read_csv(album / "labels.csv").set_index("image").top == "Y").to_dict()
 

@@ -81,6 +81,25 @@ def test_of_two_answers_for_one_cell_the_typed_one_stands_and_is_named(desk):
     assert "1 cells that were edited" in desk.notes[-1]
 
 
+def test_a_stale_copy_neither_clears_nor_accepts_over_an_unseen_answer(desk):
+    desk.answer(work := desk.open({"colour": ["blue", "green", "red"]}), 2)
+    work.fill()
+    loaded, page = desk.read(), work.ask(size=2)
+    work.answer(page, given := ["red" if guess != "red" else "blue" for guess in page.guesses])
+    loaded.loc[page.rows[0], "colour"], loaded.loc[page.rows[1], "row_checked"] = "", "x"
+    desk.save(loaded)
+    assert work.answers().value[page.rows].tolist() == given
+
+
+def test_a_filled_copy_from_before_a_page_does_not_replace_its_answers(desk):
+    desk.answer(work := desk.open({"colour": ["blue", "green", "red"]}), 2)
+    filled = work.model().fill(desk.path, features=desk.X)
+    work.answer(page := work.ask(), [None] * 24)
+    desk.save(filled)
+    assert work.answers().value[page.rows].tolist() == [None] * 24
+    assert counts(work) == {"colour": 72}
+
+
 def test_a_copy_that_is_saved_twice_does_not_undo_a_later_correction(desk):
     work, loaded = desk.open(), desk.read()
     loaded.loc[5, "colour"] = "blue"
