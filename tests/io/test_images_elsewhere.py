@@ -104,6 +104,17 @@ def test_the_named_folder_comes_before_the_exports_own():
         assert [p.source for p in read_dataset("set", images=images).pictures] == expected
 
 
+def test_a_note_says_when_the_named_folder_has_none_of_the_pictures():
+    voc()
+    own = draw("set/JPEGImages")
+    draw("photos")
+    Path("empty").mkdir()
+    dataset = read_dataset("set/Annotations", images=Path("empty"))
+    assert [picture.source for picture in dataset.pictures] == own
+    assert "empty has none of the pictures" in " ".join(dataset.notes)
+    assert not read_dataset("set/Annotations", images=Path("photos")).notes
+
+
 def test_class_folders_keep_their_own_pictures():
     own = draw("set/cat")
     draw("pool")

@@ -120,6 +120,10 @@ class Subjects:
             paths = resolve(names, self.table.folder)
         elif self.table.origin == "annotation folder" and images is not None:
             paths = resolve_moved(names, root, self.table.folder)
+            if not any(path.is_relative_to(root) for path in paths):
+                self.table.notes.append(
+                    f"{root} has none of the pictures of {self.table.name}, so its own are used."
+                )
         else:
             paths = resolve(names, root, search=images is not None or bool(self.table.layout))
         each = [
