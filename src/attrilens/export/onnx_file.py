@@ -22,7 +22,7 @@ FLOAT, BOOL, STRING = TensorProto.FLOAT, TensorProto.BOOL, TensorProto.STRING
 def onnx_model(model: ModelContents, progress: Progress) -> bytes:
     _refuse_unfit(model)
     backbone, known, predictor = model.own_backbone(), model.classes, model.predictor
-    g = Graph(getattr(backbone, "precision", "") == "int8")
+    g = Graph(getattr(backbone, "precision", "float32"))
     x = backbone.add_to(g, _resized(g, "image", backbone.size), progress)
     P, classes = scores(g, x, predictor, known.new)
     winner = g.add("Identity", np.array([-1]))

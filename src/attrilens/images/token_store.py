@@ -67,12 +67,14 @@ class TokenStore:
         tokens, backbone = [], self._backbone
         token_columns = backbone.layout.tokens
         assert token_columns is not None
-        for row, picture in enumerate(self._pictures[start : start + PART]):
+        crops = []
+        for picture in self._pictures[start : start + PART]:
             data = read_source(picture.source)
             (crop,) = square_crops(data, [picture.box], backbone.size, backbone.levels)
             if not isinstance(crop, Crop):
                 raise InputError(f"{picture.source!r} changed during the training: {crop}.")
-            (x,) = backbone.features(seen(crop.pixels[None], view))
+            crops.append(crop.pixels)
+        for row, x in enumerate(backbone.features(seen(np.stack(crops), view))):
             features[row] = np.delete(x, token_columns)
             tokens.append(np.rint(x[token_columns] * STEPS).clip(-127, 127).astype(np.int8))
         keep_file(
@@ -102,7 +104,10 @@ def token_store(
     """Lend the store for pictures whose files have these `digests`. It is deleted unless the work
     fails; what other runs left is deleted after three days.
     """
-    facts = repr((backbone.recipe, [picture.box for picture in pictures])).encode() + digests
+    facts = (
+        repr((backbone.recipe, backbone.key, [picture.box for picture in pictures])).encode()
+        + digests
+    )
     folder = cache_folder() / "tokens" / hashlib.sha256(facts).hexdigest()[:32]
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -109,7 +109,8 @@ def _fitting_features(model: ModelContents, source: Any, job: Job) -> Features:
     """Read features, and refuse those that the model does not take."""
     features, backbone, width = open_features(source, job), model.backbone, model.predictor.width
     if backbone and (maker := features.backbone) and maker != backbone:
-        how = "with another scale for deep pictures" if maker.key == backbone.key else maker.name
+        same_network = maker.identity == backbone.identity
+        how = "with another scale for deep pictures" if same_network else maker.name
         raise InputError(
             f"{features.source} came from another backbone ({how}) than the model's "
             f"({backbone.name}). Embed again with --backbone set to the model's file."

@@ -73,7 +73,9 @@ def kept_scores(
 def _table(model: ModelContents, width: int) -> CacheTable:
     """The table of all that the model holds, to the last weight. Older models' are deleted."""
     header, arrays = layout.encode(model)
-    digest = hashlib.sha256(msgspec.json.encode([__version__, width, header]))
+    digest = hashlib.sha256(
+        msgspec.json.encode([__version__, width, header, model.own_backbone().key])
+    )
     for array in arrays.values():
         digest.update(np.ascontiguousarray(array).data)
     table = CacheTable(f"scores/{(key := digest.hexdigest()[:32])}", 4 * width, silent)

@@ -43,7 +43,7 @@ def look_at(
     """Embed some rows of a pool both ways. Pictures that cannot be read are left out."""
     chosen = [pictures[row] for row in rows]
     X = embed(chosen, backbone, progress=progress, mapper=mapper).features[:]
-    teacher = TEACHER.with_levels(backbone.levels or {})
+    teacher = TEACHER.with_levels(backbone.levels or {}).on(backbone.device)
     vectors = embed(chosen, teacher, progress=_Renamed(progress), mapper=mapper).features[:]
     ok = ~np.isnan(X[:, 0] + vectors[:, 0])
     if not ok.any():

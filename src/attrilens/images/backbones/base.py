@@ -3,7 +3,6 @@
 import hashlib
 import json
 import threading
-from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -14,6 +13,7 @@ from msgspec import Meta
 from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.progress import Progress, silent
 from attrilens.errors import InputError
+from attrilens.images.backbones.devices import Network, checked_device, kind_of
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -24,10 +24,8 @@ _KEPT_STARTED = 5
 Line = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f-\x9f]{1,4096}\Z")]
 Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Level = Annotated[float, Meta(ge=-1e38, le=1e38)]
-Network = Callable[[np.ndarray], np.ndarray]
-"""From uint8 crops (n, size, size, 3) to float32 outputs. Threads may share it."""
 
-_started: dict[str, Network] = {}
+_started: dict[tuple[str, str | None], Network] = {}
 _starting = threading.Lock()
 
 
@@ -41,7 +39,7 @@ class Backbone(
     forbid_unknown_fields=True,
     dict=True,
 ):
-    """A feature extractor, as plain data. Two are equal when they give the same features.
+    """A feature extractor, as plain data. Two are equal when they have the same `identity`.
 
     The fields are the recipe that model files hold, so their names and limits are part of the
     format. A new field needs a default under which the features stay as they were.
@@ -53,6 +51,7 @@ class Backbone(
     width : the number of features.
     levels : black and white in pictures of over 8 bits; see `images.depth`.
     arrays : what was learned from the training pictures, which is stored beside the recipe.
+    device : where it runs; see `on`. No file holds it.
     """
 
     name: Line
@@ -61,18 +60,29 @@ class Backbone(
     width: Annotated[int, Meta(ge=1, le=MAX_WIDTH)]
     levels: dict[Literal["integer", "float"], tuple[Level, Level]] | None = None
     arrays: dict[str, Any] = msgspec.field(default_factory=dict)
+    device: str | None = None
 
     uses_blas: ClassVar[bool] = False
 
     @property
     def recipe(self) -> dict[str, Any]:
         """The fields as JSON values."""
-        return dict(json.loads(msgspec.json.encode(msgspec.structs.replace(self, arrays={}))))
+        bare = msgspec.structs.replace(self, arrays={}, device=None)
+        return dict(json.loads(msgspec.json.encode(bare)))
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of what the features of 8-bit pixels are. A model takes any with its own."""
+        return self._hash_without("precision")
 
     @cached_property
     def key(self) -> str:
-        """A hash of all that decides the features of 8-bit pixels, not of where the weights lie."""
-        idle = ("name", "source", "revision", "levels")
+        """The features' name in the cache, which also tells how they were rounded."""
+        kind = kind_of(self.device)
+        return self._hash_without() if kind == "cpu" else f"{self.identity}-{kind}"
+
+    def _hash_without(self, *fields: str) -> str:
+        idle = ("name", "source", "revision", "levels", *fields)
         facts = {name: value for name, value in self.recipe.items() if name not in idle}
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
         for name, array in sorted(self.arrays.items()):
@@ -80,14 +90,14 @@ class Backbone(
         return digest.hexdigest()[:32]
 
     def __eq__(self, other: object) -> bool:
-        same = isinstance(other, Backbone) and self.key == other.key
+        same = isinstance(other, Backbone) and self.identity == other.identity
         return same and (self.levels or {}) == (getattr(other, "levels", None) or {})
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
     def __hash__(self) -> int:
-        return hash(self.key)
+        return hash(self.identity)
 
     @property
     def layout(self) -> FeatureLayout:
@@ -97,14 +107,25 @@ class Backbone(
     def with_levels(self, levels: Any) -> Self:
         return msgspec.structs.replace(self, levels=levels)
 
+    def on(self, device: str | None) -> Self:
+        """The same features, computed on `device`. None changes nothing."""
+        if device is None:
+            return self
+        if kind_of(device := checked_device(device)) != "cpu":
+            self._refuse_device(device)
+        return msgspec.structs.replace(self, device=device)
+
+    def _refuse_device(self, device: str) -> None:
+        """Raise if this kind of backbone cannot run on a `device`, which is not ``cpu``."""
+
     def start(self, progress: Progress = silent) -> Network:
         """The network. The first call in a process loads it, and downloads it if need be."""
         with _starting:
-            known = self.key in _started
-            _started[self.key] = _started.pop(self.key) if known else self.load(progress)
+            slot = self.key, self.device
+            _started[slot] = _started.pop(slot) if slot in _started else self.load(progress)
             if len(_started) > _KEPT_STARTED:
                 del _started[next(iter(_started))]
-            return _started[self.key]
+            return _started[slot]
 
     def load(self, progress: Progress) -> Network:
         raise NotImplementedError
@@ -117,7 +138,7 @@ class Backbone(
         """The features (width,) of one crop, of which the last few are kept. Never write to
         them.
         """
-        return _features_of(self, crop.tobytes())
+        return _features_of(self, self.key, crop.tobytes())
 
     def patch_tokens(self, crops: np.ndarray) -> np.ndarray:
         """Float32 (n, rows, columns, channels): a vector for each patch of each crop."""
@@ -142,7 +163,8 @@ class Backbone(
 
 
 @lru_cache(maxsize=4)
-def _features_of(backbone: Backbone, pixels: bytes) -> np.ndarray:
+def _features_of(backbone: Backbone, key: str, pixels: bytes) -> np.ndarray:
+    """The `key` keeps apart equal backbones that round differently."""
     crops = np.frombuffer(pixels, np.uint8).reshape(1, backbone.size, backbone.size, 3)
     return np.asarray(backbone.features(crops)[0])
 

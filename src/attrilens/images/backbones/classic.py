@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError
-from attrilens.images.backbones.base import Backbone, Network, unusable
+from attrilens.images.backbones.base import Backbone, unusable
+from attrilens.images.backbones.devices import Network
 from attrilens.images.backbones.networks import explained
 from attrilens.images.cache import cache_folder, keep_file, kept_file
 from attrilens.images.decode import square_crops
@@ -58,6 +59,9 @@ class Classic(Backbone, tag="classic", frozen=True, kw_only=True):
             progress("Learning codebooks", 1, 1)
             keep_file(path, content := out.getvalue(), progress)
         return msgspec.structs.replace(bare, arrays=dict(np.load(io.BytesIO(content))))
+
+    def _refuse_device(self, device: str) -> None:
+        raise InputError(f"The classic backbone has no network to run on {device}. Use cpu.")
 
     def load(self, progress: Progress) -> Network:
         from attrilens.images.backbones import classic_features as classic

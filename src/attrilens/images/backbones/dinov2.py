@@ -1,4 +1,4 @@
-"""The presets: DINOv2's published weights on ONNX Runtime, with tokens of several layers pooled."""
+"""The presets: DINOv2's published weights as a graph, with tokens of several layers pooled."""
 
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -8,7 +8,9 @@ from msgspec import Meta
 
 from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.progress import Progress, silent
-from attrilens.images.backbones.base import Backbone, Network, Sha256
+from attrilens.images.backbones.base import Backbone, Sha256
+from attrilens.images.backbones.devices import Network, precision_on
+from attrilens.images.backbones.starting import start_graph
 from attrilens.images.backbones.weights import Checkpoint, published_weights
 from attrilens.images.cache import kept_graph
 
@@ -25,7 +27,11 @@ SMALL = Checkpoint(
     "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
     megabytes=88,
     width=384,
-)
+    bounds=(
+        (4.7, 8.8), (2.6, 6.2), (1.8, 8.8), (2.1, 2.0), (1.9, 2.5), (1.5, 2.4),
+        (2.6, 3.7), (1.4, 3.6), (2.5, 3.3), (1.8, 5.5), (1.4, 3.5), (2.3, 4.1),
+    ),
+)  # fmt: skip
 BASE = Checkpoint(
     "facebook/dinov2-base",
     "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
@@ -33,7 +39,11 @@ BASE = Checkpoint(
     megabytes=346,
     width=768,
     spiky=(9, 12),
-)
+    bounds=(
+        (3.2, 9.2), (3.4, 3.1), (2.3, 3.6), (2.7, 2.5), (3.1, 2.9), (2.8, 3.1),
+        (2.8, 5.4), (3.6, 6.6), (2.4, 77.4), (2.2, 9.1), (3.3, 4.0), (2.2, 31.6),
+    ),
+)  # fmt: skip
 CHECKPOINTS = {checkpoint.sha256: checkpoint for checkpoint in (SMALL, BASE)}
 
 Pool = tuple[
@@ -43,7 +53,7 @@ Pool = tuple[
 
 class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
     """`pooling` lists the layer and the region of each block of features. With `colour`, a
-    histogram of the colours follows them.
+    histogram of the colours follows them. `precision` is that of the device ``cpu``.
     """
 
     sha256: Sha256
@@ -72,18 +82,16 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
         return FeatureLayout.of(self.pooled_width, colour=COLOURS if self.colour else 0)
 
     def load(self, progress: Progress) -> Network:
-        from attrilens.images.backbones.runtime import one_at_a_time
-
-        return one_at_a_time(self.onnx_graph(progress))
+        return start_graph(lambda: self.onnx_graph(progress), self.device)
 
     def onnx_graph(self, progress: Progress = silent) -> bytes:
         def build() -> bytes:
-            from attrilens.images.backbones.graph import Graph, pixels_input
+            from attrilens.images.backbones.graph import Graph
 
-            graph = Graph(self.precision == "int8")
+            graph = Graph(precision_on(self.device, self.precision))
             features = self.add_to(graph, "pixels", progress)
             return graph.serialised(
-                "dinov2", [pixels_input(self.size)], {features: [1, self.width]}
+                "dinov2", [graph.pixels_input(self.size)], {features: self.width}
             )
 
         return kept_graph(self.key, build, progress)
@@ -99,8 +107,8 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
         from attrilens.images.backbones.colour_graph import colour_histogram
         from attrilens.images.backbones.dinov2_graph import describe
 
-        grid, spiky = self.size // PATCH, self.checkpoint.spiky
-        pools, tokens = describe(graph, weights, pixels, grid, self.pooling, spiky, every_token)
+        grid, source = self.size // PATCH, self.checkpoint
+        pools, tokens = describe(graph, weights, pixels, grid, self.pooling, source, every_token)
         return [
             pools,
             *([colour_histogram(graph, pixels, self.size)] if self.colour else []),
@@ -155,10 +163,10 @@ def _patch_colours() -> Network:
 
     def build() -> bytes:
         from attrilens.images.backbones.colour_graph import colour_histogram
-        from attrilens.images.backbones.graph import Graph, pixels_input
+        from attrilens.images.backbones.graph import Graph
 
-        colours = colour_histogram(graph := Graph(False), "pixels", PATCH)
-        return graph.serialised("colours", [pixels_input(PATCH)], {colours: [1, COLOURS]})
+        colours = colour_histogram(graph := Graph("float32"), "pixels", PATCH)
+        return graph.serialised("colours", [graph.pixels_input(PATCH)], {colours: COLOURS})
 
     return one_at_a_time(kept_graph("patch-colours-1", build, silent))
 

@@ -1,4 +1,4 @@
-"""DINOv2 as an ONNX graph from one picture's pixels to pools of its tokens."""
+"""DINOv2 as an ONNX graph from pictures' pixels to pools of their tokens."""
 
 from collections.abc import Sequence
 from itertools import groupby, islice
@@ -17,6 +17,7 @@ from attrilens.images.backbones.transformer_graph import (
     patch_tokens,
     rotation,
 )
+from attrilens.images.backbones.weights import Checkpoint
 
 _LAYOUT = Layout(
     "encoder.layer.{}.",
@@ -28,7 +29,7 @@ _LAYOUT = Layout(
     ),
     hidden="mlp.fc1",
     outputs=("attention.output.dense", "mlp.fc2"),
-    gelu="Gelu",
+    tanh_gelu=False,
     scales=("layer_scale1.lambda1", "layer_scale2.lambda1"),
 )
 
@@ -39,10 +40,10 @@ def describe(
     pixels: str,
     grid: int,
     pooling: Sequence[tuple[int, str]],
-    spiky: Sequence[int],
+    source: Checkpoint,
     every_token: bool,
 ) -> tuple[str, list[str]]:
-    """Add the network. Return its pools (1, d), and each layer's normalised, rotated tokens.
+    """Add the network. Return its pools (n, d), and each layer's normalised, rotated tokens.
 
     Without `every_token`, a last layer that is pooled over its core gives no other patches.
     """
@@ -51,10 +52,8 @@ def describe(
     if (last, "core") in pooling and not every_token:
         wanted = last, np.flatnonzero(used)
     first = _tokens(graph, weights, pixels, grid, turn)
-    tokens, pools = (
-        list(islice(encoder(graph, weights, _LAYOUT, first, turn, spiky, wanted), last)),
-        [],
-    )
+    layers = encoder(graph, weights, _LAYOUT, first, turn, source.spiky, wanted, source.bounds)
+    tokens, pools = list(islice(layers, last)), []
     for layer, own in groupby(pooling, itemgetter(0)):
         shares = np.vstack([region(name, grid) for _, name in own])
         shares = shares[:, used] if wanted and layer == last else shares
@@ -77,4 +76,5 @@ def _tokens(graph: Graph, weights: Weights, pixels: str, grid: int, turn: np.nda
         graph, pixels, weights[f"{name}.weight"], offsets, (IMAGENET_MEAN, IMAGENET_STD), turn
     )
     first = (weights["embeddings.cls_token"] + table[0]) @ turn
-    return str(graph.add("Concat", first, x, axis=1))
+    zero_for_each_picture = graph.add("Mul", graph.part(x, 1, 0, 1), np.zeros(1))
+    return str(graph.add("Concat", graph.add("Add", zero_for_each_picture, first), x, axis=1))

@@ -10,7 +10,14 @@ import numpy as np
 
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError
-from attrilens.images.backbones.base import IMAGENET_MEAN, IMAGENET_STD, MAX_SIZE, Network
+from attrilens.images.backbones.base import IMAGENET_MEAN, IMAGENET_STD, MAX_SIZE
+from attrilens.images.backbones.devices import (
+    CPU_PROVIDER,
+    Network,
+    in_batches,
+    is_accelerator,
+    kind_of,
+)
 from attrilens.images.backbones.networks import (
     OwnNetwork,
     count_prefix,
@@ -18,6 +25,7 @@ from attrilens.images.backbones.networks import (
     normalised,
     pooled,
 )
+from attrilens.images.backbones.starting import require_device
 from attrilens.images.cache import cache_folder, keep_file
 
 _NEEDS = "It must be an ONNX graph under 2 GB, whose only input is a batch of RGB pictures."
@@ -60,17 +68,27 @@ class OnnxFile(OwnNetwork, tag="onnx", frozen=True, kw_only=True):
             **scaling,
         )
 
+    def _refuse_device(self, device: str) -> None:
+        if kind_of(device) in ("cuda", "openvino"):
+            raise InputError(
+                f"{self.name} runs on ONNX Runtime, not on {device}. Use cpu, or one of "
+                "that runtime's providers, such as CUDAExecutionProvider."
+            )
+
     def load(self, progress: Progress) -> Network:
         from attrilens.images.backbones.runtime import open_session
 
+        require_device(self.device)
+        provider = str(self.device) if is_accelerator(self.device) else CPU_PROVIDER
         with explained(self.source, _NEEDS):
-            session = open_session(self._graph())
+            session = open_session(self._graph(), provider)
 
         def network(crops: np.ndarray) -> np.ndarray:
             with explained(self.source, _NEEDS):
                 return np.stack([_run(session, crop, self.mean, self.std) for crop in crops])
 
-        return network
+        # Some providers allow one call at a time.
+        return network if provider == CPU_PROVIDER else in_batches(network, 1)
 
     def _graph(self) -> bytes:
         source = Path(self.source)

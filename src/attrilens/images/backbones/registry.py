@@ -28,7 +28,7 @@ def backbone_from(recipe: Any, arrays: dict[str, np.ndarray] | None = None) -> B
         backbone = msgspec.convert(recipe, Kinds)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise unusable(error) from error
-    return msgspec.structs.replace(backbone, arrays=arrays or {})
+    return msgspec.structs.replace(backbone, arrays=arrays or {}, device=None)
 
 
 def choose_backbone(

@@ -1,4 +1,4 @@
-"""The teacher of words: SigLIP, which puts pictures and texts in one space, on ONNX Runtime."""
+"""The teacher of words: SigLIP, which puts pictures and texts in one space."""
 
 import hashlib
 import string
@@ -9,8 +9,10 @@ from typing import Literal
 import numpy as np
 
 from attrilens.core.blocks.threads import cores, thread_pool
-from attrilens.core.progress import Progress
-from attrilens.images.backbones.base import Backbone, Network
+from attrilens.core.progress import Progress, silent
+from attrilens.images.backbones.base import Backbone
+from attrilens.images.backbones.devices import Network, precision_on
+from attrilens.images.backbones.starting import start_graph
 from attrilens.images.backbones.weights import Checkpoint, published_file, published_weights
 from attrilens.images.cache import kept_graph
 from attrilens.images.cache_table import feature_table
@@ -22,7 +24,11 @@ CHECKPOINT = Checkpoint(
     megabytes=813,
     width=768,
     spiky=(6, 12),
-)
+    bounds=(
+        (2.3, 9.6), (2.5, 3.6), (2.7, 3.9), (2.3, 3.4), (2.7, 5.8), (4.5, 30.3),
+        (2.7, 10.4), (2.4, 7.9), (2.6, 5.2), (3.2, 10.5), (3.9, 17.9), (3.8, 25.1),
+    ),
+)  # fmt: skip
 TOKENISER = "spiece.model", "1e5036bed065526c3c212dfbe288752391797c4bb1a284aa18c9a0b23fcaf8ec"
 SPIKY_IN_TEXT = (1,)
 LOGIT_SCALE = 117.33
@@ -39,16 +45,16 @@ class Siglip(Backbone, tag="siglip", frozen=True, kw_only=True):
     precision: Literal["int8", "float32"]
 
     def load(self, progress: Progress) -> Network:
-        return self._tower("vision", CHECKPOINT.spiky, progress)
+        return start_graph(lambda: self.onnx_graph(progress), self.device)
 
     def text_vectors(self, texts: Sequence[str], progress: Progress) -> np.ndarray:
-        """Float32 (n, width), through the cache."""
+        """Float32 (n, width), through the cache. Texts are few, and read on the processor."""
         texts = [_canonical(text) for text in texts]
         names = {text: hashlib.sha256(ascii(text).encode()).hexdigest() for text in texts}
         with closing(feature_table(f"{self.key}-text", self.width, progress)) as cache:
             found = cache.get(list(names.values()))
             if new := [text for text, name in names.items() if name not in found]:
-                tower = self._tower("text", SPIKY_IN_TEXT, progress)
+                tower = start_graph(lambda: self.onnx_graph(progress, "text"), "cpu")
                 with thread_pool(cores()) as mapper:
                     vectors = mapper(tower, token_ids(new, progress)[:, None])
                     for done, (text, (vector,)) in enumerate(zip(new, vectors, strict=True), 1):
@@ -58,20 +64,17 @@ class Siglip(Backbone, tag="siglip", frozen=True, kw_only=True):
         joined = b"".join(found[names[text]][0] for text in texts)
         return np.frombuffer(joined, "<f4").reshape(len(texts), self.width)
 
-    def _tower(self, name: str, spiky: tuple[int, ...], progress: Progress) -> Network:
-        from attrilens.images.backbones.runtime import one_at_a_time
-
+    def onnx_graph(self, progress: Progress = silent, tower: str = "vision") -> bytes:
         def build() -> bytes:
             from attrilens.images.backbones.siglip_graph import text_graph, vision_graph
 
             progress("Preparing the teacher of words", 0, 1)
-            weights, graph = (
-                published_weights(CHECKPOINT, progress),
-                text_graph if name == "text" else vision_graph,
-            )
-            return graph(weights, self.precision == "int8", spiky)
+            weights = published_weights(CHECKPOINT, progress)
+            if tower == "text":
+                return text_graph(weights, self.precision, SPIKY_IN_TEXT)
+            return vision_graph(weights, precision_on(self.device, self.precision), CHECKPOINT)
 
-        return one_at_a_time(kept_graph(f"{self.key}-{name}", build, progress))
+        return kept_graph(f"{self.key}-{tower}", build, progress)
 
 
 def token_ids(texts: Sequence[str], progress: Progress) -> np.ndarray:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto, helper
 
-from attrilens.images.backbones.graph import CONTRIB, Graph, pixels_input
+from attrilens.images.backbones.devices import Precision
+from attrilens.images.backbones.graph import HEAD_WIDTH, Graph
 from attrilens.images.backbones.transformer_graph import (
-    HEAD_WIDTH,
     Layout,
     Weights,
     encoder,
@@ -16,6 +16,7 @@ from attrilens.images.backbones.transformer_graph import (
     reading,
     rotation,
 )
+from attrilens.images.backbones.weights import Checkpoint
 
 _LAYOUT = Layout(
     "encoder.layers.{}.",
@@ -23,41 +24,41 @@ _LAYOUT = Layout(
     query_key_value=("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
     hidden="mlp.fc1",
     outputs=("self_attn.out_proj", "mlp.fc2"),
-    gelu="FastGelu",
+    tanh_gelu=True,
 )
 
 
-def vision_graph(weights: Weights, quantised: bool, spiky: Sequence[int]) -> bytes:
-    """From uint8 ``pixels`` to a vector (1, width)."""
+def vision_graph(weights: Weights, precision: Precision, source: Checkpoint) -> bytes:
+    """From uint8 ``pixels`` to vectors (n, width)."""
     own = part_of(weights, "vision_model.")
     kernel = own["embeddings.patch_embedding.weight"]
-    graph, turn, width = Graph(quantised), rotation(len(kernel)), len(kernel)
+    graph, turn, width = Graph(precision), rotation(len(kernel)), len(kernel)
     offsets = own["embeddings.position_embedding.weight"] + own["embeddings.patch_embedding.bias"]
     x = patch_tokens(graph, "pixels", kernel, offsets, ([0.5] * 3, [0.5] * 3), turn)
-    *_, normal = encoder(graph, own, _LAYOUT, x, turn, spiky)
+    *_, normal = encoder(graph, own, _LAYOUT, x, turn, source.spiky, bounds=source.bounds)
     x = _attention_pool(graph, own, normal, turn)
     inward = reading(own, "head.layernorm", "head.mlp.fc1", np.eye(width))
     hidden = graph.exact_linear(graph.normalise(x, width), *inward)
-    hidden = graph.add(_LAYOUT.gelu, hidden, domain=CONTRIB)
+    hidden = graph.gelu(hidden, _LAYOUT.tanh_gelu)
     change = graph.exact_linear(hidden, own["head.mlp.fc2.weight"].T, own["head.mlp.fc2.bias"])
     size = round(len(offsets) ** 0.5) * kernel.shape[-1]
     return graph.serialised(
-        "siglip", [pixels_input(size)], {graph.add("Add", x, change): [1, width]}
+        "siglip", [graph.pixels_input(size)], {graph.add("Add", x, change): width}
     )
 
 
-def text_graph(weights: Weights, quantised: bool, spiky: Sequence[int]) -> bytes:
-    """From the ``ids`` (1, 64) of a padded text to a vector (1, width)."""
+def text_graph(weights: Weights, precision: Precision, spiky: Sequence[int]) -> bytes:
+    """From the ``ids`` (n, 64) of padded texts to vectors (n, width)."""
     own = part_of(weights, "text_model.")
     positions = own["embeddings.position_embedding.weight"]
-    graph, turn = Graph(quantised), rotation(width := positions.shape[1])
+    graph, turn = Graph(precision), rotation(width := positions.shape[1])
     x = graph.add("Gather", own["embeddings.token_embedding.weight"].astype(np.float16), "ids")
     x = graph.exact_linear(graph.add("Cast", x, to=TensorProto.FLOAT), turn, positions @ turn)
     *_, normal = encoder(graph, own, _LAYOUT, x, turn, spiky)
     last = graph.add("Gather", normal, np.array(-1, np.int64), axis=1)
     vector = graph.exact_linear(last, *reading(own, "final_layer_norm", "head", turn))
-    ids = helper.make_tensor_value_info("ids", TensorProto.INT64, [1, len(positions)])
-    return graph.serialised("siglip_text", [ids], {vector: [1, width]})
+    ids = helper.make_tensor_value_info("ids", TensorProto.INT64, [graph.batch, len(positions)])
+    return graph.serialised("siglip_text", [ids], {vector: width})
 
 
 def _attention_pool(graph: Graph, own: Weights, normal: str, turn: np.ndarray) -> str:
@@ -76,4 +77,5 @@ def _attention_pool(graph: Graph, own: Weights, normal: str, turn: np.ndarray) -
     means = graph.add("Transpose", graph.add("MatMul", shares, normal), perm=[1, 0, 2])
     mixed = graph.add("MatMul", means, values.reshape(width, heads, -1).transpose(1, 0, 2))
     out, bias = own["head.attention.out_proj.weight"].T, own["head.attention.out_proj.bias"]
-    return graph.exact_linear(graph.add("Flatten", mixed, axis=0), out, shift @ out + bias)
+    mixed = graph.add("Flatten", graph.add("Transpose", mixed, perm=[1, 0, 2]))
+    return graph.exact_linear(mixed, out, shift @ out + bias)

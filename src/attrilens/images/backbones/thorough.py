@@ -94,12 +94,13 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
 
     def _heads(self, graph: "Graph", tokens: str) -> str:
         arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
+        tokens = graph.reshape(tokens, 0, 1, *self.token_shape)  # The heads are along axis 1.
         hidden = graph.add("Relu", graph.exact_linear(tokens, arrays["inward"], arrays["position"]))
-        shares = graph.add("Softmax", graph.add("MatMul", hidden, arrays["keys"]), axis=1)
+        shares = graph.add("Softmax", graph.add("MatMul", hidden, arrays["keys"]), axis=2)
         attended = graph.add("Mul", shares, graph.add("MatMul", hidden, arrays["values"]))
-        overall = graph.total(graph.add("MatMul", hidden, arrays["overall"]), 1, "ReduceMean")
-        each = graph.add("Sum", graph.total(attended, 1), overall, arrays["bias"])
-        return graph.total(each, 0, "ReduceMean", keep=True)
+        overall = graph.total(graph.add("MatMul", hidden, arrays["overall"]), 2, "ReduceMean")
+        each = graph.add("Sum", graph.total(attended, 2), overall, arrays["bias"])
+        return graph.total(each, 1, "ReduceMean")
 
 
 def seen(crops: np.ndarray, view: View) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Any transformers or timm model as a backbone, on a GPU when there is one.
+"""Any transformers or timm model as a backbone, by default on a GPU when there is one.
 
 Only safetensors weights and JSON settings are read, and the network is one that the installed
 libraries define, so a model's folder cannot bring code with it.
@@ -9,7 +9,6 @@ import inspect
 import json
 import math
 import re
-import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -19,7 +18,8 @@ import numpy as np
 
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError, listing, require
-from attrilens.images.backbones.base import IMAGENET_MEAN, IMAGENET_STD, Network
+from attrilens.images.backbones.base import IMAGENET_MEAN, IMAGENET_STD
+from attrilens.images.backbones.devices import GPU_BATCH, Network, in_batches, kind_of
 from attrilens.images.backbones.networks import (
     OwnNetwork,
     count_prefix,
@@ -27,9 +27,9 @@ from attrilens.images.backbones.networks import (
     normalised,
     pooled,
 )
+from attrilens.images.backbones.torch_runtime import cuda_device
 from attrilens.images.backbones.weights import downloading
 
-GPU_BATCH = 32
 _NEEDS = "Name an image model that transformers or timm defines, with safetensors weights."
 _PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 _WEIGHTS = "model*.safetensors"
@@ -84,6 +84,18 @@ class TorchModel(OwnNetwork, tag="torch", frozen=True, kw_only=True):
         width = pooled(output, prefix).shape[1]
         return msgspec.structs.replace(draft, prefix_tokens=prefix, width=width)
 
+    def _refuse_device(self, device: str) -> None:
+        if kind_of(device) != "cuda":
+            raise InputError(f"{self.name} runs on PyTorch, not on {device}. Use cpu or cuda.")
+
+    def _torch_device(self) -> Any:
+        torch, _ = _libraries()
+        if self.device is None:
+            return torch.accelerator.current_accelerator(check_available=True) or torch.device(
+                "cpu"
+            )
+        return torch.device("cpu") if self.device == "cpu" else cuda_device(self.device)
+
     def load(self, progress: Progress) -> Network:
         """Load the model, after checking that its files are the ones it was made from."""
         _libraries()
@@ -100,31 +112,23 @@ class TorchModel(OwnNetwork, tag="torch", frozen=True, kw_only=True):
 
     def _network(self, folder: Path, module: Any) -> Network:
         torch, _ = _libraries()
-        device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-        module = module.to(device)
+        module = module.to(device := self._torch_device())
         if processor := self.processor and _processor(folder):
             # The crops have the model's size already, and a centre crop would cut parts off.
             processor.do_resize = processor.do_center_crop = False
-        # Kernels differ by batch size, so every batch has the same size. On a CPU, one costs
-        # little.
-        batch = 1 if device.type == "cpu" else GPU_BATCH
-        # Torch spreads each call over the cores itself; the other threads decode meanwhile.
-        turn = threading.Lock()
 
         def forward(crops: np.ndarray) -> np.ndarray:
-            padded = np.pad(crops, [(0, batch - len(crops))] + [(0, 0)] * 3)
-            with turn, torch.inference_mode(), explained(folder, _NEEDS):
+            with torch.inference_mode(), explained(folder, _NEEDS):
                 if processor:
-                    inputs = processor(images=list(padded), return_tensors="pt")
+                    inputs = processor(images=list(crops), return_tensors="pt")
                 else:
-                    x = torch.from_numpy(normalised(padded, self.mean, self.std))
+                    x = torch.from_numpy(normalised(crops, self.mean, self.std))
                     inputs = {"pixel_values": x.permute(0, 3, 1, 2)}
                 out = self._forward(module, {key: x.to(device) for key, x in inputs.items()})
-                return np.asarray(out[: len(crops)].cpu().numpy(), np.float32)
+                return np.asarray(out.cpu().numpy(), np.float32)
 
-        return lambda crops: np.concatenate(
-            [forward(crops[i : i + batch]) for i in range(0, len(crops), batch)]
-        )
+        # Torch spreads each call over the cores itself; the other threads decode meanwhile.
+        return in_batches(forward, 1 if device.type == "cpu" else GPU_BATCH)
 
     def _forward(self, module: Any, inputs: dict[str, Any]) -> Any:
         if hasattr(module, "forward_head"):  # timm's

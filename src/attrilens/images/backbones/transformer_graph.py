@@ -1,11 +1,10 @@
-"""A transformer's published weights as an ONNX graph for one picture or text, without torch.
+"""A transformer's published weights as an ONNX graph for pictures or texts, without torch.
 
 Everything that is linear is folded into the matrix products: the pixel normalisation, each
 LayerNorm's scale and shift, and any layer scales. What is left for a layer is its products,
 attention, a GELU and two plain normalisations.
 
-A graph takes one input, because its integer products scale their input by its range: in a batch,
-a picture's features would depend on its neighbours.
+The tokens that the layers add to stay in float32, whatever the precision of the products.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,16 +14,19 @@ import numpy as np
 from onnx import TensorProto
 from scipy.fft import dct
 
-from attrilens.images.backbones.graph import CONTRIB, Graph
+from attrilens.images.backbones.graph import Graph, Range
 
-HEAD_WIDTH = 64
+# Normalised, rotated tokens are nearly Gaussian. No GELU gives less than -0.17.
+NORMAL_RANGE, LEAST_HIDDEN = (-4.0, 4.0), -0.17
+# Clipping a GELU's rare large values costs more than their squared error says.
+HEADROOM = 1.2
 
 Weights = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What a family of models calls the parts of a layer, and the operator of its GELU.
+    """What a family of models calls the parts of a layer, and whether its GELU is by tanh.
 
     Each pair is for the attention and then for the perceptron. Not all families have `scales`.
     """
@@ -34,7 +36,7 @@ class Layout:
     query_key_value: tuple[str, str, str]
     hidden: str
     outputs: tuple[str, str]
-    gelu: str
+    tanh_gelu: bool
     scales: tuple[str, str] = ("", "")
 
 
@@ -66,8 +68,8 @@ def patch_tokens(
     grid, kernel = round(len(offsets) ** 0.5), kernel.transpose(2, 3, 1, 0)
     kernel = kernel / np.array(scaling[1])[:, None]
     offsets = offsets - np.einsum("yxcd,c->d", kernel, scaling[0])
-    x = graph.reshape(pixels, grid, len(kernel), grid, len(kernel) * 3)
-    x = graph.reshape(graph.add("Transpose", x, perm=[0, 2, 1, 3]), 1, grid * grid, -1)
+    x = graph.reshape(pixels, 0, grid, len(kernel), grid, len(kernel) * 3)
+    x = graph.reshape(graph.add("Transpose", x, perm=[0, 1, 3, 2, 4]), 0, grid * grid, -1)
     x = graph.add("Cast", x, to=TensorProto.FLOAT)
     return graph.exact_linear(x, kernel.reshape(-1, len(turn)) / 255 @ turn, offsets @ turn)
 
@@ -80,27 +82,41 @@ def encoder(
     turn: np.ndarray,
     spiky: Sequence[int],
     wanted: tuple[int, np.ndarray] | None = None,
+    bounds: Sequence[tuple[float, float]] = (),
 ) -> Iterator[str]:
     """Add layer after layer to the rotated tokens `x`, and yield each one's normalised output.
 
     `wanted` names the last layer, and the only tokens that it need give. They still attend to all.
+    `spiky` and `bounds` are a `Checkpoint`'s.
     """
     width, normal, number = len(turn), graph.normalise(x, len(turn)), 0
     while own := part_of(weights, layout.layers.format(number)):
         number += 1
-        asking = normal
+        asking = normal = graph.narrow(normal)
         if wanted and number == wanted[0]:
             x, asking = (graph.add("Gather", tokens, wanted[1], axis=1) for tokens in (x, normal))
         inputs = zip((asking, normal, normal), layout.query_key_value, strict=True)
-        qkv = [graph.linear(a, *reading(own, layout.norms[0], name, turn)) for a, name in inputs]
-        mixed = graph.add("MultiHeadAttention", *qkv, num_heads=width // HEAD_WIDTH, domain=CONTRIB)
-        x = graph.add("Add", x, graph.linear(mixed, *_writing(own, layout, 0, turn)))
+        qkv = [
+            graph.linear(tokens, *reading(own, layout.norms[0], name, turn), NORMAL_RANGE)
+            for tokens, name in inputs
+        ]
+        mixed_range, hidden_range = _ranges(*bounds[number - 1]) if bounds else (None, None)
+        mixed = graph.attention(qkv[0], qkv[1], qkv[2], width)
+        change = graph.linear(mixed, *_writing(own, layout, 0, turn), mixed_range)
+        x = graph.add("Add", x, graph.widen(change))
         inward = reading(own, layout.norms[1], layout.hidden, turn)
-        hidden = graph.linear(graph.normalise(x, width), *inward)
-        hidden = graph.add(layout.gelu, hidden, domain=CONTRIB)
-        linear = graph.exact_linear if number in spiky else graph.linear
-        x = graph.add("Add", x, linear(hidden, *_writing(own, layout, 1, turn)))
+        hidden = graph.linear(graph.narrow(graph.normalise(x, width)), *inward, NORMAL_RANGE)
+        hidden, outward = graph.gelu(hidden, layout.tanh_gelu), _writing(own, layout, 1, turn)
+        if number in spiky:
+            change = graph.exact_linear(graph.widen(hidden), *outward)
+        else:
+            change = graph.widen(graph.linear(hidden, *outward, hidden_range))
+        x = graph.add("Add", x, change)
         yield (normal := graph.normalise(x, width))
+
+
+def _ranges(mixed: float, hidden: float) -> tuple[Range, Range]:
+    return (-mixed, mixed), (LEAST_HIDDEN, HEADROOM * hidden)
 
 
 def part_of(weights: Weights, prefix: str) -> dict[str, np.ndarray]:

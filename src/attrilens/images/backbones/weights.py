@@ -22,7 +22,9 @@ class Checkpoint:
     """A publisher's weights on the Hub, with the `sha256` of their file and their tokens' `width`.
 
     In the `spiky` layers a few hidden values are tens of times larger than all the rest, which
-    would round to zero as integers. Their last product stays in float32.
+    would round to zero as integers. Their last product stays in float32. For each layer, `bounds`
+    has a bound on the outputs of its attention and of its GELU, for ``static_int8``. They come
+    from ``benchmarks/bounds.py``.
     """
 
     repository: str
@@ -31,6 +33,7 @@ class Checkpoint:
     megabytes: int
     width: int
     spiky: tuple[int, ...] = ()
+    bounds: tuple[tuple[float, float], ...] = ()
 
 
 def published_weights(source: Checkpoint, progress: Progress) -> dict[str, np.ndarray]:
