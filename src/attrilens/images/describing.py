@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain, islice
+from multiprocessing import current_process
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,18 +17,22 @@ from attrilens.core.blocks.threads import cores, thread_pool
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone, unusable
+from attrilens.images.backbones.devices import is_accelerator
 from attrilens.images.cache_table import NAMES_AT_ONCE, CacheTable, Row, feature_table
-from attrilens.images.decode import Crop, square_crops
-from attrilens.images.picture import Box, Picture
+from attrilens.images.chunks import Chunk, KnownFile, decode_chunk
+from attrilens.images.decode import Crop
+from attrilens.images.picture import Picture
+from attrilens.images.processes import decode_apart, survey
 from attrilens.images.seen_files import Content, SeenFiles, read_content
 
 CHUNK_CROPS = 32
 CHUNK_BYTES = 8 * 2**20
+# Threads decode fewer pictures sooner than processes start.
+FEWEST_FOR_PROCESSES = 512
+# With processes, files are surveyed and features committed in larger lots, as each takes a wait.
+SURVEYED, CHUNKS_A_COMMIT = 2048, 16
 
 _NOT_FINITE = "the backbone returned NaN or infinity"
-
-Chunk = list[tuple[bytes, list[Box | None]]]
-"""Image files, each with the boxes that are wanted from it."""
 
 
 class Outcome(NamedTuple):
@@ -49,8 +54,9 @@ def describe(
     cache: bool,
 ) -> None:
     """Pass every picture's outcome to `receive`, a few at a time and in no fixed order."""
+    in_processes = mapper is None and _wants_processes(backbone, len(pictures))
     with ExitStack() as stack:
-        job = _Job(pictures, backbone, receive)
+        job = _Job(pictures, backbone, receive, in_processes)
         if cache:
             table = feature_table(backbone.key, backbone.width, progress)
             job.cache = stack.enter_context(closing(table))
@@ -65,15 +71,22 @@ def describe(
                 # limit is set here because threadpoolctl lets one thread at a time own it.
                 stack.enter_context(threadpool_limits(1, "blas"))
             backbone.start(progress)
-            mapper = stack.enter_context(thread_pool(cores())) if len(job.rows_of) > 1 else map
-        for results in mapper(partial(describe_chunk, backbone), chain([first], chunks)):
-            job.finish_chunk(results)
+            threads = 2 * cores() if in_processes else cores()  # No process waits for a chunk.
+            mapper = stack.enter_context(thread_pool(threads)) if len(job.rows_of) > 1 else map
+        work = partial(describe_chunk, backbone, in_processes=in_processes)
+        results = mapper(work, chain([first], chunks))
+        while finished := list(islice(results, CHUNKS_A_COMMIT if in_processes else 1)):
+            job.finish(list(chain.from_iterable(finished)))
 
 
-def describe_chunk(backbone: Backbone, chunk: Chunk) -> list[Row | str]:
+def _wants_processes(backbone: Backbone, count: int) -> bool:
+    allowed = not current_process().daemon  # As the workers of a multiprocessing.Pool are.
+    return allowed and is_accelerator(backbone.device) and count >= FEWEST_FOR_PROCESSES
+
+
+def describe_chunk(backbone: Backbone, chunk: Chunk, in_processes: bool) -> list[Row | str]:
     """The features and the hash of each box in `chunk`, or the cause of its failure."""
-    side, levels = backbone.size, backbone.levels
-    crops = [crop for data, boxes in chunk for crop in square_crops(data, boxes, side, levels)]
+    crops = (decode_apart if in_processes else decode_chunk)(chunk, backbone.size, backbone.levels)
     pixels = [crop.pixels for crop in crops if isinstance(crop, Crop)]
     features = backbone.features(np.stack(pixels)) if pixels else np.empty((0, backbone.width))
     if features.shape != (len(pixels), backbone.width):
@@ -109,7 +122,9 @@ class _Job:
         pictures: Sequence[Picture],
         backbone: Backbone,
         receive: Callable[[list[Outcome]], None],
+        in_processes: bool,
     ) -> None:
+        self._in_processes = in_processes
         self._pictures, self._levels, self._receive = pictures, backbone.levels, receive
         self._sent: deque[_Wanted] = deque()
         self.rows_of: dict[Path | bytes, list[int]] = {}
@@ -117,50 +132,66 @@ class _Job:
             self.rows_of.setdefault(picture.source, []).append(row)
 
     def chunks(self, most: int) -> Iterator[Chunk]:
-        """Read the files as they are asked for, and gather what the cache lacks."""
+        """Gather what the cache lacks, as it is asked for."""
         chunk: Chunk = []
-        for source, rows in self._unknown():
-            data, wanted = self._look_up(source, rows)
-            while part := list(islice(wanted, CHUNK_CROPS)):
-                self._sent.extend(part)
-                chunk.append((data, [self._pictures[item.row].box for item in part]))
-                crops = sum(len(boxes) for _, boxes in chunk)
-                if crops >= most or sum(len(file) for file, _ in chunk) >= CHUNK_BYTES:
+        crops = size = 0
+        for file, wanted in self._files():
+            for start in range(0, len(wanted), CHUNK_CROPS):
+                self._sent.extend(part := wanted[start : start + CHUNK_CROPS])
+                chunk.append((file, [self._pictures[item.row].box for item in part]))
+                crops += len(part)
+                size += len(file) if isinstance(file, bytes) else 0
+                if crops >= most or size >= CHUNK_BYTES:
                     yield chunk
-                    chunk = []
+                    chunk, crops, size = [], 0, 0
         if chunk:
             yield chunk
 
-    def finish_chunk(self, results: list[Row | str]) -> None:
-        """Take the results of the oldest chunk that is still out."""
+    def finish(self, results: list[Row | str]) -> None:
+        """Take the results of the oldest chunks that are still out."""
         pairs = [(self._sent.popleft(), result) for result in results]
         if self.cache:
             self.cache.put((item.name, row) for item, row in pairs if not isinstance(row, str))
         self._receive([Outcome(item.row, item.digest, result) for item, result in pairs])
 
-    def _unknown(self) -> Iterator[tuple[Path | bytes, list[int]]]:
-        """Finish the rows of unchanged files whose features are kept, and yield the others."""
-        every = iter(self.rows_of)
-        while sources := list(islice(every, NAMES_AT_ONCE)):
-            recalled = zip(sources, self.seen.recall(sources), strict=True) if self.seen else ()
-            contents = {
-                row: content for file, content in recalled if content for row in self.rows_of[file]
-            }
-            finished = contents.keys() - {item.row for item in self._from_cache(contents)}
+    def _files(self) -> Iterator[tuple[bytes | KnownFile, list[_Wanted]]]:
+        """Finish the rows of known files whose features are kept, and yield the other files."""
+        every, window = iter(self.rows_of), SURVEYED if self._in_processes else NAMES_AT_ONCE
+        while sources := list(islice(every, window)):
+            known = self._contents(sources)
+            contents = {row: known[source] for source in known for row in self.rows_of[source]}
+            wanted = {item.row: item for item in self._from_cache(contents)}
             for source in sources:
-                if rows := [row for row in self.rows_of[source] if row not in finished]:
-                    yield source, rows
+                rows = [row for row in self.rows_of[source] if source not in known or row in wanted]
+                if rows and self._in_processes and isinstance(source, Path) and source in known:
+                    file = KnownFile(source.absolute(), known[source])
+                    yield file, [wanted[row] for row in rows]
+                elif rows:
+                    yield self._look_up(source, rows)
             if self.seen:
                 self.seen.save()
 
-    def _look_up(self, source: Path | bytes, rows: list[int]) -> tuple[bytes, Iterator[_Wanted]]:
+    def _contents(self, sources: list[Path | bytes]) -> dict[Path | bytes, Content]:
+        """What some files hold, as far as that is known without reading them in this process."""
+        recalled = zip(sources, self.seen.recall(sources), strict=True) if self.seen else ()
+        known = {source: content for source, content in recalled if content}
+        if self._in_processes:
+            paths = [path for path in sources if isinstance(path, Path) and path not in known]
+            for path, sighting in zip(paths, survey([p.absolute() for p in paths]), strict=True):
+                if sighting:
+                    known[path] = sighting.content
+                if sighting and self.seen:
+                    self.seen.remember(path, sighting)
+        return known
+
+    def _look_up(self, source: Path | bytes, rows: list[int]) -> tuple[bytes, list[_Wanted]]:
         """Finish the rows that need no work; return the file's content and the other rows."""
         try:
             data, content = (self.seen.read if self.seen else read_content)(source)
         except InputError as error:
             self._receive([Outcome(row, "", str(error)) for row in rows])
-            return b"", iter(())
-        return data, iter(self._from_cache(dict.fromkeys(rows, content)))
+            return b"", []
+        return data, self._from_cache(dict.fromkeys(rows, content))
 
     def _from_cache(self, contents: dict[int, Content]) -> list[_Wanted]:
         """Finish those of some rows that the cache has, and return the others."""

@@ -47,6 +47,21 @@ def read_content(source: Path | bytes) -> tuple[bytes, Content]:
     return data, Content(hashlib.sha256(data).hexdigest(), *header_facts(data))
 
 
+class Sighting(NamedTuple):
+    """A file's content, and its stamp if that can be trusted to change with the content."""
+
+    content: Content
+    stamp: Stamp
+
+
+def read_file(path: Path) -> tuple[bytes, Sighting]:
+    """Do `read_content`, for `SeenFiles.remember`."""
+    stamp, now = stamp_of(path), time.time()
+    data, content = read_content(path)
+    settled = stamp and all(abs(now - own / 1e9) > SETTLING_SECONDS for own in stamp[2:])
+    return data, Sighting(content, stamp if settled else None)
+
+
 class SeenFiles:
     """For use from one thread. If its table cannot be used, files are read as if they were new."""
 
@@ -71,15 +86,16 @@ class SeenFiles:
         """Do `read_content`. The next `save` remembers the file."""
         if isinstance(source, bytes):
             return read_content(source)
-        stamp, now = stamp_of(path := self._absolute(source)), time.time()
-        data, content = read_content(source)
-        if stamp and all(abs(now - own / 1e9) > SETTLING_SECONDS for own in stamp[2:]):
-            row = (
-                _ROW.pack(bytes.fromhex(content.digest), content.deep, *content.size),
-                _packed(stamp),
-            )
-            self._new.append((ascii(path), row))
-        return data, content
+        data, sighting = read_file(source)
+        self.remember(source, sighting)
+        return data, sighting.content
+
+    def remember(self, path: Path, sighting: Sighting) -> None:
+        """Note a file for the next `save`."""
+        content, stamp = sighting
+        if stamp:
+            facts = _ROW.pack(bytes.fromhex(content.digest), content.deep, *content.size)
+            self._new.append((ascii(self._absolute(path)), (facts, _packed(stamp))))
 
     def save(self) -> None:
         if self._new:
