@@ -22,6 +22,7 @@ _port = click.option("--port", type=click.IntRange(0, 65535), default=8765, show
 @options.schema
 @options.words
 @options.backbone
+@options.device
 @click.option(
     "-o", "--output", type=options.PATH, metavar="MODEL", help="Default: TABLE's name, .attrilens."
 )
@@ -45,6 +46,7 @@ def label(port: int, no_browser: bool, **how: Any) -> None:
 @options.model
 @click.option("--images", type=options.PATH, metavar="DIR", help="A folder to browse and search.")
 @click.option("--labels", type=options.PATH, metavar="TABLE", help="A table to audit.")
+@options.device
 @_labeller
 @_host
 @_port

@@ -30,6 +30,7 @@ FORMATS = {
 @options.lacks
 @click.option("--known", is_flag=True, help="Take a TABLE's own attribute labels as true.")
 @click.option("--format", type=click.Choice(list(FORMATS)), help="Write pre-annotations to -o.")
+@options.device
 @options.scheduler
 @options.output(".csv .json .xlsx .xml", "Write a CSV, JSON or xlsx file, or that of --format.")
 def predict(
@@ -37,6 +38,7 @@ def predict(
     inputs: tuple[str, ...],
     fill: bool,
     format: str | None,
+    device: str | None,
     output: Path | None,
     force: bool,
     **how: Any,
@@ -55,7 +57,7 @@ def predict(
     if suffix == ".xml" and not format:
         raise click.UsageError("Say which XML to write, such as --format cvat.")
     with outputs.replacing(output, force, [model_file, *inputs]):
-        model = attrilens.load(model_file)
+        model = attrilens.load(model_file, device=device)
         if format and output:
             outputs.write(output, force, [model.annotate(given, format, **how)])
             click.echo(f"Wrote {str(output)!r}.", err=True)
@@ -82,6 +84,7 @@ def predict(
 @click.option("--against", metavar="CLASS", help="Compare with this class, not the runner-up.")
 @options.classes
 @options.anyway
+@options.device
 @options.as_json
 @click.option("--where", metavar="ATTRIBUTE", help="Draw where the image speaks for it, to -o.")
 @options.output(".png", "Where to write that picture.")
@@ -91,6 +94,7 @@ def explain(
     box: str | None,
     as_json: bool,
     where: str | None,
+    device: str | None,
     output: Path | None,
     force: bool,
     **how: Any,
@@ -106,7 +110,8 @@ def explain(
     if (where is None) != (output is None) or (where and image is None):
         raise click.UsageError("--where takes an IMAGE and -o FILE.png, and -o takes --where.")
     with outputs.replacing(output, force, [model_file, image]):
-        why = (model := attrilens.load(model_file)).explain(image, box=corners, **how)
+        model = attrilens.load(model_file, device=device)
+        why = model.explain(image, box=corners, **how)
         if where and output:
             from attrilens.model.inputs import one_picture
             from attrilens.model.where import drawn
@@ -130,12 +135,14 @@ def explain(
 @click.option("--like", type=options.PATH, metavar="IMAGE", help="Rank by likeness to it too.")
 @options.anyway
 @options.top
+@options.device
 @options.scheduler
 @options.table_output
 def search(
     model_file: Path,
     query: str,
     inputs: tuple[str, ...],
+    device: str | None,
     output: Path | None,
     force: bool,
     **how: Any,
@@ -146,7 +153,7 @@ def search(
     """
     given = options.named_inputs(inputs, how)
     with outputs.replacing(output, force, [model_file, *inputs]):
-        found = attrilens.load(model_file).search(query, given, **how)
+        found = attrilens.load(model_file, device=device).search(query, given, **how)
         tables.emit_ranked(found, output, force)
     if (fit := found.attrs["fit"]) is not None:
         click.echo(f"{fit:,} of {found.attrs['rows']:,} fit the query.", err=True)
@@ -158,20 +165,28 @@ def search(
 @options.images
 @options.features
 @options.top
+@options.device
 @options.table_output
 def odd(
-    model_file: Path, inputs: tuple[str, ...], output: Path | None, force: bool, **how: Any
+    model_file: Path,
+    inputs: tuple[str, ...],
+    device: str | None,
+    output: Path | None,
+    force: bool,
+    **how: Any,
 ) -> None:
     """Rank images by how unlike the training images they are."""
     given = options.named_inputs(inputs, how)
     with outputs.replacing(output, force, [model_file, *inputs]):
-        tables.emit_ranked(attrilens.load(model_file).oddness(given, **how), output, force)
+        model = attrilens.load(model_file, device=device)
+        tables.emit_ranked(model.oddness(given, **how), output, force)
 
 
 @click.command()
 @options.inputs
 @options.images
 @click.option("--backbone", metavar="NAME", help="A backbone, or a model file to take its own.")
+@options.device
 @options.scheduler
 @options.output(".npy", "Where to write the features.", required=True)
 def embed(inputs: tuple[str, ...], backbone: str | None, force: bool, **how: Any) -> None:

@@ -13,12 +13,14 @@ from attrilens.errors import listing
 
 
 @contextmanager
-def _changing(model_file: Path, output: Path | None) -> Iterator["attrilens.Model"]:
+def _changing(
+    model_file: Path, output: Path | None, device: str | None = None
+) -> Iterator["attrilens.Model"]:
     """Lend the model, then save it in place or to `output`."""
     from attrilens.cli.display import say
     from attrilens.model.model import changing
 
-    with changing(model_file, output) as model:
+    with changing(model_file, output, device) as model:
         yield model
     say(f"Saved {output or model_file}. Added classes: {listing(model.added, 20) or 'none'}.")
 
@@ -38,6 +40,7 @@ def _changing(model_file: Path, output: Path | None) -> Iterator["attrilens.Mode
 @options.images
 @click.option("--signatures", type=options.PATH, metavar="TABLE", help="Add a table of classes.")
 @options.max_cost
+@options.device
 @options.new_model
 def add_class(
     model_file: Path,
@@ -45,13 +48,14 @@ def add_class(
     signatures: Path | None,
     output: Path | None,
     max_cost: float | None,
+    device: str | None,
     **known: Any,
 ) -> None:
     """Teach a model a class from a description, examples or words."""
     if (name is None) == (signatures is None) or (signatures and any(known.values())):
         raise click.UsageError("Give a NAME with what is known of it, or --signatures alone.")
     limit: Any = {} if max_cost is None else {"max_cost": max_cost}
-    with _changing(model_file, output) as model:
+    with _changing(model_file, output, device) as model:
         if signatures is not None:
             model.add_classes(signatures, **limit)
         elif name is not None:
@@ -110,8 +114,11 @@ def rename_class(model_file: Path, name: str, new_name: str, output: Path | None
 @options.features
 @options.classes
 @options.max_cost
+@options.device
 @options.new_model
-def adapt(model_file: Path, inputs: tuple[str, ...], output: Path | None, **how: Any) -> None:
+def adapt(
+    model_file: Path, inputs: tuple[str, ...], device: str | None, output: Path | None, **how: Any
+) -> None:
     """Tune the added classes on unlabelled images."""
-    with _changing(model_file, output) as model:
+    with _changing(model_file, output, device) as model:
         model.adapt(options.named_inputs(inputs, how), **how)

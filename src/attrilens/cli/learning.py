@@ -30,6 +30,7 @@ from attrilens.cli import options, outputs, tables
     type=click.Choice(["split", "folds", "classes"]),
     help="How the paper's method chooses that size.",
 )
+@options.device
 @options.scheduler
 @click.option("-o", "--output", type=options.PATH, metavar="MODEL", required=True)
 def train(table: tuple[Path, ...], components: int | None, **settings: Any) -> None:
@@ -50,12 +51,15 @@ def train(table: tuple[Path, ...], components: int | None, **settings: Any) -> N
 @options.images
 @options.features
 @options.top
+@options.device
 @options.table_output
-def audit(model_file: Path, table: Path, output: Path | None, force: bool, **how: Any) -> None:
+def audit(
+    model_file: Path, table: Path, device: str | None, output: Path | None, force: bool, **how: Any
+) -> None:
     """List the labels that are most likely wrong."""
     options.one_source(how["images"], how["features"])
     with outputs.replacing(output, force, [model_file, table]):
-        tables.emit(attrilens.load(model_file).audit(table, **how), output, force)
+        tables.emit(attrilens.load(model_file, device=device).audit(table, **how), output, force)
 
 
 @click.command("next-rows")
@@ -64,6 +68,7 @@ def audit(model_file: Path, table: Path, output: Path | None, force: bool, **how
 @options.features
 @options.schema
 @options.backbone
+@options.device
 @click.option("--top", type=click.IntRange(1), metavar="N", default=50, show_default=True)
 @options.table_output
 def next_rows(table: Path, top: int, output: Path | None, force: bool, **how: Any) -> None:

@@ -1,6 +1,7 @@
 """The commands that measure predictions against a labelled table."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,13 +33,13 @@ _changed = click.option(
 @_changed
 @options.as_json
 @_report
+@options.device
 @options.scheduler
-def evaluate(model_file: Path, table: Path, **how: Any) -> None:
+def evaluate(model_file: Path, table: Path, device: str | None, **how: Any) -> None:
     """Measure a model on a labelled table."""
     options.one_source(how["images"], how["features"])
-    _measure(
-        lambda path, **own: attrilens.load(path).evaluate(table, **own), model_file, table, **how
-    )
+    load = partial(attrilens.load, device=device)
+    _measure(lambda path, **own: load(path).evaluate(table, **own), model_file, table, **how)
 
 
 @click.command()

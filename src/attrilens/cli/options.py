@@ -22,6 +22,9 @@ features = click.option(
 )
 classes = click.option("--classes", metavar="A,B", help="The only classes that may be predicted.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on a Dask cluster.")
+device = click.option(
+    "--device", metavar="NAME", help="Where the backbone runs: cpu, cuda, openvino or a provider."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 has = click.option("--has", multiple=True, metavar="A,B", help="Attributes that are present.")
 lacks = click.option("--lacks", multiple=True, metavar="A,B", help="Attributes that are absent.")

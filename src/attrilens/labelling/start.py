@@ -10,6 +10,7 @@ from attrilens.errors import InputError
 from attrilens.files import refuse_overwrite
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.registry import choose_backbone
+from attrilens.images.backbones.starting import require_device
 from attrilens.images.sources import refuse_mostly_missing
 from attrilens.io.tables.declared import SchemaSource
 from attrilens.labelling.opening import open_for_labelling
@@ -30,6 +31,7 @@ def label(
     backbone: str | Backbone | None = None,
     output: Folder = None,
     labeller: str = "",
+    device: str | None = None,
     progress: Callback | None = None,
 ) -> Labelling:
     """Label a table a page at a time, with a model that picks the pages and guesses the answers.
@@ -43,7 +45,7 @@ def label(
         The folder of pictures; by default the table's own.
     schema : dict or path, optional
         The attributes and classes to ask about, beside those that the table has.
-    words, features, backbone, progress
+    words, features, backbone, device, progress
         As in `train`.
     output : path, optional
         Where `Labelling.model` saves.
@@ -65,7 +67,7 @@ def label(
     """
     with start(progress) as job:
         work = open_labelling(
-            table, images, schema, features, backbone, output, labeller, job.progress
+            table, images, schema, features, backbone, output, labeller, job.progress, device
         )
         work.read_pictures(job.progress)
         if words:
@@ -84,12 +86,14 @@ def open_labelling(
     output: Folder,
     labeller: str,
     progress: Progress,
+    device: str | None = None,
 ) -> Labelling:
     """Do `label`, but embed nothing yet."""
     if not isinstance(table, str | os.PathLike):
         raise InputError(f"Answers go to a file, so give a path, not a {type(table).__name__}.")
     if features is not None and backbone is not None:
         raise InputError("Features are already made, so they take no backbone.")
+    require_device(device)
     path, job = Path(table).expanduser(), Job(progress)
     if output is not None:
         refuse_overwrite(output, [path])
@@ -104,5 +108,5 @@ def open_labelling(
         named = backbone or (saved.backbone if saved else None)
         source = (
             named if isinstance(named, Backbone) else choose_backbone(named, pictures, progress)
-        )
+        ).on(device)
     return Labelling(synced, source, job, None if output is None else Path(output).expanduser())

@@ -25,6 +25,7 @@ def embed(
     images: Folder = None,
     backbone: str | Backbone | None = None,
     output: Folder = None,
+    device: str | None = None,
     scheduler: Any = None,
     progress: Callback | None = None,
 ) -> np.ndarray:
@@ -40,7 +41,7 @@ def embed(
         A name, or a model's ``backbone``.
     output : path, optional
         A ``.npy`` file to write, which also records the backbone and each row's picture.
-    scheduler, progress
+    device, scheduler, progress
         As in `train`.
 
     Returns
@@ -57,6 +58,7 @@ def embed(
             check_writable(output)
         if not isinstance(backbone, Backbone):
             backbone = choose_backbone(backbone, pictures, job.progress)
+        backbone = backbone.on(device)
         embedding = embed_pictures(pictures, backbone, progress=job.progress, mapper=job.mapper)
         features = Features.of(embedding, carried)
         note_problems(features.problems, carried, job)

@@ -493,17 +493,19 @@ class Model:
             sure_cuts(self.contents, sure)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model file. No code in it is ever run."""
-    contents = read_model(path)
+def load(path: str | os.PathLike[str], *, device: str | None = None) -> Model:
+    """Read a model file. No code in it is ever run. `device` is as in `train`."""
+    contents = read_model(path).on(device)
     return Model(contents, saving.Snapshot.of(path, contents))
 
 
 @contextmanager
-def changing(path: str | os.PathLike[str], output: Folder = None) -> Iterator[Model]:
+def changing(
+    path: str | os.PathLike[str], output: Folder = None, device: str | None = None
+) -> Iterator[Model]:
     """Lend the model at `path`, then save it there or to `output`. Changes take their turns."""
     check_writable(output or path)
     with locked(output or path):
-        model = load(path)
+        model = load(path, device=device)
         yield model
         model.save(output or path)

@@ -11,6 +11,7 @@ from attrilens.dataset.classes import Classes
 from attrilens.dataset.schema import Schema
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
+from attrilens.images.backbones.devices import checked_device
 from attrilens.storage.record import TrainingRecord
 
 
@@ -39,6 +40,13 @@ class ModelContents:
                 "Give it features made the same way, or train it on images."
             )
         return self.backbone
+
+    def on(self, device: str | None) -> "ModelContents":
+        """The same model, with its backbone on `device`."""
+        if device is None:
+            return self
+        checked_device(device)
+        return replace(self, backbone=self.backbone and self.backbone.on(device))
 
     def with_classes(self, **changes: Any) -> "ModelContents":
         """The same training, with other `Classes.added` or `Classes.removed`."""

@@ -67,6 +67,7 @@ def train(
     ignore: Names = (),
     attributes: Names = (),
     output: Folder = None,
+    device: str | None = None,
     scheduler: Any = None,
     progress: Callback | None = None,
 ) -> Model:
@@ -109,6 +110,9 @@ def train(
         Columns to pass over, and columns to learn whatever they look like.
     output : path, optional
         Save the model here. The path is checked before the work starts.
+    device : str, optional
+        Where the backbone runs: ``cpu``, ``openvino``, ``cuda``, ``cuda:N`` or a provider of ONNX
+        Runtime. The model goes on using it, but its file does not name it.
     scheduler : str or distributed.Client, optional
         A Dask cluster to work on.
     progress : callable, optional
@@ -174,6 +178,7 @@ def train(
             if not isinstance(backbone, Backbone):
                 known = pool if words else list(compress(pool, wanted))
                 backbone = choose_backbone(backbone, known, job.progress)
+            backbone = backbone.on(device)
             if thorough:
                 Thorough.of(backbone)
             dataset, weight = dataset.take(wanted), None if weight is None else weight[wanted]
@@ -190,7 +195,7 @@ def train(
                 "These features are a thorough model's, whose head has seen its labels."
             )
         more = per_class, selection, taught, closer
-        contents = fit_model(dataset, batch, settings, job, weight, *more)
+        contents = fit_model(dataset, batch, settings, job, weight, *more).on(device)
         job.note(*advice(contents, batch))
         model = Model(contents if described is None else add_signatures(contents, described, job))
         if output is not None:

@@ -43,6 +43,7 @@ def create_app(
     labels: Path | None = None,
     host: str = "127.0.0.1",
     labeller: str = "",
+    device: str | None = None,
 ) -> FastAPI:
     """The app for one model file. The folder is embedded in the background once it has started.
 
@@ -56,8 +57,10 @@ def create_app(
         The name or address that it will listen on, which requests have to name.
     labeller : str, optional
         The name to record with each correction.
+    device : str, optional
+        As in `attrilens.train`.
     """
-    return _app(Workspace(model_file, images, labels, labeller), host)
+    return _app(Workspace(model_file, images, labels, labeller, device=device), host)
 
 
 def create_labelling_app(
@@ -69,15 +72,16 @@ def create_labelling_app(
     host: str = "127.0.0.1",
     words: bool = False,
     labeller: str = "",
+    device: str | None = None,
 ) -> FastAPI:
     """The app that labels a table, as `attrilens.label` does, and keeps its model saved.
 
     By default the model has the table's name, with ``.attrilens``.
     """
     messages, output = Messages(), output or Path(table).absolute().with_suffix(".attrilens")
-    work = open_labelling(table, images, schema, None, backbone, output, labeller, messages)
+    work = open_labelling(table, images, schema, None, backbone, output, labeller, messages, device)
     teaching = Teaching(work, messages, words)
-    workspace = Workspace(output, work.images, work.table, labeller, teaching)
+    workspace = Workspace(output, work.images, work.table, labeller, teaching, device)
     return _app(workspace, host, labelling_api.router)
 
 
@@ -122,9 +126,10 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8765,
     labeller: str = "",
+    device: str | None = None,
 ) -> None:
     """Run `create_app` until Ctrl-C. Port 0 takes any free port."""
-    run(lambda: create_app(model_file, images, labels, host, labeller), host, port)
+    run(lambda: create_app(model_file, images, labels, host, labeller, device), host, port)
 
 
 def run(make: Callable[[], FastAPI], host: str, port: int, browse: bool = False) -> None:

@@ -12,6 +12,7 @@ from attrilens.core.progress import Progress
 from attrilens.errors import InputError
 from attrilens.files import Stamp, stamp_of
 from attrilens.images.backbones.base import Backbone
+from attrilens.images.backbones.starting import require_device
 from attrilens.images.depth import Levels
 from attrilens.labelling.review import Review
 from attrilens.model.batch import folder as existing_folder
@@ -57,7 +58,10 @@ class Workspace:
         labels: Path | None,
         labeller: str = "",
         teaching: Teaching | None = None,
+        device: str | None = None,
     ) -> None:
+        require_device(device)
+        self._device = device
         self.model_file, self.images = Path(model_file).expanduser(), existing_folder(images)
         self.labels = self._find_labels() if labels is None else Path(labels).expanduser()
         if self.labels and not self.labels.exists():
@@ -97,7 +101,7 @@ class Workspace:
             if (stamp := stamp_of(self.model_file)) != self._loaded.stamp:
                 self._loaded = replace(self._loaded, stamp=stamp)
                 with suppress(InputError):
-                    self._loaded = self._following(read_model(self.model_file))
+                    self._loaded = self._following(read_model(self.model_file).on(self._device))
             return self._loaded
 
     def levels(self) -> Levels:
@@ -125,7 +129,7 @@ class Workspace:
     def _first(self) -> Loaded:
         if teaching := self.teaching:
             return Loaded(None, None, teaching.gallery, Task(teaching.read_pictures))
-        stamp, model = stamp_of(self.model_file), read_model(self.model_file)
+        stamp, model = stamp_of(self.model_file), read_model(self.model_file).on(self._device)
         if self.images or self.labels:
             model.own_backbone()
         return self._with_gallery(model, stamp)
