@@ -21,6 +21,7 @@ NAMES = [
     "answers",
 ]
 NAMES += ["labelling", "labelling_wait", "words", "colour", "thorough", "trust", "tables"]
+NAMES += ["devices", "gpu", "bounds"]
 
 
 @click.command(epilog=f"NAMES: {', '.join(NAMES)}. With none, the first {len(SPEED)}: the timings.")

@@ -36,7 +36,7 @@ def run() -> Iterator[dict[str, str]]:
         every = {"attrilens": ours} | peers
         alone = _rates({name: partial(network, crops) for name, network in every.items()}, TIMED)
         files = {}
-        for kind, paths in ("500 px", small), ("12 megapixels", _phone_photos(small[:32], folder)):
+        for kind, paths in ("500 px", small), ("12 megapixels", phone_photos(small[:32], folder)):
             jobs = {name: partial(_from_files, network, paths) for name, network in peers.items()}
             for name, backbone in PRESETS.items():
                 own = "attrilens" if backbone is OURS else name
@@ -82,7 +82,7 @@ def _from_files(network: Network, paths: list[Path]) -> np.ndarray:
     return network(on_cores(crop)(np.array(paths)))
 
 
-def _phone_photos(originals: list[Path], folder: str) -> list[Path]:
+def phone_photos(originals: list[Path], folder: str) -> list[Path]:
     """Enlarge pictures and add grain, which brings the files to a phone's 3 MB or so."""
     grain = np.random.default_rng(0).integers(0, 256, PHONE_SIZE[::-1], np.uint8)
     noise = Image.fromarray(grain).convert("RGB")
