@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ import attrilens
 from attrilens.errors import InputError
 from attrilens.export.scores import decisions, scores
 from attrilens.images.backbones.graph import Graph
-from tests.shop import HIDDEN, shop
+from tests.shop import FLAGS, HIDDEN, shop
 
 MANUAL = Path(__file__).parents[2] / "docs/other-tools.md"
 
@@ -27,7 +28,15 @@ def test_the_graph_scores_as_the_predictor_does(fresh, method, dropped, monkeypa
         monkeypatch.setattr("attrilens.core.training.MOST_KERNEL_CLASSES", 3)
         method = "auto"
     known = shop().seen()
-    model = attrilens.train(known.table.drop(columns=dropped), features=known.X, method=method)
+    table = known.table.drop(columns=dropped).assign(
+        parts=known.table[FLAGS].sum(axis=1).clip(1, 4)
+    )
+    model = attrilens.train(table, features=known.X, method=method)
+    attributes = model.contents.predictor.attributes
+    boosts = np.linspace(1, 300, len(attributes.rates))
+    attributes = replace(attributes, ordered=attributes.choices[-1:], boosts=boosts)
+    predictor = replace(model.contents.predictor, attributes=attributes)
+    model.contents = replace(model.contents, predictor=predictor)
     model.add_class(HIDDEN, has="furry,horn", features=fresh.X[fresh.table["class"] == HIDDEN][:3])
     model.add_class("twin", has="furry,colour=blue", lacks="horn", max_cost=0.005)
     predictor, new, g = model.contents.predictor, model.contents.classes.new, Graph("float32")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from attrilens.dataset.kinds import CHOICE, TAGS
+from attrilens.dataset.kinds import CHOICE, GRADES, TAGS
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.errors import InputError
 from attrilens.io.tables.labels import read_dataset
@@ -115,7 +115,7 @@ def test_attributes_are_told_from_other_columns(n):
     attributes = {attribute.name: attribute for attribute in labels.schema.attributes}
     assert list(attributes) == list(learned)
     assert [name for name, how in labels.readings if how.startswith("passed over")] == list(passed)
-    assert attributes["size"] == Attribute("size", CHOICE, ("38", "40", "42"))
+    assert attributes["size"] == Attribute("size", GRADES, ("38", "40", "42"))
     assert attributes["colour name"].values == ("nil", "none", "red")
     assert attributes["axis"].values == ("x", "y")
     assert attributes["tags"] == Attribute("tags", TAGS, ("blue", "green", "red"))

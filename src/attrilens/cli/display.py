@@ -70,6 +70,11 @@ def show_scores(
             for r in named
         )
         grid(["attribute", "right", "by always giving the commonest value"], shares, [1])
+        for row in (row for row in named if row.get("kappa") is not None):
+            say(
+                f"  {row['attribute']} is off by {row['mean_error']:.2f} on average. Its quadratic "
+                f"kappa is {per_cent(row['kappa'])}%."
+            )
         say()
     ranges = {k: " to ".join(map(per_cent, v)) for k, v in scores.get("intervals", {}).items()}
     figures = [

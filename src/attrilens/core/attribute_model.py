@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from attrilens.core.grades import NO_RUNS, at_least, grade_probabilities, median_grades
 from attrilens.core.projection import KernelProjection, LinearProjection
 
 LARGEST_LOGIT = 30.0
@@ -12,9 +13,16 @@ LEAST_TAG = 0.3
 """No yes/no attribute is present at a lower probability, though a rare one's F1 may peak there."""
 
 
-def probabilities_from(logits: np.ndarray, choices: np.ndarray) -> np.ndarray:
-    """The sigmoid of `logits`, with each run of columns in `choices` (r, 2) scaled to sum to 1."""
+def probabilities_from(
+    logits: np.ndarray, choices: np.ndarray, ordered: np.ndarray = NO_RUNS
+) -> np.ndarray:
+    """The sigmoid of `logits`, with each run of columns in `choices` (r, 2) scaled to sum to 1.
+
+    In those runs that are `ordered`, the log-odds are of reaching each grade.
+    """
     P = 1 / (1 + np.exp(-np.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT, dtype=float)))
+    for start, stop in ordered:
+        P[:, start:stop] = grade_probabilities(P[:, start + 1 : stop])
     for start, stop in choices:
         P[:, start:stop] /= P[:, start:stop].sum(1, keepdims=True)
     return np.asarray(P)
@@ -37,6 +45,8 @@ class AttributeModel:
         labels. It counts as varying. None in a model without words.
     attention : (m + c,) in a thorough model, the weights of an attention probe's log-odds of the
         attributes and the classes, which are the features in `probe_columns`.
+    ordered : (q, 2) those of the `choices` that are grades, if any are. The median is decided.
+    boosts : (m,) what the probabilities of a choice's values are multiplied by, to be compared.
     """
 
     projection: KernelProjection | LinearProjection
@@ -50,10 +60,12 @@ class AttributeModel:
     from_words: np.ndarray | None = None
     attention: np.ndarray | None = None
     probe_columns: slice | None = None
+    ordered: np.ndarray | None = None
+    boosts: np.ndarray | None = None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The probabilities (n, m) of features (n, d)."""
-        return probabilities_from(self.logits(self.projection(X), X), self.choices)
+        return self.probabilities(self.logits(self.projection(X), X))
 
     @property
     def labelled(self) -> np.ndarray:
@@ -64,6 +76,18 @@ class AttributeModel:
     def guessed(self) -> np.ndarray:
         """`from_words`, in any model."""
         return np.zeros(len(self.rates), bool) if self.from_words is None else self.from_words
+
+    @property
+    def grades(self) -> np.ndarray:
+        """`ordered`, in any model."""
+        return NO_RUNS if self.ordered is None else self.ordered
+
+    def head_targets(self, Y: np.ndarray) -> np.ndarray:
+        """Labels as the log-odds speak of them. Any columns after the attributes' stay."""
+        return at_least(Y, self.grades)
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return probabilities_from(logits, self.choices, self.grades)
 
     def logits(self, latent: np.ndarray, X: np.ndarray) -> np.ndarray:
         logits = np.asarray(latent @ self.coef + self.intercept)
@@ -82,5 +106,9 @@ class AttributeModel:
         decided = self.thresholds < P
         for start, stop in self.choices:
             run = P[:, start:stop]
-            decided[:, start:stop] = (run.argmax(1)[:, None] == range(stop - start)) & (run > 0)
+            if start in self.grades[:, 0]:
+                chosen = median_grades(run)
+            else:
+                chosen = (run if self.boosts is None else run * self.boosts[start:stop]).argmax(1)
+            decided[:, start:stop] = (chosen[:, None] == range(stop - start)) & (run > 0)
         return np.asarray(decided & self.labelled)

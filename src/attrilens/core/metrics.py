@@ -75,3 +75,13 @@ def best_rows(score: np.ndarray, top: int | None) -> np.ndarray:
     if top is not None and top < len(rows):
         rows = rows[score[rows] >= np.partition(score[rows], -top)[-top]]
     return rows[np.argsort(-score[rows], kind="stable")][:top]
+
+
+def quadratic_kappa(true: np.ndarray, given: np.ndarray, weight: np.ndarray) -> float | None:
+    """Cohen's kappa with quadratic weights, of two rankings by place. None if neither varies."""
+    means = [np.average(places, weights=weight) for places in (true, given)]
+    squares = np.average(true**2 + given**2, weights=weight)
+    by_chance = squares - 2 * means[0] * means[1]
+    if by_chance < 1e-9:
+        return None
+    return float(1 - np.average((true - given) ** 2, weights=weight) / by_chance)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from attrilens.core.attribute_model import AttributeModel, probabilities_from
+from attrilens.core.attribute_model import AttributeModel
 from attrilens.core.blocks.rows import Block
 from attrilens.core.corrections import CorrectionRule, corrected
 from attrilens.core.familiar import Familiar, Reason, reasons_from
@@ -151,7 +151,7 @@ class Predictor:
         model, head = self.attributes, self.head
         latent = model.projection(X)
         logits = model.logits(latent, X)
-        P = predicted = probabilities_from(logits, model.choices)
+        P = predicted = model.probabilities(logits)
         change = np.zeros_like(P)
         if corrections is not None:
             P = corrected(predicted, corrections, model.choices)

@@ -123,7 +123,7 @@ def fit_calibration(
     right = np.c_[truth == 1, truth == 0, classes == targets.y]
     owners = np.arange(2 * m + 1)
     for start, stop in choices:
-        chosen = np.arange(len(P)), start + P[:, start:stop].argmax(1)
+        chosen = np.arange(len(P)), start + decided[:, start:stop].argmax(1)
         chosen_confidence, chosen_right = confidence[chosen], right[chosen]
         confidence[:, start:stop] = confidence[:, m + start : m + stop] = np.nan
         confidence[:, start], right[:, start] = chosen_confidence, chosen_right

@@ -1,6 +1,7 @@
 """Fit an `AttributeModel` or a whole `Predictor`, by any method."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -12,10 +13,13 @@ from attrilens.core.copies.grouping import Copies, group_copies
 from attrilens.core.copies.index import NearCopyIndex
 from attrilens.core.corrections import CorrectionRule
 from attrilens.core.folds import assign_folds
-from attrilens.core.heads.attributes import choose_thresholds, fit_heads
+from attrilens.core.heads.attributes import choose_thresholds
+from attrilens.core.heads.boosts import choose_boosts
+from attrilens.core.heads.calibration import calibrated_heads, heads_of_grades, smoothed_rates
 from attrilens.core.heads.classes import ClassHeadFit, fit_class_head, fit_paper_head
+from attrilens.core.heads.grades import lacks_order
 from attrilens.core.heads.guesses import with_guesses
-from attrilens.core.heads.recalibration import head_weights, recalibrated
+from attrilens.core.heads.recalibration import head_weights
 from attrilens.core.kernel.colour import with_colour
 from attrilens.core.kernel.fit import KernelSettings, choose_kernel, fit_latent, usual_kernel
 from attrilens.core.kernel.prior import TeacherScores, fit_student, trusted_prior
@@ -29,7 +33,6 @@ from attrilens.core.projection import KernelProjection, LinearProjection
 from attrilens.core.targets import (
     Targets,
     class_means,
-    known_mean,
     labelled_rows,
     varying,
     yes_or_no,
@@ -48,12 +51,14 @@ class Settings:
     its settings with those choices made, so that a refit can skip the search.
 
     `selection` is how the paper's method chooses `n_components`; `kernel` is the default method's.
+    It learns the runs of columns in `grades` as such, if held-out rows show a gain from that.
     """
 
     method: Literal["auto", "paper", "direct"] = "auto"
     n_components: int | Literal["auto"] = "auto"
     selection: Selection = "split"
     kernel: KernelSettings | None = None
+    grades: tuple[tuple[int, int], ...] = ()
 
     def __post_init__(self) -> None:
         if self.method not in ("auto", "paper", "direct"):
@@ -78,6 +83,7 @@ class AttributeFit:
     logits, probabilities : (k, m)
     latent : (k, m + c) the default method's scores of the attributes, then of the classes.
     n_components : the size of the latent space that the attribute classifiers read.
+    unordered : the first column of each run of grades that held-out rows show to have no order.
     """
 
     model: AttributeModel
@@ -89,6 +95,7 @@ class AttributeFit:
     n_components: int
     settings: Settings
     copies: Copies
+    unordered: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -168,35 +175,45 @@ def fit_attributes(
         n_components = len(to_scores) if settings.method == "paper" else X.width
         settings = replace(settings, n_components=max(n_components, 1))
 
-    # An attribute that never varied keeps its one value, as surely as its count of labels allows.
-    count = (~np.isnan(sample.Y)).sum(0)
-    rate = (np.nan_to_num(known_mean(Y[scored], sample.weight)) * count + 0.5) / (count + 1)
-    coef, intercept = np.zeros((to_scores.shape[0], m)), np.log(rate / (1 - rate))
-    logits = np.tile(intercept.astype(np.float32), (len(sample), 1))
-    if varies.any():
-        progress("Calibrating", 0, 1)
-        classes = sample.largest_classes()[: 0 if by_means else scores.shape[1] - m]
-        inputs = np.r_[np.flatnonzero(varies), m + classes]
-        folds = assign_folds(sample.groups, 5, sample.y)
-        known, validation = Y[scored][:, varies], sample.validation
-        validation = None if validation is None else validation[:, :m][:, varies]
-        counted = 1 if validation is None else head_weights(validation)
-        heads = fit_heads(scores[:, inputs], known, sample.weight, folds, n_shared, counted)
-        if validation is not None:
-            heads = recalibrated(heads, known, validation, sample.validation_weight)
-        coef[:, varies] = to_scores[:, inputs] @ heads.coef
-        intercept[varies] = offset[inputs] @ heads.coef + heads.intercept
-        logits[:, varies] = heads.held_out
-        progress("Calibrating", 1, 1)
-    P = probabilities_from(logits, choices)
-    thresholds = np.where(varies, choose_thresholds(P, Y[scored], sample.weight), 0.5)
-    coef, intercept = coef.astype(np.float32), intercept.astype(np.float32)
-    model = AttributeModel(projection, coef, intercept, choices, thresholds, rate, varies)
+    classes = sample.largest_classes()[: 0 if by_means else scores.shape[1] - m]
+    calibrate = partial(calibrated_heads, scores, Y[scored], sample, m + classes, n_shared)
+    progress("Calibrating", 0, 1)
+    # Words guess at the values that have no rows, and know nothing of their order.
+    runs = [run for run in settings.grades if varies[slice(*run)].all() or not teacher]
+    ordered = np.array(runs if settings.method == "auto" else [], int).reshape(-1, 2)
+    heads, losses = heads_of_grades(calibrate, sample.Y, choices, ordered)
+    doubted, ordered = zip(ordered.tolist(), losses, strict=True), ordered[losses <= 0]
+    progress("Calibrating", 1, 1)
+
+    logits, P = heads.held_out, probabilities_from(heads.held_out, choices, ordered)
+    measured = sample.validation_sample()
+    model = AttributeModel(
+        projection,
+        coef=np.asarray(to_scores @ heads.coef, np.float32),
+        intercept=(offset @ heads.coef + heads.intercept).astype(np.float32),
+        choices=choices,
+        thresholds=np.where(varies, choose_thresholds(P, Y[scored], sample.weight), 0.5),
+        rates=smoothed_rates(Y[scored], sample.weight),
+        varies=varies,
+        ordered=ordered if len(ordered) else None,
+        boosts=choose_boosts(P, measured.Y, measured.weight, choices),
+    )
     if teacher:
         model = with_guesses(model, Y, model.projection(teacher.X), trust.correlation)
         P[:, model.guessed] = model.rates[model.guessed]
     rows = np.flatnonzero(used)[scored]
-    return AttributeFit(model, rows, sample, logits, P, scores, n_components, settings, copies)
+    return AttributeFit(
+        model=model,
+        rows=rows,
+        targets=sample,
+        logits=logits,
+        probabilities=P,
+        latent=scores,
+        n_components=n_components,
+        settings=settings,
+        copies=copies,
+        unordered=tuple(a for (a, b), loss in doubted if lacks_order(P[:, a:b], loss)),
+    )
 
 
 def fit_classes(fit: AttributeFit) -> ClassHeadFit:

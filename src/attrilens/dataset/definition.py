@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from attrilens.dataset.kinds import KINDS
+from attrilens.dataset.kinds import KINDS, KindName
 from attrilens.dataset.schema import Attribute, Blank
 from attrilens.dataset.texts import key_of
 
@@ -56,7 +56,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
 
     id: int
     name: str
-    kind: Literal["flag", "choice", "tags", "class"]
+    kind: KindName
     values: tuple[str, ...] = ()
     value_ids: tuple[int, ...] = ()
     scope: int = 0

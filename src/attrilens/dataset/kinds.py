@@ -1,14 +1,15 @@
 """The kinds of attribute. Each turns answers into labels and back, and decides from scores."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.texts import NO, NO_TAGS, YES, key_of, split_values, text_of
+from attrilens.dataset.texts import NO, NO_TAGS, YES, key_of, number_of, split_values, text_of
 from attrilens.errors import InputError, listing, suggestion
 
 Value = bool | str | list[str] | None
@@ -35,11 +36,13 @@ class Kind(ABC):
     name : what files and the API call it.
     has_values : whether it has named values, with a column of ``Y`` for each.
     exclusive : whether exactly one of those is true.
+    ordered : whether those rise in their order.
     """
 
     name: ClassVar[str]
     has_values: ClassVar[bool] = True
     exclusive: ClassVar[bool] = False
+    ordered: ClassVar[bool] = False
 
     def encode(self, attribute: _Attribute, answer: Any) -> list[float]:
         """One answer as a label for each column."""
@@ -54,6 +57,10 @@ class Kind(ABC):
     def margins(self, scores: np.ndarray) -> np.ndarray:
         """How far (k,) each row's scores are from another answer."""
         return np.asarray(np.abs(scores - 0.5).min(axis=1))
+
+    def arranged(self, values: Iterable[str]) -> tuple[str, ...]:
+        """Some named values in the order in which they are kept."""
+        return tuple(values)
 
     def f1_terms(self, of_yes: Any, of_no: Any) -> list[Any]:
         """The F1 scores that macro F1 averages, given each column's for yes and for no."""
@@ -105,6 +112,17 @@ class Choice(Kind):
         return _indicators(attribute, [text_of(answer)])
 
 
+class Grades(Choice):
+    """One of some named values that rise in order. Numerals rise by their size."""
+
+    name = "grades"
+    ordered = True
+
+    def arranged(self, values: Iterable[str]) -> tuple[str, ...]:
+        values = tuple(values)
+        return values if np.isnan(sizes_of(values)).any() else tuple(sorted(values, key=number_of))
+
+
 class Class(Choice):
     """The choice among a dataset's classes."""
 
@@ -132,8 +150,14 @@ class Tags(Kind):
         return _indicators(attribute, tags)
 
 
-YES_NO, CHOICE, CLASS, TAGS = YesNo(), Choice(), Class(), Tags()
-KINDS = {kind.name: kind for kind in (YES_NO, CHOICE, CLASS, TAGS)}
+YES_NO, CHOICE, GRADES, CLASS, TAGS = YesNo(), Choice(), Grades(), Class(), Tags()
+KINDS = {kind.name: kind for kind in (YES_NO, CHOICE, GRADES, CLASS, TAGS)}
+KindName = Literal["flag", "choice", "grades", "tags", "class"]
+
+
+def sizes_of(values: Iterable[str]) -> np.ndarray:
+    """Each named value as a number; NaN for a word."""
+    return np.array([number_of(value) for value in values], float)
 
 
 def _indicators(attribute: _Attribute, names: list[str]) -> list[float]:

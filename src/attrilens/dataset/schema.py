@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from attrilens.dataset.kinds import YES_NO, Kind, Value
+from attrilens.dataset.kinds import YES_NO, Kind, Value, sizes_of
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, suggestion
 
@@ -65,6 +65,12 @@ class Attribute:
             return [self.name]
         return [f"{self.name}={value}" for value in self.values]
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each grade as a number: its own if all are numerals, and otherwise its place."""
+        sizes = sizes_of(self.values)
+        return np.arange(len(sizes), dtype=float) if np.isnan(sizes).any() else sizes
+
     def decisions(self, span: slice) -> dict[str, slice]:
         """What is right or wrong as one, by name, given the attribute's `span` of ``Y``: a whole
         choice, or each yes/no column.
@@ -117,6 +123,12 @@ class Schema:
     def choice_runs(self) -> np.ndarray:
         """The start and stop (r, 2) of each of `choices`."""
         return np.array([(span.start, span.stop) for span in self.choices], int).reshape(-1, 2)
+
+    @property
+    def grade_runs(self) -> tuple[tuple[int, int], ...]:
+        """The start and stop of those of the `choices` that are grades."""
+        pairs = zip(self.attributes, self.spans, strict=True)
+        return tuple((span.start, span.stop) for attribute, span in pairs if attribute.kind.ordered)
 
     @property
     def scale(self) -> tuple[float, float]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from attrilens.core.attribute_model import LARGEST_LOGIT, AttributeModel
 from attrilens.core.familiar import FamiliarColours, example_means
+from attrilens.core.grades import LEAST_PROBABILITY
 from attrilens.core.new_classes.matching import NewClass, paper_signatures
 from attrilens.core.predictor import Predictor
 from attrilens.core.projection import KernelProjection, LinearProjection, Scaler, unit
@@ -48,8 +49,14 @@ def decisions(g: Graph, P: str, model: AttributeModel) -> str:
     parts, done = [], 0
     above = g.add("Greater", P, model.thresholds)
     for start, stop in model.choices:
-        likeliest = g.add("ArgMax", g.part(P, 1, start, stop), axis=1)
-        parts += [g.part(above, 1, done, start), g.add("Equal", likeliest, np.arange(stop - start))]
+        run = g.part(P, 1, start, stop)
+        if start in model.grades[:, 0]:
+            up_to = g.add("MatMul", run, np.triu(np.ones((stop - start, stop - start))))
+            run = g.add("Sign", g.add("Relu", g.add("Sub", up_to, np.array(0.5))))
+        elif model.boosts is not None:
+            run = g.add("Mul", run, model.boosts[start:stop])
+        chosen = g.add("ArgMax", run, axis=1)
+        parts += [g.part(above, 1, done, start), g.add("Equal", chosen, np.arange(stop - start))]
         done = stop
     return str(
         g.add("And", g.add("Concat", *parts, g.part(above, 1, done), axis=1), model.labelled)
@@ -138,9 +145,23 @@ def _probabilities(g: Graph, logits: str, model: AttributeModel) -> str:
     P = g.add("Reciprocal", g.add("Add", g.add("Exp", g.add("Neg", logits)), np.ones(1)))
     parts, done = list[str](), 0
     for start, stop in model.choices:
-        shares = g.add("LpNormalization", g.part(P, 1, start, stop), axis=1, p=1)
+        run = g.part(P, 1, start, stop)
+        if start in model.grades[:, 0]:
+            run = _grade_probabilities(g, run, stop - start)
+        shares = g.add("LpNormalization", run, axis=1, p=1)
         parts, done = [*parts, g.part(P, 1, done, start), shares], stop
     return str(g.add("Concat", *parts, g.part(P, 1, done), axis=1))
+
+
+def _grade_probabilities(g: Graph, reached: str, count: int) -> str:
+    """`core.grades.grade_probabilities`, of a run whose first column is not used."""
+    bounds = [g.add("Identity", np.ones((1, 1)))]
+    for grade in range(1, count):
+        bounds.append(g.add("Min", bounds[-1], g.part(reached, 1, grade, grade + 1)))
+    upper, lower = (
+        g.add("Concat", *each, axis=1) for each in (bounds, [*bounds[1:], np.zeros((1, 1))])
+    )
+    return str(g.add("Add", g.add("Sub", upper, lower), np.array(LEAST_PROBABILITY)))
 
 
 def _unit(g: Graph, x: str) -> str:

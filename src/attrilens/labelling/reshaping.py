@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from attrilens.dataset.definition import Answer, Definition
 from attrilens.dataset.events import Annotations, Draw
 from attrilens.dataset.history import grouped_annotations
-from attrilens.dataset.kinds import CLASS
+from attrilens.dataset.kinds import CHOICE, CLASS
 from attrilens.dataset.record import NOT_DRAWN, STRATA, Record
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import clean, fold, key_of
@@ -81,8 +81,10 @@ def _redefine(synced: SyncedTable, definition: Definition) -> None:
 
 def _extended(record: Record, known: Definition, new: Attribute) -> Attribute:
     """An attribute that is or was there, with the values of `new` too."""
-    if known.kind == "class" and new.kind.exclusive:
-        new = replace_field(new, kind=CLASS)
+    if known.attribute.kind.exclusive and new.kind == CHOICE:
+        new = replace_field(new, kind=known.attribute.kind)
+    if known.attribute.kind.exclusive and new.kind.ordered and set(known.values) <= set(new.values):
+        return replace_field(known.attribute, kind=new.kind, values=new.values)
     if known.attribute.kind != new.kind and not known.asked and not record.histories[known.id]:
         return new
     if known.attribute.kind != new.kind or (known.asked and not new.kind.has_values):

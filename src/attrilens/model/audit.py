@@ -95,7 +95,7 @@ def _held_out(
         batch.X.without_probe(),
         targets,
         model.schema.choice_runs,
-        Settings(),
+        Settings(grades=model.schema.grade_runs),
         job.progress,
         head_rows=len(targets),
         picture_hashes=batch.picture_hashes,

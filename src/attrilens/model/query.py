@@ -1,5 +1,6 @@
 """Queries such as ``Furry and not "Furn. Leg"``, scored on attribute probabilities."""
 
+import operator
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -7,8 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from attrilens.dataset.schema import Schema
-from attrilens.dataset.texts import NO, YES, fold
+from attrilens.dataset.kinds import sizes_of
+from attrilens.dataset.schema import Attribute, Schema
+from attrilens.dataset.texts import NO, YES, fold, number_of
 from attrilens.errors import InputError, listing
 
 MAX_LENGTH = 4000
@@ -21,6 +23,11 @@ _TOKEN = re.compile(
     r"""(?P<quoted>"(?:[^"]|"")*"|'(?:[^']|'')*'|[“„][^“”]*[”“])|(?P<open>["'“„])"""
     r"""|[!=]=|&&|\|\||[()=&|,!~]|(?:[^\s()=&|,"!]|!(?!=))+"""
 )
+_COMPARISON = re.compile(r"(?P<name>.+?)\s*(?P<sign><=|>=|[<>≤≥])\s*(?P<bound>.+)")
+_SIGNS = {
+    "<": operator.lt, "<=": operator.le, "≤": operator.le,
+    ">": operator.gt, ">=": operator.ge, "≥": operator.ge,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -61,9 +68,10 @@ class Query:
 def parse_query(text: str, schema: Schema) -> Query:
     """Parse attribute names and ``name=value`` joined by ``and``, ``or``, ``not`` and brackets.
 
+    Grades can be compared, as in ``severity>=3``.
+
     Examples
     --------
-    >>> from attrilens.dataset.schema import Attribute
     >>> query = parse_query("furry and not horn", Schema((Attribute("Furry"), Attribute("Horn"))))
     >>> query.score(np.array([[0.5, 0.25]]))
     array([0.375])
@@ -190,9 +198,9 @@ class _Parser:
             name = self.text[start : self.tokens[readings[-1][0] - 1].stop]
             raise self.error(f"{name!r} could be one name or several. Put names in quotes.")
         if readings:
-            self.at, column, negated = readings[0]
-            self.named[column] = None
-            return Term(self.variables.get(column, column), frozenset([column]), negated)
+            self.at, term = readings[0]
+            self.named |= dict.fromkeys(sorted(term.columns))
+            return term
         if self.accept("not"):
             return _not(self.operand(depth + 1))
         if self.accept("("):
@@ -203,8 +211,8 @@ class _Parser:
             return node
         raise self.unknown_name()
 
-    def readings(self, first: int) -> list[tuple[int, int, bool]]:
-        """Each run of tokens from `first` that names a column: its end, the column, and a ``not``.
+    def readings(self, first: int) -> list[tuple[int, Term]]:
+        """Each run of tokens from `first` that is a term, by its end.
 
         A run may cross keywords and brackets, which unquoted names such as ``Salt and pepper`` do.
         """
@@ -216,30 +224,56 @@ class _Parser:
             lone_keyword = len(run) == 1 and run[0].kind != "name"
             ends = self.tokens[stop].kind in ("and", "or", ")", "end")
             if ends and not lone_keyword and (meaning := self.meaning(run)):
-                found.append((stop, *meaning))
-            if self.is_quoted(run[-1]) and self.tokens[stop].kind not in ("=", "!="):
+                found.append((stop, meaning))
+            if self.is_quoted(run[-1]) and not self.is_sign(self.tokens[stop], 0):
                 break
         return found
 
     def is_quoted(self, token: _Token) -> bool:
         return token.stop - token.start > len(token.text)
 
+    def is_sign(self, token: _Token, side: int) -> bool:
+        """Whether a token is an equals sign, or has one of comparison at its `side`: 0 or -1."""
+        return token.kind in ("=", "!=") or (
+            not self.is_quoted(token) and token.text[side:][:1] in _SIGNS
+        )
+
     def spelled(self, run: list[_Token]) -> str:
         texts = ["=" if token.kind in ("=", "!=") else token.text for token in run]
         gaps = [" " * (a.stop < b.start) for a, b in pairwise(run)]
         return "".join(gap + text for gap, text in zip(["", *gaps], texts, strict=True))
 
-    def meaning(self, run: list[_Token]) -> tuple[int, bool] | None:
-        if any(self.is_quoted(b) and a.kind not in ("=", "!=") for a, b in pairwise(run)):
+    def meaning(self, run: list[_Token]) -> Term | None:
+        if any(self.is_quoted(b) and not self.is_sign(a, -1) for a, b in pairwise(run)):
             return None
         name, unequal = self.spelled(run), any(token.kind == "!=" for token in run)
         if (column := self.schema.get(name)) is not None:
-            return column, unequal
+            return self.term(column, unequal)
         flag, _, answer = name.rpartition("=")
         if fold(answer) in YES | NO and (column := self.schema.get(flag)) is not None:
-            return column, unequal != (fold(answer) in NO)
-        owners = self.values.get(fold(name), [])
-        return (owners[0], False) if len(owners) == 1 and not self.schema.part(name) else None
+            return self.term(column, unequal != (fold(answer) in NO))
+        if len(owners := self.values.get(fold(name), [])) == 1 and not self.schema.part(name):
+            return self.term(owners[0], False)
+        return None if unequal else self.comparison(name)
+
+    def term(self, column: int, negated: bool) -> Term:
+        return Term(self.variables.get(column, column), frozenset([column]), negated)
+
+    def comparison(self, text: str) -> Term | None:
+        """The values that a text such as ``severity>=3`` or ``size<L`` takes in."""
+        if not (
+            (match := _COMPARISON.fullmatch(text)) and (part := self.schema.part(match["name"]))
+        ):
+            return None
+        (attribute, span), compare = part, _SIGNS[match["sign"]]
+        sizes, bound = sizes_of(attribute.values), number_of(match["bound"])
+        if attribute.kind.ordered and np.isnan(sizes).any():
+            named = self.schema.get(f"{attribute.name}={match['bound']}")
+            sizes, bound = attribute.sizes, np.nan if named is None else named - span.start
+        if not attribute.kind.exclusive or np.isnan([*sizes, bound]).any():
+            return None
+        columns = span.start + np.flatnonzero(compare(sizes, bound))
+        return Term(span.start, frozenset(columns.tolist()))
 
     def unknown_name(self) -> InputError:
         """The error for the next tokens, which name no column."""
@@ -258,8 +292,18 @@ class _Parser:
         if len(owners := self.values.get(fold(name), [])) > 1:
             options = listing(repr(self.schema.columns[j]) for j in owners)
             return self.error(f"{name!r} is a value of several attributes. Write one of {options}.")
+        if match := _COMPARISON.fullmatch(name):
+            if part := self.schema.part(match["name"]):
+                return self.error(_not_comparable(part[0], match["bound"]))
+            name = match["name"]
         try:
             self.schema.find(name.removesuffix("="))
         except InputError as error:
             return self.error(str(error))
         return self.error("Expected a value here.", run[-1].stop)
+
+
+def _not_comparable(attribute: Attribute, bound: str) -> str:
+    if attribute.kind.ordered:
+        return f"{attribute.name!r} has no grade {bound!r}. It has: {listing(attribute.values)}."
+    return f"{attribute.name!r} has no order. To compare its values, declare them as grades."

@@ -60,6 +60,11 @@ def score(
     decided, Y = P > 0.5, np.where(np.isnan(P), np.nan, dataset.Y)
     for span in dataset.schema.choices:
         decided[:, span] = P[:, span].argmax(1)[:, None] == range(span.stop - span.start)
+    for attribute, span in zip(dataset.schema.attributes, dataset.schema.spans, strict=True):
+        # The answer that was given need not be the likeliest value: a grade's is the median.
+        if attribute.kind.exclusive and (answers := columns.get(fold(attribute.name))):
+            named = _chances(said, {fold(attribute.name): answers}, attribute)[places] == 1
+            decided[named.any(1) & found, span] = named[named.any(1) & found]
     names, y, predicted = list(dataset.class_names), np.full(len(P), -1), np.full(len(P), -1)
     if names and (
         own := columns.get("class") or columns.get(fold(dataset.columns.get("class", "")))

@@ -13,6 +13,7 @@ from attrilens.core.metrics import (
     class_accuracy,
     harmonic_mean,
     mean_known,
+    quadratic_kappa,
     ranking_scores,
 )
 from attrilens.core.targets import labelled_rows, yes_or_no
@@ -74,7 +75,7 @@ class Metrics:
     (counts of labels), ``auc``, ``ap``, ``precision``, ``recall``, ``f1``, ``calibration_error``,
     and ``note``, which says why a row has no figures and is left out of the means. `named`
     has each attribute with one named value: its ``known`` labels, its ``accuracy``, and that of
-    always giving the ``commonest`` value.
+    always giving the ``commonest`` value. Grades also have their ``mean_error`` and ``kappa``.
     """
 
     headline: dict[str, Any]
@@ -159,9 +160,15 @@ def _named(rows: ScoredRows) -> Iterator[dict[str, Any]]:
         known = yes.any(1)
         if attribute.kind.exclusive and known.any() and rows.varies[span].any():
             share = rows.weight * known / rows.weight[known].sum()
-            yield {
+            figures = {
                 "attribute": attribute.name,
                 "known": int(known.sum()),
                 "accuracy": float(share @ (yes & rows.decided[:, span]).any(1)),
                 "commonest": float((share @ yes).max()),
             }
+            if attribute.kind.ordered:
+                true, given = yes.argmax(1), rows.decided[:, span].argmax(1)
+                errors = np.abs(attribute.sizes[true] - attribute.sizes[given])
+                figures["mean_error"] = float(share @ errors)
+                figures["kappa"] = quadratic_kappa(true, given, share)
+            yield figures

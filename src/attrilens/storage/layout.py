@@ -46,7 +46,17 @@ _SCALER = _keys("center", "spread", "gain", "basis")
 _KERNEL = _keys("landmarks", "dual")
 _PROTOTYPES = _keys("means")
 _LINEAR = _keys("center", "weights")
-_ATTRIBUTES = _keys("coef", "intercept", "thresholds", "rates", "varies", "from_words", "attention")
+_ATTRIBUTES = _keys(
+    "coef",
+    "intercept",
+    "thresholds",
+    "rates",
+    "varies",
+    "from_words",
+    "attention",
+    "ordered",
+    "boosts",
+)
 _CLASSES = _keys("center", "coef", "slope", "intercept")
 _SPACE = _keys("center", "whitening", "coef", "mean", "spread", "means", "signatures")
 _HELD_OUT = _keys("predicted", "weight", "latent", features="Z", classes="y")
@@ -65,7 +75,7 @@ class _Keys(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
 
 class _Attribute(_Keys, kw_only=True):
     name: str
-    kind: Literal["flag", "choice", "tags"]
+    kind: Literal["flag", "choice", "grades", "tags"]
     values: tuple[str, ...]
     words: str = ""
     blank: Literal["unknown", "no", "no in labelled rows"] | None = None

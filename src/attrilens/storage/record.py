@@ -26,12 +26,14 @@ class AttributeFigures(_Keys, frozen=True, kw_only=True):
 
 
 class NamedFigures(_Keys, frozen=True, kw_only=True):
-    """One attribute with named values on held-out rows."""
+    """One attribute with named values on held-out rows. Only grades have the last two figures."""
 
     attribute: str
     known: int
     accuracy: float
     commonest: float
+    mean_error: float | None = None
+    kappa: float | None = None
 
 
 class Figures(_Keys, frozen=True, kw_only=True):

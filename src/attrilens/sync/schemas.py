@@ -93,6 +93,8 @@ def joined(old: Attribute | None, new: Attribute) -> Attribute:
         return new
     known = set(map(key_of, old.values))
     values = (*old.values, *(value for value in new.values if key_of(value) not in known))
+    if new.kind.ordered and known <= set(map(key_of, new.values)):
+        values = new.values
     plain = Attribute(new.name, new.kind, new.values, new.words, "unknown")
     return replace(old if new == plain else new, values=values, words=new.words or old.words)
 

@@ -27,6 +27,7 @@ from attrilens.core.training import (
 from attrilens.dataset.classes import Classes
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
+from attrilens.dataset.kinds import CHOICE
 from attrilens.dataset.schema import Schema
 from attrilens.errors import listing
 from attrilens.images.backbones.base import Backbone
@@ -65,11 +66,13 @@ def fit_model(
     schema, (targets, class_names) = dataset.schema, targets_of(dataset, batch, weight, job)
     by_class, backbone = per_class and len(class_names) > 1, batch.backbone
     selection = selection or ("classes" if by_class else "split")
-    settings = replace(settings, selection=selection)
+    settings = replace(settings, selection=selection, grades=schema.grade_runs)
     teacher = words.scores(schema, class_names, job) if words else None
     hashes, choices = batch.picture_hashes, schema.choice_runs
     fit = fit_predictor(batch.X, targets, choices, settings, job.progress, hashes, teacher)
     without_probe = fit.attributes
+    dataset = _without_false_grades(dataset, without_probe.unordered, job)
+    schema = dataset.schema
     if probe:
         fit, backbone = probe.with_heads(fit, job)
     familiar = _familiar(batch, backbone, without_probe, teacher, job) if backbone else None
@@ -135,6 +138,19 @@ def fit_model(
     if unused := np.delete(dataset.class_names, dataset.y[dataset.y >= 0]).tolist():
         job.note(f"These classes have no row yet: {listing(unused)}.")
     return model
+
+
+def _without_false_grades(dataset: Dataset, unordered: tuple[int, ...], job: Job) -> Dataset:
+    """A column that only looked like grades holds named values, such as the codes of kinds."""
+    attributes, readings = list(dataset.schema.attributes), dict(dataset.readings)
+    for place, (attribute, span) in enumerate(zip(attributes, dataset.schema.spans, strict=True)):
+        if span.start in unordered and attribute.blank is None:
+            attributes[place] = replace(attribute, kind=CHOICE)
+            readings[attribute.name] = f"one of {listing(attribute.values)}"
+            job.note(f"Held-out rows show no order in {attribute.name!r}, so it is not grades.")
+    if tuple(attributes) == dataset.schema.attributes:
+        return dataset
+    return replace(dataset, schema=Schema(tuple(attributes)), readings=list(readings.items()))
 
 
 def _familiar(

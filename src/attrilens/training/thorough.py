@@ -59,7 +59,8 @@ class AttentionProbe:
     def with_heads(self, fit: Fit, job: Job) -> tuple[Fit, Thorough]:
         """Train the heads, each without one fold, and join them with `fit` on those folds."""
         held, tokens = fit.attributes, self._tokens()
-        T, folds = held.targets.matrix(), assign_folds(held.targets.groups, FOLDS, held.targets.y)
+        T = held.model.head_targets(held.targets.matrix())
+        folds = assign_folds(held.targets.groups, FOLDS, held.targets.y)
         weight = (~np.isnan(T) * held.targets.weight[:, None]).astype(np.float32)
         size = len(T) * (1 - 1 / FOLDS)
         epochs = max(min(EPOCHS, round(PASSES / size)), math.ceil(FEWEST_STEPS * BATCH / size))

@@ -137,9 +137,12 @@ def progress(desk: Desk) -> m.LabellingProgress:
 
 @router.post("/attributes", status_code=204, summary="Add an attribute, classes or values")
 def add(desk: Desk, new: m.NewAttribute) -> None:
-    entry = (
-        "yes/no" if new.kind == "flag" else {"values": new.values, "several": new.kind == "tags"}
-    )
+    entries = {
+        "flag": "yes/no",
+        "grades": {"grades": new.values},
+        "tags": {"values": new.values, "several": True},
+    }
+    entry = entries.get(new.kind, new.values)
     desk.work.add("class" if new.kind == "class" else new.name, entry)
     desk.saver.changed()
 

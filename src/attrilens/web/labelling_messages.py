@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StrictBool
 
+from attrilens.dataset.kinds import KindName
 from attrilens.io.tables.sampling import PAGE
 from attrilens.labelling.work import MAX_PAGE
 from attrilens.web.messages import Message, Name, Names
 
-Kind = Literal["flag", "choice", "tags", "class"]
 Key = Annotated[str, Field(max_length=10_000, description="It names a row, wherever that moves.")]
 Value = StrictBool | Name | Names | None
 Session = Annotated[
@@ -54,7 +54,7 @@ class EarlierNames(Message):
 
 class NewAttribute(Message):
     name: Name
-    kind: Kind = "flag"
+    kind: KindName = "flag"
     values: Names = Field(default=[], description="An attribute that is there gains them.")
 
 
@@ -82,7 +82,7 @@ class Tile(BaseModel):
 
 class Page(BaseModel):
     attribute: str
-    kind: Kind
+    kind: KindName
     values: list[str]
     random: bool = Field(description="Drawn at random, to measure the model. It has no guesses.")
     chosen: bool = Field(description="Its pictures are a search's, and not the model's choice.")
@@ -93,7 +93,7 @@ class Page(BaseModel):
 
 class CurrentNames(BaseModel):
     attribute: str
-    kind: Kind
+    kind: KindName
     values: list[str]
     renamed: dict[str, str] = Field(description="Each earlier value, with its present name.")
     revision: str
@@ -123,7 +123,7 @@ class RowAnswers(BaseModel):
 
 class AttributeProgress(BaseModel):
     name: str
-    kind: Kind
+    kind: KindName
     values: list[str]
     new_values: list[str] = Field(description="Typed in the table, and unknown until added.")
     answers: int

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from attrilens.core.attribute_model import probabilities_from
 from attrilens.core.folds import assign_folds
 from attrilens.core.heads.attributes import choose_thresholds
+from attrilens.core.heads.boosts import choose_boosts
 from attrilens.core.heads.classes import fit_softmax
 from attrilens.core.heads.logistic import log_loss
 from attrilens.core.training import Fit
@@ -31,7 +31,7 @@ def join(fit: Fit, places: np.ndarray, head_logits: np.ndarray) -> Fit:
         [held.logits[places], head_logits[:, :m], np.ones_like(head_logits[:, :m])], axis=2
     )
     Y, scores = (
-        np.where(learned, validation.Y, np.nan),
+        np.where(learned, model.head_targets(validation.Y), np.nan),
         np.stack([fit.class_scores[places], head_logits[:, m:]], 2),
     )
     logits, class_scores = held.logits[places], fit.class_scores[places]
@@ -44,7 +44,7 @@ def join(fit: Fit, places: np.ndarray, head_logits: np.ndarray) -> Fit:
         _class_weights(scores, validation.y),
     )
 
-    P = probabilities_from(logits, model.choices)
+    P = model.probabilities(logits)
     layout = predictor.layout.with_probe(head_logits.shape[1])
     enough = learned & ~np.isnan(targets.Y).all(0)
     model = replace(
@@ -54,6 +54,7 @@ def join(fit: Fit, places: np.ndarray, head_logits: np.ndarray) -> Fit:
         thresholds=np.where(
             enough, choose_thresholds(P, targets.Y, targets.weight), model.thresholds
         ),
+        boosts=choose_boosts(P, validation.Y, validation.weight, model.choices),
         attention=np.r_[of_head, np.full(targets.n_classes, b)].astype(np.float32),
         probe_columns=layout.probe,
     )

@@ -28,12 +28,13 @@ def fit_heads(
     folds: np.ndarray,
     n_shared: int = 0,
     cell_weight: np.ndarray | float = 1,
+    steepness: np.ndarray | float = 1,
 ) -> Heads:
     """Fit each attribute's logistic head on held-out `scores` (n, t); the first m are their own.
 
     A head sees its own score, lightly penalised, and the `n_shared` leading principal components of
     all the scores, under the penalty with the least held-out loss. With none, it is Platt scaling.
-    Every column of `Y` must vary.
+    Every column of `Y` must vary. Its `steepness` widens the prior on its own slope.
     """
     m = Y.shape[1]
     center, spread = scores.mean(0), scores.std(0)
@@ -54,7 +55,7 @@ def fit_heads(
     # The left-out scores of two or three positives say little, and could even turn a ranking over.
     # So the fewer they are, the closer the slope stays to its prior; and it is always positive.
     rarer = np.minimum((rate < Y).sum(0), (rate >= Y).sum(0)).clip(1)
-    own_penalty = 0.2 + 20 / rarer
+    own_penalty = (0.2 + 20 / rarer) / steepness**2
     best = None
     for strength in PENALTIES if n_shared else PENALTIES[:1]:
         penalty = np.c_[np.full((m, mixing.shape[1]), strength), np.full(m, 0.02), own_penalty]

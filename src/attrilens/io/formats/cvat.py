@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
-from attrilens.dataset.kinds import CHOICE, TAGS, YES_NO
+from attrilens.dataset.kinds import CHOICE, GRADES, TAGS, YES_NO
 from attrilens.dataset.texts import NO, YES, key_of
 from attrilens.errors import InputError
 from attrilens.io.formats.annotations import NO_CLASS, Annotations, text_for, xml_bytes
@@ -54,7 +54,7 @@ def write_cvat(answers: Annotations) -> bytes:
     """Boxes, and a tag for each whole picture, all with the source ``auto``."""
     root = _with_texts(Element("annotations"), version="1.1")
     labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
-    kinds = {YES_NO: "checkbox", CHOICE: "select", TAGS: "text"}
+    kinds = {YES_NO: "checkbox", CHOICE: "select", GRADES: "select", TAGS: "text"}
     inputs = [(a.name, kinds[a.kind], a.values) for a in answers.attributes]
     inputs += [(own_columns.MARKS, "text", ()), (own_columns.CHECKED, "checkbox", ())]
     for label in answers.labels:

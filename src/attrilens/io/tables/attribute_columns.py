@@ -157,7 +157,9 @@ def _settled(column: Column, attribute: Attribute, noes: np.ndarray | None) -> A
 
 
 def _reading(column: Column, attribute: Attribute, meanings: np.ndarray) -> str:
-    if attribute.kind.has_values:
+    if attribute.kind.ordered:
+        kind = f"grades {listing(attribute.values, 12)}"
+    elif attribute.kind.has_values:
         kind = f"{'one' if attribute.kind.exclusive else 'any'} of {listing(attribute.values)}"
     else:
         kind = "fractions, as soft yes/no" if (meanings % 1 > 0).any() else "yes/no"

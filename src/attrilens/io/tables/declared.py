@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from attrilens.dataset.kinds import CHOICE, CLASS, TAGS, YES_NO
+from attrilens.dataset.kinds import CHOICE, CLASS, GRADES, TAGS, YES_NO
 from attrilens.dataset.schema import Attribute, Blank, Schema
 from attrilens.dataset.texts import clean, fold, key_of, text_of
 from attrilens.errors import InputError
@@ -34,6 +34,7 @@ class _Cells(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 class _Column(_Cells, kw_only=True):
     values: Annotated[Texts, msgspec.Meta(max_length=MAX_VALUES)] | None = None
+    grades: Annotated[Texts, msgspec.Meta(max_length=MAX_VALUES)] | None = None
     several: bool = False
     words: str = ""
 
@@ -174,7 +175,8 @@ def declared_in(entries: Mapping[str, Any], name: str) -> Declared:
 
 def entry_for(attribute: Attribute) -> Any:
     """An attribute as a schema's entry, in its shortest form."""
-    entry: dict[str, Any] = {"values": list(attribute.values)} if attribute.kind.has_values else {}
+    key = "grades" if attribute.kind.ordered else "values"
+    entry: dict[str, Any] = {key: list(attribute.values)} if attribute.kind.has_values else {}
     entry |= {"several": attribute.kind == TAGS, "words": attribute.words}
     entry |= {"blank": attribute.blank != "unknown" and attribute.blank}
     entry |= {"separator": attribute.separator}
@@ -192,16 +194,19 @@ def _attribute(column: str, entry: Any, table: _Table, name: str) -> Attribute:
     own = _checked(
         entry if isinstance(entry, Mapping) else {"values": entry}, _Column, name, column
     )
-    values = _texts(own.values or [])
+    if own.grades is not None and (own.values is not None or own.several):
+        raise InputError(f"{name} gives {column!r} both grades and values. Keep one.")
+    values = _texts(own.values or own.grades or [])
     if "" in values or len(set(map(key_of, values))) < len(values):
         raise InputError(f"{name} gives {column!r} a value that is empty or comes twice.")
     kind = TAGS if own.several else YES_NO if own.values is None else CHOICE
+    kind = kind if own.grades is None else GRADES
     if kind.exclusive and own.blank not in (None, "unknown"):
         raise InputError(f"{name} says that a blank {column!r} is no, but it has named values.")
     return Attribute(
         column,
         kind,
-        values,
+        kind.arranged(values),
         own.words,
         "unknown" if kind.exclusive else own.blank or table.blank or "unknown",
         own.separator or (table.separator if kind == TAGS else ""),

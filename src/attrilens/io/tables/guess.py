@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from attrilens.dataset.kinds import CHOICE, TAGS
+from attrilens.dataset.kinds import CHOICE, GRADES, TAGS
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import TICKS, fold, key_of, numeral, spellings, split_values
 from attrilens.io.paths import is_image_name
@@ -132,7 +132,9 @@ def force(column: Column) -> Attribute:
             numbers[0] == -1 and len(numbers) > 2 and numbers[1] >= 0 and numbers[-1] > 1
         )
         values = tuple(map(numeral, numbers[len(unknown) :].tolist()))
-        return Attribute(column.name, CHOICE, values, unknown=unknown)
+        return Attribute(
+            column.name, GRADES if len(values) > 2 else CHOICE, values, unknown=unknown
+        )
     if tags := _spaced_tags(column):
         return Attribute(column.name, TAGS, tuple(spellings(tags).values()), separator=" ")
     counted, several = _values(column)

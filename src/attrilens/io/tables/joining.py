@@ -9,7 +9,7 @@ import pandas as pd
 
 from attrilens.core.folds import merge_groups
 from attrilens.dataset.dataset import Dataset
-from attrilens.dataset.kinds import TAGS
+from attrilens.dataset.kinds import CHOICE, TAGS
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold, key_of, text_of
 from attrilens.errors import InputError, listing
@@ -76,9 +76,12 @@ def _union(parts: Sequence[Dataset]) -> Schema:
                     f"{part.name}. Make them agree, or give a schema."
                 )
             more = (value for value in own.values if fold(value) not in map(fold, earlier.values))
-            kind = TAGS if own.kind == TAGS else earlier.kind
+            says_more = own.kind == TAGS or (own.kind.ordered and earlier.kind == CHOICE)
+            kind = own.kind if says_more else earlier.kind
             found[fold(own.name)] = replace(
-                earlier, kind=kind, values=(*earlier.values, *more) if kind.has_values else ()
+                earlier,
+                kind=kind,
+                values=kind.arranged((*earlier.values, *more)) if kind.has_values else (),
             )
     return Schema(tuple(found.values()))
 

@@ -26,6 +26,7 @@ _HEAD = """\
 #   {blank = "no"}                            yes/no, where a blank is no
 #   ["red", "blue"]                           one of these values
 #   {values = ["fur", "zip"], several = true} any of these values
+#   {grades = ["S", "M", "L"]}                one of these, which rise in this order
 #   "ignore"                                  not an attribute
 
 """

@@ -1,5 +1,6 @@
 // The second view: a class described by ticks, with what it would match.
 import { listAdded } from "/added.js";
+import { isChoice } from "/kinds.js";
 import { call, complain, latest, pictureUrl } from "/api.js";
 import { $, count, fill, filteredList, h, roving } from "/dom.js";
 import { keyOf, openPicture, showHits } from "/gallery.js";
@@ -105,7 +106,7 @@ function tick(column, truth, text) {
 }
 
 function rows({ name: attribute, kind, values, columns }) {
-  if (kind === "choice") {
+  if (isChoice(kind)) {
     return h("div.values", { "data-name": columns.join(" ") },
       h("span.name", {}, attribute, guessMark(columns)), h("div.chips", {}, columns.map((column, i) => tick(column, true, values[i]))));
   }
@@ -131,7 +132,7 @@ export function setModel(next) {
 
 async function startFrom(known) {
   const { has, lacks } = await call(`classes/description?${new URLSearchParams({ name: known })}`);
-  const values = new Set(model.attributes.flatMap(({ kind, columns }) => (kind === "choice" ? columns : [])));
+  const values = new Set(model.attributes.flatMap(({ kind, columns }) => (isChoice(kind) ? columns : [])));
   said.clear();
   if (model.added.includes(known) && !name.value) name.value = known;
   for (const column of has) said.set(column, true);

@@ -3,7 +3,7 @@ import { call, complain } from "/api.js";
 import { $, count, fill, filteredList, h, openDialog, percent } from "/dom.js";
 
 const [kind, newName, newValues] = ["#new-kind", "#new-name", "#new-values"].map((s) => $(s));
-const EXAMPLES = { flag: "furry, has a tail", choice: "colour", tags: "trim" };
+const EXAMPLES = { flag: "furry, has a tail", choice: "colour", grades: "size", tags: "trim" };
 const fold = (text) => text.trim().toLowerCase();
 const split = (text) => text.split(",").map((part) => part.trim()).filter(Boolean);
 let attributes = [];
@@ -109,7 +109,7 @@ function showKind() {
   newName.hidden = newName.disabled = kind.value === "class";
   newValues.hidden = newValues.disabled = kind.value === "flag";
   newName.placeholder = newName.ariaLabel = `Name, such as: ${EXAMPLES[kind.value]}`;
-  newValues.placeholder = newValues.ariaLabel = kind.value === "class" ? "Such as: cat, dog" : "Values, such as: red, blue";
+  newValues.placeholder = newValues.ariaLabel = kind.value === "class" ? "Such as: cat, dog" : kind.value === "grades" ? "From the lowest, such as: S, M, L" : "Values, such as: red, blue";
 }
 
 async function add(event) {

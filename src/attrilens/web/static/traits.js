@@ -1,4 +1,5 @@
 // A picture's attributes, as controls that correct them.
+import { isChoice } from "/kinds.js";
 import { $, count, fill, filteredList, h, percent, share } from "/dom.js";
 import { guessMark } from "/guesses.js";
 
@@ -43,8 +44,8 @@ function choice({ name, values, columns }, correct) {
  */
 export function listTraits(attributes, present, correct) {
   painters = [];
-  const choices = attributes.filter(({ kind }) => kind === "choice");
-  const flags = attributes.flatMap(({ kind, columns }) => (kind === "choice" ? [] : columns));
+  const choices = attributes.filter(({ kind }) => isChoice(kind));
+  const flags = attributes.flatMap(({ kind, columns }) => (isChoice(kind) ? [] : columns));
   flags.sort((a, b) => present.has(b) - present.has(a));
   filteredList(card, [...choices.map((a) => choice(a, correct)), ...flags.map((c) => flag(c, correct))]);
 }
