@@ -131,6 +131,9 @@ def test_classic_learns_once_and_travels(scene, saved, monkeypatch, empty_cache)
     monkeypatch.delattr(classic, "learn_codebooks")
     assert choose_backbone("classic", pictures).key == backbone.key
 
+    with pytest.raises(InputError, match="no network to run on cuda"):
+        backbone.on("cuda")
+
     rebuilt = backbone_from(json.loads(json.dumps(backbone.recipe)), backbone.arrays)
     together = embed(pictures[:6], rebuilt, cache=False).features
     assert together.shape == (6, 9751)

@@ -16,6 +16,7 @@ from PIL import Image
 
 import attrilens
 from attrilens.cli import main
+from attrilens.core.progress import silent
 from attrilens.demo.beetle import draw_beetle
 from attrilens.errors import InputError
 from attrilens.images import chunks, describing, processes, seen_files
@@ -27,6 +28,7 @@ from attrilens.images.backbones.thorough import Thorough
 from attrilens.images.embed import embed
 from attrilens.images.picture import Picture
 from attrilens.model import kept_scores
+from attrilens.words import teacher
 
 DEFAULT = choose_backbone(None)
 # Every build has this provider. It leaves the work to the processor, but is fed as a GPU is.
@@ -173,6 +175,9 @@ def test_pytorch_computes_what_the_graph_says(kind, thorough, crops):
         None, [backbone.layout.pooled, backbone.layout.colour, backbone.layout.probe]
     ):
         assert apart(found[:, block], exact[:, block]) < ROUNDING["cuda"]
+    # CUDA can record only steps that never bring a value to the host, as this device has none.
+    empty = torch.tensor(crops).to("meta")
+    assert torch_function(model, empty.device)(empty).shape == exact.shape
 
 
 @pytest.mark.parametrize("device", ROUNDING)
@@ -282,6 +287,22 @@ def test_the_app_keeps_its_device_when_the_model_is_saved_again(labelling, album
     assert model.backbone.device == CPU_PROVIDER
 
 
+def test_labelling_embeds_on_its_device(album, tmp_path, empty_cache):
+    graph = str(album / "pixels.onnx")
+    attrilens.label(tmp_path / "new.csv", album / "images", backbone=graph, device=CPU_PROVIDER)
+    (table,) = empty_cache.glob("features/*")
+    assert table.stem == choose_backbone(graph).on(CPU_PROVIDER).key
+
+
+def test_the_teacher_looks_on_the_backbone_s_device(pixels, scene, saved, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        teacher, "embed", lambda pictures, own, **_: asked.append(own) or embed(pictures, pixels)
+    )
+    teacher.look_at([Picture(saved(scene()))], np.arange(1), pixels.on(CPU_PROVIDER), silent)
+    assert [own.device for own in asked if own.name == "siglip-base"] == [CPU_PROVIDER]
+
+
 def test_a_model_goes_on_with_its_device_but_its_file_does_not(album, tmp_path):
     file, path = tmp_path / "features.npy", tmp_path / "model.attrilens"
     attrilens.embed(album / "images", backbone=str(album / "pixels.onnx"), output=file)
@@ -369,3 +390,18 @@ def test_a_killed_process_is_reported_and_replaced(scene, tmp_path):
     with pytest.raises(InputError, match="was stopped"):
         processes.survey([picture.source])
     assert processes.survey([picture.source])[0].content.size == (96, 64)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs orphans to get a new parent")
+def test_no_process_outlives_a_killed_run():
+    script = """
+import os, time
+from attrilens.images import processes
+pool = processes._pool(os.getpid())
+pool.submit(int).result()
+pool.submit(time.sleep, 100)
+time.sleep(0.5)
+os._exit(0)
+"""
+    # The workers share its standard output, which ends only when they all have.
+    subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, timeout=25)

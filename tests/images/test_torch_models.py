@@ -103,6 +103,17 @@ def test_a_folder_s_code_and_pickles_are_not_run(tmp_path):
         choose_backbone(str(tmp_path))
 
 
+def test_a_torch_model_takes_torch_s_devices_alone(tmp_path, monkeypatch):
+    registers()[0].save_pretrained(tmp_path)
+    backbone = choose_backbone(str(tmp_path))
+    with pytest.raises(InputError, match="not on openvino"):
+        backbone.on("openvino")
+    with pytest.raises(InputError, match=r"CUDA|no cuda:99"):
+        backbone.on("cuda:99").start()
+    monkeypatch.delattr(torch.accelerator, "current_accelerator")
+    assert backbone.on("cpu").features(np.zeros((1, 32, 32, 3), np.uint8)).shape[0] == 1
+
+
 def registers():
     config = transformers.Dinov2WithRegistersConfig(**VISION, num_register_tokens=9)
     model = transformers.Dinov2WithRegistersModel(config)

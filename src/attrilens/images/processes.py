@@ -5,6 +5,8 @@ A small picture spends much of its time in Python, where threads wait for one an
 
 import os
 import signal
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
@@ -79,8 +81,21 @@ def _pool(owner: int) -> Executor:
     pool: Executor = ProcessPoolExecutor(
         cores(),
         timeout=IDLE_SECONDS,
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),  # Ctrl-C is for the main process to handle.
+        initializer=_follow,
+        initargs=(owner,),
         env={"OPENBLAS_NUM_THREADS": "1"},
     )
     return pool
+
+
+def _follow(owner: int) -> None:
+    """Leave Ctrl-C to the process `owner`, and end if that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == owner:
+            time.sleep(1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # Windows goes on naming a parent that has ended.
+        threading.Thread(target=watch, daemon=True).start()
