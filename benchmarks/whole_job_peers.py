@@ -64,7 +64,7 @@ def fine_tuned(table: pd.DataFrame, images: Path, epochs: int) -> Predict:
             x = _input(pixels[rows]).rot90(int(torch.randint(4, ())), (2, 3))
             said = scores(x.flip(3) if torch.rand(()) < 0.5 else x)
             optimiser.zero_grad()
-            sum(map(torch.nn.functional.cross_entropy, said, y[rows].T)).backward()
+            sum(map(torch.nn.functional.cross_entropy, said, y[rows].T, strict=True)).backward()
             torch.nn.utils.clip_grad_norm_(net.parameters(), 1)
             optimiser.step()
             cycle.step()

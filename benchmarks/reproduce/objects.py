@@ -27,7 +27,7 @@ class Objects:
     y: np.ndarray
     groups: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Objects":
+    def __getitem__(self, rows: np.ndarray) -> Objects:
         return Objects(self.X[rows], self.Y[rows], self.y[rows], self.groups[rows])
 
     @property

@@ -88,7 +88,7 @@ def stamp_of(path: str | Path) -> Stamp:
         identity = facts.st_ino
         if not identity and stat.S_ISREG(facts.st_mode) and facts.st_size <= MAX_CHECKSUM_BYTES:
             identity = zlib.crc32(Path(path).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return identity, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 

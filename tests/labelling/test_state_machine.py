@@ -45,7 +45,7 @@ dice = st.integers(0, 2**16).map(np.random.default_rng)
 @dataclass(eq=False)
 class Value:
     name: str
-    merged_into: "Value | None" = None
+    merged_into: Value | None = None
 
     def now(self):
         return self.merged_into.now() if self.merged_into else self

@@ -15,7 +15,7 @@ from attrilens.errors import listing
 @contextmanager
 def _changing(
     model_file: Path, output: Path | None, device: str | None = None
-) -> Iterator["attrilens.Model"]:
+) -> Iterator[attrilens.Model]:
     """Lend the model, then save it in place or to `output`."""
     from attrilens.cli.display import say
     from attrilens.model.model import changing

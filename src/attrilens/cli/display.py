@@ -154,7 +154,7 @@ def show_training(summary: dict[str, Any], output: Path) -> None:
     say(f"Saved {output}: method {summary['method']}, {summary['rows']:,} rows, {size}.")
 
 
-def show_explanation(why: "Explanation", most: int = 5) -> None:
+def show_explanation(why: Explanation, most: int = 5) -> None:
     if why.unfamiliar:
         say(repr(why))
         return

@@ -62,7 +62,7 @@ def _names(this: Path, other: Path) -> tuple[str, str]:
 
 
 def _measure(
-    measured: Callable[..., "Evaluation"],
+    measured: Callable[..., Evaluation],
     subject: Path,
     table: Path,
     against: Path | None,

@@ -14,7 +14,7 @@ MOST_SHOWN = 40
 
 
 def emit(
-    frame: "pd.DataFrame",
+    frame: pd.DataFrame,
     output: Path | None,
     force: bool,
     brief: Iterable[str] | None = None,
@@ -53,6 +53,6 @@ def emit(
             )
 
 
-def emit_ranked(frame: "pd.DataFrame", output: Path | None, force: bool) -> None:
+def emit_ranked(frame: pd.DataFrame, output: Path | None, force: bool) -> None:
     """Do `emit`. Rows that name no image are told by their numbers."""
     emit(frame if "image" in frame else frame.reset_index(allow_duplicates=True), output, force)

@@ -32,7 +32,7 @@ class FeatureLayout:
             width += size
         return cls(slice(0, pooled), blocks[0], blocks[1], blocks[2], width)
 
-    def with_probe(self, outputs: int) -> "FeatureLayout":
+    def with_probe(self, outputs: int) -> FeatureLayout:
         """The pooled and colour blocks, followed by a probe with so many `outputs`, if any."""
         return FeatureLayout.of(size_of(self.pooled), colour=size_of(self.colour), probe=outputs)
 

@@ -115,14 +115,14 @@ class KernelProjection:
     scaler: Scaler
     landmarks: np.ndarray
     dual: np.ndarray
-    colour: "KernelProjection | None" = None
+    colour: KernelProjection | None = None
     prototypes: Prototypes | None = None
 
     @cached_property
     def _landmarks(self) -> np.ndarray:
         return self.landmarks.astype(np.float32)
 
-    def plus(self, other: "KernelProjection | None") -> "KernelProjection":
+    def plus(self, other: KernelProjection | None) -> KernelProjection:
         """The projection whose scores are the sum of two with one scaler."""
         if other is None:
             return self

@@ -136,7 +136,7 @@ class Targets:
         for strided in self.Y.T:
             column = np.ascontiguousarray(strided)
             for kind in (column > 0.5, column <= 0.5):
-                np.maximum(need, kind / max(kind.sum(), 1), out=need)
+                np.maximum(need, kind / max(int(kind.sum()), 1), out=need)
         chance = np.minimum(size / 2 * (1 / len(self) + need / (need.sum() or 1)), 1)
         chosen = np.random.default_rng(0).random(len(self)) < chance
         return chosen, 1 / chance[chosen]

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,6 @@ from attrilens.dataset.texts import text_of
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Embedding
 from attrilens.images.picture import Box, Picture
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +128,7 @@ class Features:
         return np.array(kinds)
 
 
-def _picked(values: Sequence[T] | None, at: np.ndarray) -> list[T] | None:
+def _picked[T](values: Sequence[T] | None, at: np.ndarray) -> list[T] | None:
     return None if values is None else [values[place] for place in at.tolist()]
 
 

@@ -29,7 +29,7 @@ class Cells:
     provenances: Sequence[Provenance]
     _fields: np.ndarray
 
-    def __getitem__(self, items: np.ndarray) -> "Cells":
+    def __getitem__(self, items: np.ndarray) -> Cells:
         return Cells(self.answers, self.provenances, self._fields[:, items])
 
     @property

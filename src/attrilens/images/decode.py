@@ -10,7 +10,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
@@ -49,7 +48,6 @@ PIXELS_IN_FLIGHT = 50_000_000
 _room, _room_changed = PIXELS_IN_FLIGHT, threading.Condition()
 
 Size = tuple[int, int]
-T = TypeVar("T")
 
 # Pillow warns from 89 megapixels, which phones exceed; MAX_PIXELS is the limit here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -137,7 +135,7 @@ def upright_size(picture: Picture) -> tuple[int, int]:
         return _upright_size(image)
 
 
-def _cut(
+def _cut[T](
     data: bytes,
     boxes: Sequence[Box | None],
     levels: Levels,

@@ -164,7 +164,7 @@ class _Folder:
     def names(self) -> set[str]:
         try:
             return set(os.listdir(self.path))  # noqa: PTH208 - a Path per file is slow
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return set()
 
     @cached_property
@@ -182,7 +182,7 @@ class _Folder:
         found = self.alike.get(composed) or self.alike.get(composed.casefold(), set())
         return next(iter(found)) if len(found) == 1 else None
 
-    def below(self, parts: Sequence[str]) -> "_Folder":
+    def below(self, parts: Sequence[str]) -> _Folder:
         folder = self
         for part in parts:
             if part not in folder._children:

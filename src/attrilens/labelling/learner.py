@@ -81,7 +81,7 @@ class Learner:
         K = self._kernel(Z)
         return self._fit(K, Z), self._fit_first(rbf_gram(self.Z[:count] * self.gain))(K, Z)
 
-    def weighing_colour(self, colour: int) -> "Learner":
+    def weighing_colour(self, colour: int) -> Learner:
         """The learner with the weight on its last `colour` columns that has least held-out
         error.
         """

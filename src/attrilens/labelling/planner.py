@@ -158,7 +158,11 @@ class Planner:
             len(record.picked),
         )
         memo = self._memos.get(id)
-        if not (memo and memo.numbers == numbers and all(map(operator.is_, memo.objects, objects))):
+        if not (
+            memo
+            and memo.numbers == numbers
+            and all(map(operator.is_, memo.objects, objects, strict=True))
+        ):
             sampling = Sampling(record, definition, self._order, self._possible)
             memo = self._memos[id] = Memo(objects, numbers, sampling)
         return memo

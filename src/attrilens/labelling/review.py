@@ -45,7 +45,7 @@ def review(
     features: Any = None,
     labeller: str = "",
     progress: Callback | None = None,
-) -> "Review":
+) -> Review:
     """Find the labels of a table that are most likely wrong, to decide about and correct.
 
     Parameters

@@ -256,7 +256,7 @@ class Model:
         sure: float | None = None,
         scheduler: Any = None,
         progress: Callback | None = None,
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """Measure the model on the known cells of a labelled table."""
         from attrilens.model.evaluation import evaluate
 

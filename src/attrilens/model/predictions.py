@@ -213,7 +213,7 @@ def prediction_table(
     decided, attributes = found.decided & given[:, :-1], model.predictor.attributes
     status = np.where(found.unfamiliar, "unfamiliar", "ok").astype(object)
     status[list(batch.problems)] = list(batch.problems.values())
-    names = list(map(marked, schema.columns, attributes.guessed))
+    names = list(map(marked, schema.columns, attributes.guessed, strict=True))
     classes = model.classes.at(np.where(given[:, -1], found.classes, -1))
     tags = _joined(names, decided & (attributes.least_tag <= P))
     own = dict(

@@ -43,7 +43,7 @@ class Term:
 class Every:
     """That all of `parts` hold. ``a or b`` is kept as ``not (not a and not b)``."""
 
-    parts: tuple["Term | Every", ...]
+    parts: tuple[Term | Every, ...]
     negated: bool = False
 
 

@@ -31,7 +31,7 @@ class Snapshot:
     classes: Classes
 
     @classmethod
-    def of(cls, path: str | os.PathLike[str], model: ModelContents) -> "Snapshot":
+    def of(cls, path: str | os.PathLike[str], model: ModelContents) -> Snapshot:
         return cls(os.path.realpath(Path(path).expanduser()), model.classes)
 
 

@@ -46,7 +46,7 @@ class Evaluation:
         """All figures as JSON values, as ``evaluate --json`` prints them."""
         return self._figures() | {"intervals": self.results.intervals.to_dict()}
 
-    def against(self, other: "Evaluation") -> Comparison:
+    def against(self, other: Evaluation) -> Comparison:
         """These figures less those of `other`, which must be of the same table."""
         return compare(self.results, other.results)
 

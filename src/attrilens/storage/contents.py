@@ -41,18 +41,18 @@ class ModelContents:
             )
         return self.backbone
 
-    def on(self, device: str | None) -> "ModelContents":
+    def on(self, device: str | None) -> ModelContents:
         """The same model, with its backbone on `device`."""
         if device is None:
             return self
         checked_device(device)
         return replace(self, backbone=self.backbone and self.backbone.on(device))
 
-    def with_classes(self, **changes: Any) -> "ModelContents":
+    def with_classes(self, **changes: Any) -> ModelContents:
         """The same training, with other `Classes.added` or `Classes.removed`."""
         return replace(self, classes=replace(self.classes, **changes))
 
-    def same_training(self, other: "ModelContents") -> bool:
+    def same_training(self, other: ModelContents) -> bool:
         """Whether two models differ at most in their added and removed classes."""
         a, b = ((m.schema, m.backbone, m.classes.trained, m.record) for m in (self, other))
         mine, theirs = (m.predictor.matcher.space.means for m in (self, other))

@@ -93,7 +93,7 @@ def replaced_values(definition: Definition, changes: Changes, scope: int) -> dic
         novel = new_values(definition, change.typed)
         novel += [names[value] for value in after - before if value >= scope and value in names]
         for value in before:
-            counts[value] += count
+            counts[value] += int(count)
             successors[value].add(
                 novel[0] if before - after == {value} and len(novel) == 1 else None
             )

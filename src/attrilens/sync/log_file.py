@@ -103,7 +103,7 @@ class Log:
                 self.record.apply(decoder.decode(line))
             except (msgspec.ValidationError, RecursionError) as error:
                 raise self._damaged(number, "it is not an event") from error
-            except (msgspec.DecodeError, UnicodeError):
+            except msgspec.DecodeError, UnicodeError:
                 continue  # A kill cut it short. If more was lost, the next line does not follow.
             except ValueError as error:
                 raise self._damaged(number, str(error)) from error
@@ -112,7 +112,7 @@ class Log:
     def _has_header(self, line: bytes) -> bool:
         try:
             header = msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"), type=_Header)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeError, RecursionError:
             return False
         if header.format > FORMAT:
             raise InputError(f"{self.path.name} is of a later attrilens. Upgrade this one.")

@@ -70,7 +70,7 @@ class Pictures:
     def _inside(self, path: Path) -> Path | None:
         try:
             real = Path(os.path.realpath(path, strict=True))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         return real if self._root and real.is_relative_to(self._root) else None
 

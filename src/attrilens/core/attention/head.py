@@ -45,7 +45,7 @@ class AttentionHead:
         T: np.ndarray,
         weight: np.ndarray,
         kept: np.ndarray,
-    ) -> "AttentionHead":
+    ) -> AttentionHead:
         """Of the log loss against `T` (b, t), where each cell has a `weight`.
 
         `tokens` are of some `patches` alone, and `kept` (b, h) scales the hidden units, as dropout.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from attrilens.core.feature_layout import FeatureLayout
 from attrilens.errors import InputError
 
 BLOCK_BYTES = 32 * 2**20
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Rows:
     mapper: Mapper = map
 
     @classmethod
-    def of(cls, X: Any, mapper: Mapper = map, layout: FeatureLayout | None = None) -> "Rows":
+    def of(cls, X: Any, mapper: Mapper = map, layout: FeatureLayout | None = None) -> Rows:
         """Wrap a 2-d array, memory map or sparse matrix, without copying it."""
         return X if isinstance(X, Rows) else cls.stacked([X], mapper, layout)
 
@@ -166,7 +165,7 @@ class Rows:
         )
         return replace(self, blocks=tuple(blocks))
 
-    def map(self, function: Callable[..., T], *aligned: np.ndarray) -> Iterator[T]:
+    def map[T](self, function: Callable[..., T], *aligned: np.ndarray) -> Iterator[T]:
         """Yield ``function(block, *the same rows of each aligned array)``, in row order.
 
         `function` must pickle: a module's own function, or a `functools.partial` of one.
@@ -196,7 +195,7 @@ class Rows:
         """Copy every row into one array."""
         return replace(self, mapper=map).stack(np.asarray)
 
-    def without_probe(self) -> "Rows":
+    def without_probe(self) -> Rows:
         """The same rows without an attention probe's log-odds, which have seen labels."""
         if self.layout.probe is None:
             return self
@@ -231,7 +230,7 @@ def _file_behind(array: Any) -> MappedFile | RowFile | None:
     return None
 
 
-def _run(function: Callable[..., T], dtype: np.dtype, task: tuple[Block, list[np.ndarray]]) -> T:
+def _run[T](function: Callable[..., T], dtype: np.dtype, task: tuple[Block, list[np.ndarray]]) -> T:
     block, aligned = task
     return function(block.load(dtype), *aligned)
 

@@ -130,4 +130,5 @@ def _sorted_neighbours(hashes: np.ndarray, radius: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=1)
 def _random_planes(width: int) -> np.ndarray:
     # The legacy generator's stream is frozen, and model files rely on that.
-    return np.random.RandomState(0).randint(0, 2, (width, BITS), np.int8) * np.float32(2) - 1
+    bits = np.random.RandomState(0).randint(0, 2, (width, BITS), np.int8)  # type: ignore[arg-type]
+    return bits * np.float32(2) - 1

@@ -14,7 +14,7 @@ def standard_scaler(X: np.ndarray) -> Scaler:
     centred = X - center.astype(X.dtype)
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred, dtype=float) / len(X))
     varies = np.ptp(X, axis=0) > 0
-    gain = varies / np.sqrt(max(varies.sum(), 1))
+    gain = varies / np.sqrt(max(int(varies.sum()), 1))
     return Scaler(center, np.where(varies, spread, 1), gain.astype(np.float32))
 
 

@@ -37,7 +37,7 @@ class _Batch:
     gap: np.ndarray
     stage: np.ndarray
 
-    def keep(self, mask: np.ndarray) -> "_Batch":
+    def keep(self, mask: np.ndarray) -> _Batch:
         return _Batch(*(getattr(self, field.name)[mask] for field in fields(self)))
 
 

@@ -96,12 +96,12 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
 
         return kept_graph(self.key, build, progress)
 
-    def add_to(self, graph: "Graph", pixels: str, progress: Progress) -> str:
+    def add_to(self, graph: Graph, pixels: str, progress: Progress) -> str:
         weights = published_weights(self.checkpoint, progress)
         return str(graph.add("Concat", *self._describe(graph, weights, pixels)[0], axis=1))
 
     def _describe(
-        self, graph: "Graph", weights: Any, pixels: str, every_token: bool = False
+        self, graph: Graph, weights: Any, pixels: str, every_token: bool = False
     ) -> tuple[list[str], list[str]]:
         """The blocks of features, and each layer's tokens."""
         from attrilens.images.backbones.colour_graph import colour_histogram

@@ -33,7 +33,7 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
     outputs: Annotated[int, msgspec.Meta(ge=0)]
 
     @classmethod
-    def of(cls, preset: Backbone) -> "Thorough":
+    def of(cls, preset: Backbone) -> Thorough:
         """The form of a preset that gives its tokens, to train a head on."""
         if not isinstance(preset, Dinov2):
             raise InputError(f"Thorough training takes a DINOv2 preset, and not {preset.name}.")
@@ -43,7 +43,7 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
             preset = cls(**fields, views=("plain",), layers=(), outputs=0)
         return preset.changed(size=SIZE, views=("plain",), layers=LAYERS, outputs=0, arrays={})
 
-    def changed(self, **fields: Any) -> "Thorough":
+    def changed(self, **fields: Any) -> Thorough:
         """The same with other fields, and the width that follows from them."""
         fields = msgspec.structs.asdict(self) | fields
         layout = self._layout(fields["size"], fields["layers"], fields["outputs"])
@@ -63,7 +63,7 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
         colour = size_of(super().layout.colour)
         return FeatureLayout.of(self.pooled_width, colour=colour, tokens=tokens, probe=outputs)
 
-    def add_to(self, graph: "Graph", pixels: str, progress: Progress) -> str:
+    def add_to(self, graph: Graph, pixels: str, progress: Progress) -> str:
         weights, each = published_weights(self.checkpoint, progress), []
         for view in self.views:
             blocks, layers = self._describe(graph, weights, _seen(graph, pixels, view), True)
@@ -92,7 +92,7 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
             maps.append(seen(attended.reshape(1, *[self.size // PATCH] * 2, -1), view)[0])
         return np.asarray(super().evidence(crop, gradient) + np.mean(maps, axis=0))
 
-    def _heads(self, graph: "Graph", tokens: str) -> str:
+    def _heads(self, graph: Graph, tokens: str) -> str:
         arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
         tokens = graph.reshape(tokens, 0, 1, *self.token_shape)  # The heads are along axis 1.
         hidden = graph.add("Relu", graph.exact_linear(tokens, arrays["inward"], arrays["position"]))
@@ -109,7 +109,7 @@ def seen(crops: np.ndarray, view: View) -> np.ndarray:
     return np.ascontiguousarray(views[view])
 
 
-def _seen(graph: "Graph", pixels: str, view: View) -> str:
+def _seen(graph: Graph, pixels: str, view: View) -> str:
     if view == "mirror":
         return graph.part(pixels, 2, -1, -(2**31), -1)
     return graph.add("Transpose", pixels, perm=[0, 2, 1, 3]) if view == "diagonal" else pixels

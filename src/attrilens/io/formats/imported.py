@@ -50,7 +50,7 @@ class Imported:
         with_images = (f for f in self.folders if any(Path(f, name).is_file() for name in names))
         try:
             return next(with_images, self.folders[0])
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return self.folders[0]
 
     def table(self, name: str) -> Table:

@@ -81,7 +81,7 @@ class Declared:
         """The class, if there is one, and then the other attributes."""
         return [*filter(None, [self.classes]), *self.schema.attributes]
 
-    def over(self, entries: Mapping[str, Any]) -> "Declared":
+    def over(self, entries: Mapping[str, Any]) -> Declared:
         """With what a format declares, where this says nothing."""
         said = set(map(fold, map(str, self.entries)))
         merged = {name: e for name, e in entries.items() if fold(name) not in said} | dict(

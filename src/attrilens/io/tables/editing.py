@@ -218,6 +218,6 @@ def _filled(series: pd.Series, rows: np.ndarray, texts: np.ndarray) -> Any:
         else:
             raise ValueError(kind)
         return pd.Series(cells).astype(series.dtype).array
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         cells[rows] = texts
         return cells

@@ -85,7 +85,7 @@ class Subjects:
     @classmethod
     def find(
         cls, table: Table, columns: Sequence[Column], image_column: str | None, needed: bool
-    ) -> "Subjects":
+    ) -> Subjects:
         image = table.column(image_column) if image_column else find_image(table, columns, needed)
         return cls(table, image, find_boxes(table, columns, needed))
 
