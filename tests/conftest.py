@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
 from hypothesis import settings
 from PIL import Image
 
 import attrilens
 from attrilens.demo.data_set import draw_demo
+from attrilens.images.backbones.weights import LONGEST_WAIT
 from tests.browser import album
 from tests.capped import refusals
 from tests.shop import shop
@@ -20,6 +22,8 @@ __all__ = ["album", "refusals"]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# Some tests have transformers download its own copy of a model.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
 
 
 @pytest.fixture(scope="session")

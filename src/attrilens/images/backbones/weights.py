@@ -15,6 +15,8 @@ from attrilens.errors import InputError
 from attrilens.images.cache import cache_folder
 
 FILE = "model.safetensors"
+# In seconds. Mirrors ask for an HF_HUB_ETAG_TIMEOUT of years, which overflows the client's poll.
+LONGEST_WAIT = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ def downloading(repository: str, advice: str) -> Iterator[None]:
     from huggingface_hub import constants
 
     before, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
     try:
         yield
     # The Hub's client passes on the errors of whichever HTTP library that release is built on.
