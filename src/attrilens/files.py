@@ -70,6 +70,8 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     with _writing(path):
         if not given.parent.is_dir():
             raise InputError(f"Cannot write {path}: there is no folder {given.parent}.")
+        with suppress(FileNotFoundError):
+            given.stat()  # Unlike the tests below, this refuses a name that is too long.
         if given.is_file() or given.is_dir():
             given.open("ab").close()
         if given.is_file() or not given.exists():
