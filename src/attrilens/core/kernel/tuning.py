@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
+from scipy.special import entr
 
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.blocks.threads import threaded
@@ -86,7 +87,9 @@ def _descend(
     T, weight = targets.matrix()[:, columns], targets.weight
     # Halfway between counting every cell alike and counting every attribute alike.
     rate = known_mean(T, weight)
-    importance = 1 / np.sqrt(rate * (1 - rate) + 0.01)
+    importance = 1 / np.sqrt(known_mean((T - rate) ** 2, weight) + 0.01)
+    # No fit gets under the entropy of a soft label, which would hide what a change gains.
+    entropy = entr(T) + entr(1 - T)
 
     @cache
     def attempt(width: int, penalty: int) -> _Trial:
@@ -97,7 +100,8 @@ def _descend(
         # steps, which the heads do anyway, and so rank worse.
         heads = fit_heads(scores, T, weight, np.zeros(len(T), int))
         z = scores @ heads.coef.astype(np.float32) + heads.intercept.astype(np.float32)
-        return replace(trial, error=float(weight @ np.nan_to_num(log_loss(T, z)) @ importance))
+        losses = np.nan_to_num(log_loss(T, z) - entropy)
+        return replace(trial, error=float(weight @ losses @ importance))
 
     best = attempt(start.width, start.penalty)
     for _ in range(steps):
