@@ -14,8 +14,9 @@ from PIL import Image
 
 import attrilens
 from attrilens.errors import InputError
-from attrilens.export.scores import decisions, scores
+from attrilens.export.scores import decisions, estimates, scores
 from attrilens.images.backbones.graph import Graph
+from attrilens.model.predictions import decide
 from tests.shop import FLAGS, HIDDEN, shop
 
 MANUAL = Path(__file__).parents[2] / "docs/other-tools.md"
@@ -31,7 +32,9 @@ def test_the_graph_scores_as_the_predictor_does(fresh, method, dropped, monkeypa
     table = known.table.drop(columns=dropped).assign(
         parts=known.table[FLAGS].sum(axis=1).clip(1, 4)
     )
-    model = attrilens.train(table, features=known.X, method=method)
+    schema = {"mass": "number"} | ({} if dropped else {"horn": {"only_for": ["cow", "ape"]}})
+    table = table.assign(mass=np.exp(known.X[:, 0] / 4))
+    model = attrilens.train(table, features=known.X, method=method, schema=schema)
     attributes = model.contents.predictor.attributes
     boosts = np.linspace(1, 300, len(attributes.rates))
     attributes = replace(attributes, ordered=attributes.choices[-1:], boosts=boosts)
@@ -41,14 +44,19 @@ def test_the_graph_scores_as_the_predictor_does(fresh, method, dropped, monkeypa
     model.add_class("twin", has="furry,colour=blue", lacks="horn", max_cost=0.005)
     predictor, new, g = model.contents.predictor, model.contents.classes.new, Graph("float32")
     P, classes = scores(g, "x", predictor, new)
-    g.output(decisions(g, P, predictor.attributes), "decided", TensorProto.BOOL, [1, None])
+    winner, applicable = g.add("ArgMax", classes, axis=1, keepdims=0), model.contents.applicable
+    decided = decisions(g, P, winner, predictor.attributes, applicable)
+    g.output(decided, "decided", TensorProto.BOOL, [1, None])
+    g.output(estimates(g, P, predictor.numbers), "estimates", TensorProto.FLOAT, [1, 3])
     x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, predictor.width])
     session = onnxruntime.InferenceSession(g.serialised("g", [x], {P: None, classes: None}))
     each = (session.run(None, {"x": row[None]}) for row in fresh.X)
     found, expected = [*map(np.vstack, zip(*each, strict=True))], predictor.predict(fresh.X, new)
     np.testing.assert_allclose(found[0], expected.probabilities, atol=1e-3)
     np.testing.assert_allclose(found[1], expected.classes, atol=0.02, rtol=1e-3)
-    assert (found[2] == predictor.attributes.decide(expected.probabilities)).all()
+    assert (found[2] == decide(model.contents, found[0], found[1].argmax(1))).all()
+    (sizes,) = predictor.numbers.estimates(found[0]).values()
+    np.testing.assert_allclose(found[3], sizes, rtol=1e-3)
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,7 @@ def test_training_and_prediction_equal_the_local_ones_when_a_worker_dies(
     known, path = shop(each=150, noise=2), tmp_path / "X.npy"
     np.save(path, known.X)
     expected = attrilens.train(known.table, features=path).predict(features=path)
-    progress, victims = killer(client, "Fitting the latent space")
+    progress, victims = killer(client, "Fitting the model")
     model = attrilens.train(known.table, features=path, scheduler=client, progress=progress)
     assert not victims
     found = model.predict(features=path, scheduler=client.scheduler.address)

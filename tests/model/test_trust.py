@@ -78,7 +78,7 @@ def test_a_note_tells_too_few_pictures_from_too_many_mistakes():
     table = pd.DataFrame({"class": np.where(X[:, 0] > 0, "a", "b"), "coin": rng.random(800) > 0.5})
     model = attrilens.train(table.assign(slide=np.arange(800) // 20), features=X, group="slide")
     model.predict(features=X, sure=0.95, progress=notes)
-    too_few, too_wrong = notes.texts
+    _, too_few, too_wrong = notes.texts
     assert "Label about 27 more for the class;" in too_few
     assert "wrong too often to promise 95% for coin." in too_wrong
 

@@ -24,7 +24,9 @@ def tag_probabilities(found):
 def test_no_tag_is_under_three_tenths():
     known, rng = shop(noise=3), np.random.default_rng(0)
     table = known.table.assign(rare=1 * (rng.random(360) < 0.02), hue=rng.choice([*"abcdefg"], 360))
-    found = attrilens.train(table, features=known.X).predict(features=shop(noise=3, seed=1).X)
+    found = attrilens.train(table, features=known.X, ignore="class").predict(
+        features=shop(noise=3, seed=1).X
+    )
     assert 0.3 <= tag_probabilities(found).min() < 0.5
     assert found.hue.isin([*"abcdefg"]).all()
 

@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -237,3 +239,30 @@ def test_a_value_that_was_typed_in_the_table_is_offered(app, table, own):
     app.get_by_role("button", name="Add to colour").click()
     expect(app.locator("#palette .pill")).to_have_count(4)
     expect(app.locator(".progress")).to_contain_text("1 answer")
+
+
+def test_numbers_are_typed_and_then_explained_described_and_searched(app, table):
+    add(app, "height", "number")
+    names = list(shown(app))
+    heights = table("labels.csv")["top"][names].map({"Y": "12.5", "N": "-3"})
+    look(app)
+    app.locator("#tiles input").first.focus()
+    with app.expect_response("**/label/answers"):
+        for height in heights:
+            app.keyboard.type(f"{height}\n")
+    assert table()["height"][names].equals(heights)
+    expect(app.locator(".progress")).to_contain_text("Off by")
+    expect(app.locator("#tiles input").first).not_to_have_value("")
+
+    go(app, "Search")
+    app.fill("#query", "height>5")
+    app.locator("#search .gallery button").first.click()
+    box = app.locator("#traits").get_by_label("height")
+    expect(box).to_have_value(re.compile(r"^1[012]"))
+    box.fill("0")
+    box.press("Enter")
+    expect(app.locator("#traits")).to_contain_text("yours")
+    go(app, "New class")
+    app.get_by_label("height is about").fill("12")
+    app.keyboard.press("Enter")
+    expect(app.locator("#standing")).to_contain_text("It would win")

@@ -23,6 +23,7 @@ FORMATS = {
 @options.features
 @options.classes
 @options.sure
+@options.recall
 @options.anyway
 @click.option("--fill", is_flag=True, help="Copy a TABLE, with its blanks filled in and marked.")
 @click.option("--group", metavar="COLUMN", help="Give one answer for each value of this column.")
@@ -68,6 +69,10 @@ def predict(
             return
         frame = model.predict(inputs[0] if how["known"] else given, **how)
         brief = list(frame.columns[: list(frame.columns).index("tags") + 1 + bool(how["sure"])])
+        numbers = model.contents.schema.numbers.values()
+        brief += [
+            name + end for name in numbers for end in ("", "_low", "_high") if name + end in frame
+        ]
         idle = ["status"] * bool((frame["status"] == "ok").all())
         idle += [] if model.classes else ["class", "class_probability"]
         tables.emit(frame, output, force, [name for name in brief if name not in idle])

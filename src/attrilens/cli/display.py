@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from attrilens.dataset.schema import marked
+from attrilens.dataset.texts import rounded_numeral
 from attrilens.errors import listing
 from attrilens.model.terminal import printable
 
@@ -76,6 +76,8 @@ def show_scores(
                 f"kappa is {per_cent(row['kappa'])}%."
             )
         say()
+    for row in scores.get("numbers", ()):
+        say(f"  {number_in_words(row)}")
     ranges = {k: " to ".join(map(per_cent, v)) for k, v in scores.get("intervals", {}).items()}
     figures = [
         (name, f"{per_cent(scores[key])}%", ranges.get(key, "too few images"))
@@ -84,7 +86,7 @@ def show_scores(
     ]
     if figures:
         grid(["", "", "95% interval"], figures, [1])
-    else:
+    elif not scores.get("numbers"):
         say("  There is too little here to measure.")
     if sure := scores.get("sure"):
         right = (
@@ -94,7 +96,8 @@ def show_scores(
         )
         say(
             f"  At {100 * sure['level']:g}% sure, it answers "
-            f"{per_cent(sure['answered'])}% of the cells{right}."
+            f"{per_cent(sure['answered'])}% of the cells{right}. "
+            f"{per_cent(sure['pictures'])}% of the pictures need no check."
         )
     values = tuple(f"{row['attribute']}=" for row in named or ())
     judged = [row for row in judged if not row["attribute"].startswith(values)]
@@ -102,13 +105,36 @@ def show_scores(
     if weak and not each:
         names = listing(f"{row['attribute']} ({per_cent(row['auc'])})" for row in weak)
         say(f"  Weakest, by AUC: {names}")
+    if seldom := _seldom_found(scores):
+        say(f"  Seldom found: {listing(seldom, 12)}. More examples of these should help most.")
     unjudged: dict[str, list[str]] = {}
     for row in scores["attributes"]:
         note = "guessed from its name" if row["attribute"] in guessed else row["note"]
         unjudged.setdefault(note, []).append(row["attribute"])
     for note, left_out in unjudged.items():
-        if note:
+        if note not in ("", "a number"):
             say(f"  Left out of the means, {note}: {listing(left_out, 12)}")
+
+
+def _seldom_found(scores: dict[str, Any]) -> list[str]:
+    """The classes and values that under half of their rows get, the commonest first."""
+    rows = [
+        (row["known"], row["recall"], f"class {row['name']}") for row in scores.get("classes", ())
+    ]
+    rows += [
+        (r["positives"], r["recall"], r["attribute"]) for r in scores["attributes"] if not r["note"]
+    ]
+    seldom = sorted((row for row in rows if row[1] < 0.5), key=lambda row: -row[0])
+    return [f"{name} ({round(recall * count):,} of {count:,})" for count, recall, name in seldom]
+
+
+def number_in_words(figures: dict[str, Any]) -> str:
+    error, usual = (rounded_numeral(figures[name]) for name in ("mean_error", "usual_error"))
+    text = f"{figures['attribute']} is off by {error} on average, and the median by {usual}."
+    if figures["coverage"] is None:
+        return text
+    width = rounded_numeral(figures["width"])
+    return f"{text} Its intervals are {width} wide, and hold {per_cent(figures['coverage'])}%."
 
 
 def show_comparison(title: str, comparison: dict[str, Any]) -> None:
@@ -150,8 +176,9 @@ def show_training(summary: dict[str, Any], output: Path) -> None:
         say()
         show_scores("On held-out classes (class-disjoint folds)", summary["across_classes"])
     say()
-    size = f"{summary['n_components']:,} components"
-    say(f"Saved {output}: method {summary['method']}, {summary['rows']:,} rows, {size}.")
+    how = "" if summary["method"] == "auto" else f" by the method {summary['method']}"
+    size = f", with {summary['n_components']:,} components" if summary["method"] == "paper" else ""
+    say(f"Saved {output}, trained on {summary['rows']:,} rows{how}{size}.")
 
 
 def show_explanation(why: Explanation, most: int = 5) -> None:
@@ -159,12 +186,17 @@ def show_explanation(why: Explanation, most: int = 5) -> None:
         say(repr(why))
         return
     table = why.attributes
-    table = table.assign(attribute=[marked(n, n in why.guessed) for n in table.attribute])
+    for name, answers in why.numbers.items():
+        low, estimate, high = map(rounded_numeral, answers)
+        say(f"{name}: {estimate}, and nine times in ten from {low} to {high}")
     if why.predicted is None or why.runner_up is None:
         say(f"{why.predicted or 'No class'}: there is no other class to compare with.", "bold")
         grid(
             ["", ""],
-            ((n, f"{per_cent(p)}%") for n, p in table[table.present].to_numpy()[:, :2]),
+            (
+                (why.phrase(n, True), f"{per_cent(p)}%")
+                for n, p in table[table.present].to_numpy()[:, :2]
+            ),
             [1],
         )
         return
@@ -174,8 +206,12 @@ def show_explanation(why: Explanation, most: int = 5) -> None:
     shown = table[chosen & (table.contribution.abs() >= 0.01)]
     parts = [
         (
-            f"{'' if present else 'not '}{name}",
-            "corrected" if fixed else f"{per_cent(p if present else 1 - p)}%",
+            why.phrase(name, present),
+            "corrected"
+            if fixed
+            else ""
+            if name in why.numbers
+            else f"{per_cent(p if present else 1 - p)}%",
             part,
         )
         for name, p, present, fixed, part in shown.to_numpy()

@@ -29,6 +29,7 @@ _changed = click.option(
 @options.features
 @options.classes
 @options.sure
+@options.recall
 @_against
 @_changed
 @options.as_json

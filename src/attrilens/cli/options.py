@@ -37,6 +37,22 @@ backbone = click.option("--backbone", metavar="NAME", help="What turns images in
 words = click.option(
     "--words", is_flag=True, help="Learn from the names too. It downloads 813 MB once."
 )
+
+
+def _shares_by_name(context: object, option: object, pairs: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {name: float(share) for name, share in (pair.rsplit("=", 1) for pair in pairs)}
+    except ValueError:
+        raise click.BadParameter("Give a name and a share, as in defect=0.98.") from None
+
+
+recall = click.option(
+    "--recall",
+    multiple=True,
+    callback=_shares_by_name,
+    metavar="NAME=SHARE",
+    help="Find at least this share of it, as in defect=0.98.",
+)
 sure = click.option(
     "--sure",
     type=click.FloatRange(0.5, 1, max_open=True),

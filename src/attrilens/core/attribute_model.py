@@ -47,6 +47,7 @@ class AttributeModel:
         attributes and the classes, which are the features in `probe_columns`.
     ordered : (q, 2) those of the `choices` that are grades, if any are. The median is decided.
     boosts : (m,) what the probabilities of a choice's values are multiplied by, to be compared.
+    barred, required : (c, m) what each trained class never has, and always has, if that is a rule.
     """
 
     projection: KernelProjection | LinearProjection
@@ -62,6 +63,8 @@ class AttributeModel:
     probe_columns: slice | None = None
     ordered: np.ndarray | None = None
     boosts: np.ndarray | None = None
+    barred: np.ndarray | None = None
+    required: np.ndarray | None = None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The probabilities (n, m) of features (n, d)."""
@@ -98,12 +101,19 @@ class AttributeModel:
         assert self.attention is not None
         return np.asarray(X[:, self.probe_columns] * self.attention)
 
-    def decide(self, P: np.ndarray) -> np.ndarray:
+    def decide(self, P: np.ndarray, classes: np.ndarray | None = None) -> np.ndarray:
         """Which attributes are present, as booleans; none are in a row of NaN.
 
         This is the one rule for what a picture has. Nothing else may cut the probabilities.
+        Given the rows' `classes` (n,), it keeps to what is `barred` and `required` in those.
         """
         decided = self.thresholds < P
+        if classes is not None and self.barred is not None and self.required is not None:
+            ruled = ((classes >= 0) & (classes < len(self.barred)))[:, None]
+            places = classes.clip(0, len(self.barred) - 1)
+            barred = self.barred[places] & ruled
+            decided = (decided | (self.required[places] & ruled)) & ~barred
+            P = np.where(barred, 0, P)
         for start, stop in self.choices:
             run = P[:, start:stop]
             if start in self.grades[:, 0]:

@@ -27,4 +27,4 @@ def grade_probabilities(reached: np.ndarray) -> np.ndarray:
 
 def median_grades(P: np.ndarray) -> np.ndarray:
     """The place (n,) of the grade with the least expected error, given probabilities (n, k)."""
-    return np.asarray((P.cumsum(axis=1)[:, :-1] < 0.5).sum(axis=1))
+    return np.asarray((P.cumsum(axis=1)[:, :-1] < P.sum(axis=1, keepdims=True) / 2).sum(axis=1))

@@ -22,6 +22,8 @@ from attrilens.core.new_classes.matching import (
     nearest_signature,
     paper_signatures,
 )
+from attrilens.core.numbers import NO_ESTIMATES, Numbers
+from attrilens.core.recall import RecallCalibration, leads
 from attrilens.core.sure import SelectiveCalibration
 
 Leads = Iterator[tuple[np.ndarray, np.ndarray]]
@@ -119,6 +121,9 @@ class Predictor:
     nearest : whether new classes are ranked by the paper's rule, the nearest signature.
     familiar : what tells unfamiliar pictures; None for features of unknown origin.
     calibration : how often held-out answers were right, by their confidence.
+    numbers : what turns the probabilities of the numbers' columns into estimates.
+    recall : how many held-out examples each cut would miss.
+    class_cut : a trained class that wins whenever its lead over the others is above a cut.
     """
 
     layout: FeatureLayout
@@ -130,6 +135,9 @@ class Predictor:
     corrections: CorrectionRule
     familiar: Familiar | None = None
     calibration: SelectiveCalibration | None = None
+    numbers: Numbers = NO_ESTIMATES
+    recall: RecallCalibration | None = None
+    class_cut: tuple[int, float] | None = None
 
     @property
     def width(self) -> int:
@@ -183,8 +191,8 @@ class Predictor:
             new = [replace(item, penalty=0.0) for item in new]
         scores, best = [trained.classes], trained.classes.max(1)
         parts = [trained.evidence[:, None] * trained.coef] if explain else []
-        leads = self._nearest_first if new and self.nearest else self._leads
-        for lead, rest in leads(trained, new):
+        leads_of = self._nearest_first if new and self.nearest else self._leads
+        for lead, rest in leads_of(trained, new):
             scores.append(best + lead.sum(1) + rest)
             if explain:
                 rivals = trained.evidence * trained.coef[trained.compatibility.rival]
@@ -203,7 +211,7 @@ class Predictor:
         """
         winners = np.full(len(classes), -1)
         if np.isfinite(classes).any():
-            winners = classes.argmax(1)
+            winners = self._with_class_cut(trained, classes).argmax(1)
         exceeded = trained.oddness > 1
         for place, item in enumerate(new, len(self.signatures)):
             won = exceeded.any(1) & (winners == place)
@@ -218,6 +226,14 @@ class Predictor:
             return item.signature
         seen = self.attributes(mean[None])[0]
         return np.where(np.isnan(item.signature), seen, item.signature)
+
+    def _with_class_cut(self, trained: TrainedScores, classes: np.ndarray) -> np.ndarray:
+        if self.class_cut is None:
+            return classes
+        (place, cut), classes = self.class_cut, classes.copy()
+        wins = np.where(leads(trained.classes)[:, place] > cut, 1e30, -1e30)
+        classes[:, place] = np.where(np.isfinite(classes[:, place]), wins, -np.inf)
+        return classes
 
     def _leads(self, trained: TrainedScores, new: Sequence[NewClass]) -> Leads:
         for item in new:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from attrilens.dataset.kinds import KINDS, KindName
 from attrilens.dataset.schema import Attribute, Blank
-from attrilens.dataset.texts import key_of
+from attrilens.dataset.texts import key_of, stored_number
 
 
 class Answer(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -18,7 +18,7 @@ class Answer(Struct, frozen=True, array_like=True, omit_defaults=True):
 
     Attributes
     ----------
-    degrees : value ids, each with its label: 1, a fraction, or None for unknown.
+    degrees : value ids, each with its label: 1, a fraction, a number, or None for unknown.
     scope : the other ids below this are 0. Later ones were not there to be asked about.
     text : what was typed in the table, if it does not fit the attribute.
     """
@@ -51,7 +51,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
     merged : the id of each value that was merged away, with that of the value it went into.
     asked : False once it is dropped. Its answers stay, and so does any column that it has.
     merged_into : the id of the attribute that took over its answers, if one has.
-    words, blank, separator, yes, no, unknown : as in `Attribute`.
+    words, blank, separator, yes, no, unknown, only_for : as in `Attribute`.
     """
 
     id: int
@@ -69,6 +69,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
     yes: tuple[str, ...] = ()
     no: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
+    only_for: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.value_ids) != len(self.attribute.columns) and self.scope:
@@ -91,6 +92,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
             yes=self.yes,
             no=self.no,
             unknown=self.unknown,
+            only_for=self.only_for,
         )
 
     @cached_property
@@ -114,7 +116,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
         if attribute.kind.has_values:
             known = [self.ids_by_key.get(key_of(value)) for value in attribute.values]
         else:
-            known = [*self.value_ids] if self.kind == "flag" and self.scope else [None]
+            known = [*self.value_ids] if self.kind == attribute.kind.name and self.scope else [None]
         for value_id in known:
             ids.append(scope if value_id is None else value_id)
             scope += value_id is None
@@ -130,6 +132,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
             yes=attribute.yes,
             no=attribute.no,
             unknown=attribute.unknown,
+            only_for=attribute.only_for,
         )
 
     def with_value_renamed(self, value_id: int, name: str) -> Self:
@@ -151,7 +154,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
         """A row of labels as an answer. Its columns are `value_ids`, by default this one's own."""
         pairs = zip(self.value_ids if value_ids is None else value_ids, labels, strict=True)
         degrees = [
-            (value, None if np.isnan(label) else round(float(label), 6))
+            (value, None if np.isnan(label) else _as_logged(label, self))
             for value, label in pairs
             if label != 0
         ]
@@ -167,7 +170,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
                 continue
             survivor = self.value_ids[column]
             if degree is not None:
-                degrees[survivor] = max(degree, degrees.get(survivor) or 0)
+                degrees[survivor] = max(degree, degrees.get(survivor) or degree)
             elif value == survivor:
                 degrees.setdefault(survivor, None)
         if self._says_nothing(degrees):
@@ -205,3 +208,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
         if self.attribute.kind.exclusive and not degrees:
             return True
         return len(degrees) == len(self.value_ids) and set(degrees.values()) <= {None}
+
+
+def _as_logged(label: float, definition: Definition) -> float:
+    return stored_number(label) if definition.kind == "number" else round(float(label), 6)

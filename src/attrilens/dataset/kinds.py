@@ -9,12 +9,22 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.texts import NO, NO_TAGS, YES, key_of, number_of, split_values, text_of
+from attrilens.dataset.texts import (
+    NO,
+    NO_TAGS,
+    YES,
+    key_of,
+    number_of,
+    split_values,
+    stored_number,
+    text_of,
+)
 from attrilens.errors import InputError, listing, suggestion
 
-Value = bool | str | list[str] | None
-"""An answer as people give it: yes or no, a named value, some tags, or None for "cannot tell"."""
+Value = bool | float | str | list[str] | None
+"""An answer as people give it: yes or no, a number, a value or tags; None is "cannot tell"."""
 
+LARGEST_NUMBER = 1e30
 _LISTS = list | tuple | set | np.ndarray
 
 
@@ -37,12 +47,14 @@ class Kind(ABC):
     has_values : whether it has named values, with a column of ``Y`` for each.
     exclusive : whether exactly one of those is true.
     ordered : whether those rise in their order.
+    numeric : whether its one column holds a number of any size.
     """
 
     name: ClassVar[str]
     has_values: ClassVar[bool] = True
     exclusive: ClassVar[bool] = False
     ordered: ClassVar[bool] = False
+    numeric: ClassVar[bool] = False
 
     def encode(self, attribute: _Attribute, answer: Any) -> list[float]:
         """One answer as a label for each column."""
@@ -88,6 +100,26 @@ class YesNo(Kind):
         if isinstance(answer, _LISTS) or key not in YES | NO:
             raise InputError(f"{attribute.name!r} takes True, False or None, not {answer!r}.")
         return [float(key in YES)]
+
+
+class Number(Kind):
+    """A number, in one column."""
+
+    name = "number"
+    has_values = False
+    numeric = True
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+    def decode(self, attribute: _Attribute, present: np.ndarray) -> Value:
+        return stored_number(present[0])
+
+    def _labels(self, attribute: _Attribute, answer: Any) -> list[float]:
+        number = np.nan if isinstance(answer, _LISTS) else number_of(text_of(answer))
+        if not abs(number) < LARGEST_NUMBER:
+            raise InputError(f"{attribute.name!r} takes a number or None, not {answer!r}.")
+        return [number]
 
 
 class Choice(Kind):
@@ -151,8 +183,9 @@ class Tags(Kind):
 
 
 YES_NO, CHOICE, GRADES, CLASS, TAGS = YesNo(), Choice(), Grades(), Class(), Tags()
-KINDS = {kind.name: kind for kind in (YES_NO, CHOICE, GRADES, CLASS, TAGS)}
-KindName = Literal["flag", "choice", "grades", "tags", "class"]
+NUMBER = Number()
+KINDS = {kind.name: kind for kind in (YES_NO, NUMBER, CHOICE, GRADES, CLASS, TAGS)}
+KindName = Literal["flag", "number", "choice", "grades", "tags", "class"]
 
 
 def sizes_of(values: Iterable[str]) -> np.ndarray:

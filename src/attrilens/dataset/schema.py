@@ -1,6 +1,6 @@
 """The attributes of a model, and the columns of ``Y`` that they take."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from attrilens.dataset.kinds import YES_NO, Kind, Value, sizes_of
-from attrilens.dataset.texts import fold
+from attrilens.dataset.texts import fold, key_of
 from attrilens.errors import InputError, suggestion
 
 Names = str | Iterable[str] | None
@@ -45,6 +45,7 @@ class Attribute:
     separator : what parts tags, if not commas, semicolons and bars.
     yes, no, unknown : texts with these meanings, beside the usual ones.
     scale : the numbers that stand for 0 and 1, if signatures were vectors such as word embeddings.
+    only_for : the classes that it applies to, if not all.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Attribute:
     no: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     scale: tuple[float, float] | None = None
+    only_for: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[str]:
@@ -70,6 +72,11 @@ class Attribute:
         """Each grade as a number: its own if all are numerals, and otherwise its place."""
         sizes = sizes_of(self.values)
         return np.arange(len(sizes), dtype=float) if np.isnan(sizes).any() else sizes
+
+    def applies_to(self, classes: Iterable[str]) -> np.ndarray:
+        """Whether it applies to each of some classes, and last to a row without one."""
+        wanted = set(map(key_of, self.only_for))
+        return np.array([*(not wanted or key_of(name) in wanted for name in classes), True])
 
     def decisions(self, span: slice) -> dict[str, slice]:
         """What is right or wrong as one, by name, given the attribute's `span` of ``Y``: a whole
@@ -130,6 +137,12 @@ class Schema:
         pairs = zip(self.attributes, self.spans, strict=True)
         return tuple((span.start, span.stop) for attribute, span in pairs if attribute.kind.ordered)
 
+    @cached_property
+    def numbers(self) -> dict[int, str]:
+        """The name of each number, by its column."""
+        pairs = zip(self.attributes, self.spans, strict=True)
+        return {span.start: attribute.name for attribute, span in pairs if attribute.kind.numeric}
+
     @property
     def scale(self) -> tuple[float, float]:
         """The `Attribute.scale`, which all attributes share."""
@@ -138,6 +151,14 @@ class Schema:
     @cached_property
     def _index(self) -> dict[str, int]:
         return {_key(column): j for j, column in enumerate(self.columns)}
+
+    def applicable(self, classes: Sequence[str]) -> np.ndarray:
+        """`Attribute.applies_to` for each column, as (classes + 1, m)."""
+        applicable = np.ones((len(classes) + 1, len(self.columns)), bool)
+        for attribute, span in zip(self.attributes, self.spans, strict=True):
+            if attribute.only_for:
+                applicable[:, span] = attribute.applies_to(classes)[:, None]
+        return applicable
 
     def get(self, name: str) -> int | None:
         """The column of ``Y`` called `name`, whatever its case and spacing, or None."""

@@ -84,6 +84,16 @@ def numeral(number: float) -> str:
     return f"{number + 0:.12g}"
 
 
+def rounded_numeral(number: float) -> str:
+    """An estimate in four digits, or in all those before its point."""
+    return numeral(float(round(number) if abs(number) >= 1000 else f"{number:.4g}"))
+
+
+def stored_number(label: float) -> float:
+    """The shortest decimal that gives a label, which is kept as a float32."""
+    return float(str(np.float32(label)))
+
+
 def split_values(text: str, separator: str = "", known: Container[str] = ()) -> list[str]:
     """The values in ``red, blue``, or in ``['red', 'blue']`` as pandas saves a list.
 

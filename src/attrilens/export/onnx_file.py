@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 from attrilens.core.progress import Progress
 from attrilens.dataset.schema import marked
 from attrilens.errors import InputError
-from attrilens.export.scores import decisions, scores, unfamiliar
+from attrilens.export.scores import decisions, estimates, scores, unfamiliar
 from attrilens.images.backbones.graph import Graph
 from attrilens.storage.contents import ModelContents
 
@@ -32,7 +32,8 @@ def onnx_model(model: ModelContents, progress: Progress) -> bytes:
     odd = unfamiliar(g, x, winner, predictor, known.new)
     g.output(odd, "unfamiliar", BOOL, [1])
     if columns := model.schema.columns:
-        present = g.add("And", decisions(g, P, predictor.attributes), g.add("Not", odd))
+        decided = decisions(g, P, winner, predictor.attributes, model.applicable)
+        present = g.add("And", decided, g.add("Not", odd))
         likely = g.add("GreaterOrEqual", P, np.array(predictor.attributes.least_tag, float))
         guessed = zip(columns, predictor.attributes.guessed, strict=True)
         tags = _texts(g, list(starmap(marked, guessed)))
@@ -41,6 +42,10 @@ def onnx_model(model: ModelContents, progress: Progress) -> bytes:
         g.output(_texts(g, list(columns)), "attributes", STRING, [len(columns)])
         g.output(g.reshape(P, -1), "probabilities", FLOAT, [len(columns)])
         g.output(g.reshape(present, -1), "decisions", BOOL, [len(columns)])
+    if model.schema.numbers:
+        count = len(model.schema.numbers)
+        g.output(_texts(g, list(model.schema.numbers.values())), "numbers", STRING, [count])
+        g.output(estimates(g, P, predictor.numbers), "estimates", FLOAT, [count, 3])
     if len(places):
         given = g.add("Where", odd, np.array([-1]), winner)
         g.output(g.add("Gather", _texts(g, [*known.columns, ""]), given), "class", STRING, [1])

@@ -10,6 +10,7 @@ from attrilens.core.attribute_model import LARGEST_LOGIT, AttributeModel
 from attrilens.core.familiar import FamiliarColours, example_means
 from attrilens.core.grades import LEAST_PROBABILITY
 from attrilens.core.new_classes.matching import NewClass, paper_signatures
+from attrilens.core.numbers import Numbers
 from attrilens.core.predictor import Predictor
 from attrilens.core.projection import KernelProjection, LinearProjection, Scaler, unit
 from attrilens.images.backbones.graph import Graph
@@ -44,23 +45,43 @@ def scores(g: Graph, x: str, predictor: Predictor, new: Sequence[NewClass]) -> t
     return P, g.part(trained, 1, int(head is None))
 
 
-def decisions(g: Graph, P: str, model: AttributeModel) -> str:
-    """Booleans (1, m), as `AttributeModel.decide` gives them."""
+def decisions(g: Graph, P: str, winner: str, model: AttributeModel, applicable: np.ndarray) -> str:
+    """Booleans (1, m), as `model.predictions.decide` gives them for the class at `winner` (1,)."""
+    barred, required = np.zeros((2, *applicable.shape), bool)
+    if model.barred is not None and model.required is not None:
+        barred[: len(model.barred)], required[: len(model.barred)] = model.barred, model.required
+
+    def of_winner(table: np.ndarray) -> str:
+        return str(g.add("Gather", table, winner, axis=0))
+
     parts, done = [], 0
-    above = g.add("Greater", P, model.thresholds)
+    above = g.add("Or", g.add("Greater", P, model.thresholds), of_winner(required))
+    P = g.add("Mul", P, of_winner(1.0 - barred))
     for start, stop in model.choices:
         run = g.part(P, 1, start, stop)
         if start in model.grades[:, 0]:
-            up_to = g.add("MatMul", run, np.triu(np.ones((stop - start, stop - start))))
-            run = g.add("Sign", g.add("Relu", g.add("Sub", up_to, np.array(0.5))))
+            up_to = g.add("MatMul", run, np.triu(np.ones((stop - start, stop - start))) - 0.5)
+            run = g.add("Sign", g.add("Relu", up_to))
         elif model.boosts is not None:
             run = g.add("Mul", run, model.boosts[start:stop])
         chosen = g.add("ArgMax", run, axis=1)
         parts += [g.part(above, 1, done, start), g.add("Equal", chosen, np.arange(stop - start))]
         done = stop
-    return str(
-        g.add("And", g.add("Concat", *parts, g.part(above, 1, done), axis=1), model.labelled)
-    )
+    decided = g.add("Concat", *parts, g.part(above, 1, done), axis=1)
+    return str(g.add("And", decided, of_winner(applicable & ~barred & model.labelled)))
+
+
+def estimates(g: Graph, P: str, numbers: Numbers) -> str:
+    """Each number's low end, estimate and high end (q, 3), as in `Numbers.estimates`."""
+    rows = []
+    parts = numbers.scale.columns.tolist(), numbers.knots, numbers.curves, numbers.whole
+    for column, knots, curves, whole in zip(*parts, strict=True):
+        beyond = g.add("Sub", g.part(P, 1, column, column + 1), knots[:-1])
+        crossed = g.add("Div", beyond, np.maximum(np.diff(knots), 1e-9))
+        crossed = g.add("Clip", crossed, np.array(0.0), np.array(1.0))
+        answers = g.exact_linear(crossed, np.diff(curves).T, curves[:, 0])
+        rows.append(g.add("Round", answers) if whole else answers)
+    return str(g.add("Concat", *rows, axis=0))
 
 
 def unfamiliar(g: Graph, x: str, winner: str, predictor: Predictor, new: Sequence[NewClass]) -> str:

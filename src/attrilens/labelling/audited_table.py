@@ -7,11 +7,11 @@ import numpy as np
 
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.events import Proposal
-from attrilens.dataset.texts import key_of
+from attrilens.dataset.texts import key_of, number_of
 from attrilens.io.tables.editing import Edit, EditedTable
 from attrilens.io.tables.spelling import Spelling
 from attrilens.io.tables.table import Table
-from attrilens.model.audit import audited_labels
+from attrilens.model.audit import audited_labels, numerals
 from attrilens.sync.corrections import CLASS_BESIDE
 
 
@@ -22,7 +22,7 @@ class AuditedTable:
     ----------
     items : what proposals call each row.
     class_name : what they call the class.
-    values : what each attribute, or the class, can be.
+    values : what each attribute, or the class, can be; for a number, nothing is listed.
     """
 
     def __init__(self, table: Table, dataset: Dataset, classes: Sequence[str]) -> None:
@@ -41,9 +41,13 @@ class AuditedTable:
         self._given = {self.class_name: dataset.class_places(names)}
         for name, values, given, _ in audited_labels(dataset):
             self.values[name], self._given[name] = values, given
+        self._numbers = {name: dataset.Y[:, j] for j, name in dataset.schema.numbers.items()}
+        self.values |= {name: [] for name in self._numbers}
 
     def label(self, row: int, attribute: str) -> str:
         """Empty if the row has none."""
+        if attribute in self._numbers:
+            return str(numerals(self._numbers[attribute][[row]])[0])
         place = self._given[attribute][row]
         return self.values[attribute][place] if place >= 0 else ""
 
@@ -57,6 +61,8 @@ class AuditedTable:
 
     def spelled(self, attribute: str, value: str) -> str | None:
         """The one of an attribute's `values` that is meant, if any."""
+        if attribute in self._numbers:
+            return str(numerals(np.array([number_of(value)]))[0]) or None
         values = self.values.get(attribute, ())
         return next((each for each in values if key_of(each) == key_of(value)), None)
 
@@ -84,7 +90,9 @@ class AuditedTable:
         for attribute in dataset.schema.attributes:
             for column in spelling.parts(attribute):
                 if rows := np.flatnonzero(changed[:, column.span].any(axis=1)).tolist():
-                    present = Y[:, column.span] == 1
+                    present = (
+                        Y[:, column.span] if attribute.kind.numeric else Y[:, column.span] == 1
+                    )
                     cells = [spelling.retagged(column, places[row], present[row]) for row in rows]
                     edits.append(
                         Edit(column.position, dataset.lines[rows], np.array(cells, object))

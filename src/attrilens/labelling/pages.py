@@ -26,7 +26,7 @@ class Page:
     Attributes
     ----------
     attribute : str
-    kind : {"flag", "choice", "tags", "class"}
+    kind : {"flag", "number", "choice", "grades", "tags", "class"}
     values : list of str
         What a choice, tags or the class can be.
     rows : list of int

@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from attrilens.core.numbers import NO_NUMBERS, NumberScale
+from attrilens.core.numbers_fit import fit_scale
 from attrilens.core.targets import Targets
 from attrilens.dataset.definition import Definition
+from attrilens.dataset.kinds import YES_NO
 from attrilens.io.tables.sampling import PAGE
 from attrilens.labelling import selection
 from attrilens.labelling.features import RowFeatures
 from attrilens.labelling.learner import MOST_ROWS, Learner
 from attrilens.labelling.sampling import LARGEST_SAMPLE, Sampling, places_within
-from attrilens.labelling.status import DONE, MORE, Status, ValidationSample, status_of
+from attrilens.labelling.status import DONE, MORE, Status, ValidationSample, of_number, status_of
+from attrilens.model.predictions import significant
 from attrilens.sync.synced_table import SyncedTable
 
 # Pictures times answers that are scored for one page, which keeps a page's time flat.
@@ -37,6 +41,7 @@ class Memo:
     numbers: tuple[object, ...]
     sampling: Sampling
     fit: tuple[Learner, Status] | None = None
+    scale: NumberScale = NO_NUMBERS
 
 
 class Planner:
@@ -100,10 +105,10 @@ class Planner:
         learner = self._fit(definition)[0]
         rows = _window(self._order.among(pickable), learner, int(sampling.answered.sum()))
         Z = self._Z(rows)
-        if not learner.can_guess:
-            return Choice(
-                rows[selection.covering(Z * learner.gain, learner.Z * learner.gain, size)]
-            )
+        # A number has no boundary to ask near.
+        if not learner.can_guess or definition.kind == "number":
+            rows = rows[selection.covering(Z * learner.gain, learner.Z * learner.gain, size)]
+            return Choice(rows, self.scores(definition, rows))
         scores = learner.scores(Z)
         margins = definition.attribute.kind.margins(scores)
         chosen = selection.near_the_boundary(Z * learner.gain, margins, size)
@@ -128,7 +133,8 @@ class Planner:
         rows = self._order.among(pickable)[: MOST_KERNEL_CELLS // MOST_ROWS]
         Z, margins = self._Z(rows), []
         for definition, sampling in zip(definitions, samplings, strict=True):
-            if len(rows) and (learner := self._fit(definition)[0]).can_guess:
+            learner = self._fit(definition)[0]
+            if len(rows) and learner.can_guess and definition.kind != "number":
                 margin = definition.attribute.kind.margins(learner.scores(Z))
                 margins.append(np.where(sampling.open[rows], np.minimum(margin, 0.5), 0.5))
         if margins:
@@ -141,20 +147,39 @@ class Planner:
         if not (learner := self._fit(definition)[0]).can_guess:
             return None
         protected = self.sampling(definition).protected[rows]
-        return np.where(protected[:, None], np.nan, learner.scores(self._Z(rows)))
+        scores = learner.scores(self._Z(rows))
+        if definition.kind == "number":
+            if not learner.varies:
+                return None
+            scale = self._memo(definition).scale
+            scores = scale.sizes_of(scores)
+            scores = significant(scores, 3) if (scale.sizes % 1).any() else scores.round()
+        return np.where(protected[:, None], np.nan, scores)
 
     def _Z(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self._scaled.Z[self._slots[rows]])
+
+    def _applicable(self, definition: Definition) -> np.ndarray | bool:
+        """The rows that no person has given a class which the attribute is not for."""
+        if not definition.only_for or (classes := self._record.class_definition) is None:
+            return True
+        cells = self._record.standing(classes.id)[self._order.items]
+        answers, places = cells.distinct
+        others = ~definition.attribute.applies_to(classes.values)[:-1]
+        return np.asarray(
+            ~((classes.labels(answers)[:, others] == 1).any(1)[places] & cells.by_person)
+        )
 
     def _memo(self, definition: Definition) -> Memo:
         record, id = self._record, definition.id
         standing, teacher = record.standing(id), self._features.sample
         objects = definition, standing, record.strata(id), self._order, teacher
+        possible = self._possible & self._applicable(definition)
         numbers = (
             self._scaled.edition,
             self.ready.all(),
             np.count_nonzero(self.ready & standing.by_person[self._order.items]),
-            np.count_nonzero(self._possible),
+            np.packbits(possible).tobytes(),
             len(record.picked),
         )
         memo = self._memos.get(id)
@@ -163,7 +188,7 @@ class Planner:
             and memo.numbers == numbers
             and all(map(operator.is_, memo.objects, objects, strict=True))
         ):
-            sampling = Sampling(record, definition, self._order, self._possible)
+            sampling = Sampling(record, definition, self._order, possible)
             memo = self._memos[id] = Memo(objects, numbers, sampling)
         return memo
 
@@ -197,6 +222,10 @@ class Planner:
 
     def _learner(self, definition: Definition, rows: np.ndarray, sampling: Sampling) -> Learner:
         Y, groups = definition.labels(sampling.cells[rows].listed()), np.arange(len(rows))
+        if definition.kind == "number":
+            # By rank, a level above a half is a number above the median: a yes, to the verdict.
+            self._memo(definition).scale = scale = fit_scale(Y, [0], least_rank=1)
+            Y = scale.levels_of(Y)
         if len(rows) > 1:
             groups = groups if self._groups is None else self._groups[rows]
             targets = Targets(Y, np.full(len(rows), -1), 0, np.ones(len(rows)), groups)
@@ -222,7 +251,10 @@ class Planner:
         )
         pool = self._Z(self._order.among(self.usable)[:POOL_SAMPLE])
         answers, left = int(sampling.answered.sum()), int(sampling.open.sum())
-        status = status_of(definition.attribute.kind, learner, sample, pool, answers, left)
+        kind = YES_NO if definition.kind == "number" else definition.attribute.kind
+        status = status_of(kind, learner, sample, pool, answers, left)
+        if definition.kind == "number":
+            status = of_number(status, learner, sample, self._memo(definition).scale)
         if sampling.is_owed and status.verdict != MORE:
             status = replace(status, verdict=MORE, pages=1)
         return replace(status, answers=int(sampling.cells.by_person.sum()))

@@ -72,11 +72,16 @@ def rename_value(synced: SyncedTable, definition: Definition, old: str, new: str
         raise InputError(
             f"{attribute.name!r} has no value {old!r}. It has: {listing(attribute.values)}."
         )
-    _redefine(synced, definition.with_value_renamed(value, new))
+    renamed = [definition.with_value_renamed(value, new)]
+    for other in synced.record.definitions.values() if definition.kind == "class" else ():
+        if key_of(old) in map(key_of, other.only_for):
+            names = (new if key_of(name) == key_of(old) else name for name in other.only_for)
+            renamed.append(replace(other, only_for=tuple(dict.fromkeys(names))))
+    _redefine(synced, *renamed)
 
 
-def _redefine(synced: SyncedTable, definition: Definition) -> None:
-    synced.commit(synced.record.add("reshape", definitions=[definition], labeller=synced.labeller))
+def _redefine(synced: SyncedTable, *definitions: Definition) -> None:
+    synced.commit(synced.record.add("reshape", definitions=definitions, labeller=synced.labeller))
 
 
 def _extended(record: Record, known: Definition, new: Attribute) -> Attribute:
@@ -130,10 +135,10 @@ def _merged_answers(record: Record, source: Definition, target: Definition) -> l
 
 
 def _either(target: Definition, ours: Answer | None, theirs: Answer) -> Answer:
-    """A yes under either name is a yes. Of two named values, the target's stays."""
+    """A yes under either name is a yes. Of two named values or numbers, the target's stays."""
     if ours is None or not (ours.scope or ours.text):
         return theirs
-    if target.attribute.kind.exclusive or ours.text:
+    if target.attribute.kind.exclusive or target.attribute.kind.numeric or ours.text:
         return ours
     return target.answer(np.fmax(*target.labels([ours, theirs])))
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from attrilens.core.progress import Callback, silent
 from attrilens.dataset.events import Proposal
+from attrilens.dataset.texts import text_of
 from attrilens.errors import InputError, listing
 from attrilens.files import Stamp, stamp_of
 from attrilens.io.tables.editing import EditedTable
@@ -217,9 +218,13 @@ class Review:
             if id not in known or not table.rows_of(known[id]):
                 raise UnknownSuspectError("These are not the table's suspects. Load them again.")
             name, value = known[id].attribute, None if pd.isna(value) else value
-            if value is not None and value not in (allowed := table.values[name]):
-                raise InputError(f"{name!r} cannot be {value!r}. Give one of {listing(allowed)}.")
-            checked[id] = replace(known[id], value=value)
+            spelled = None if value is None else table.spelled(name, text_of(value))
+            if value is not None and spelled is None:
+                wanted = (
+                    f"one of {listing(table.values[name])}" if table.values[name] else "a number"
+                )
+                raise InputError(f"{name!r} cannot be {value!r}. Give {wanted}.")
+            checked[id] = replace(known[id], value=spelled)
         return checked
 
     def _wanted(self, table: AuditedTable, more: Mapping[str, str] | None) -> list[Proposal]:

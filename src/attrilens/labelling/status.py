@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from attrilens.core.metrics import mean_known, ranking_scores
+from attrilens.core.numbers import NumberScale
 from attrilens.dataset.kinds import Kind
 from attrilens.io.tables.sampling import PAGE
 from attrilens.labelling.learner import Learner
 from attrilens.scoring.bootstrap import wilson_interval
+from attrilens.scoring.numbers import weighted_median
 
 DONE, MORE, UNLEARNABLE = "done", "more", "not learnable"
 # No verdict but "more" is given before these many answers.
@@ -33,6 +35,8 @@ class Status:
     verdict, pages : `DONE`, `MORE` or `UNLEARNABLE`; and about how many more pages are worth it.
     curve : the accuracy on that same sample after so many answers.
     doubt : the share of its answers for the pool that is likely wrong, against its rarer value.
+    error, usual_error : for a number, in place of an accuracy: its mean error on the sample, and
+        that of always giving the median.
     """
 
     answers: int
@@ -46,6 +50,8 @@ class Status:
     high: float | None = None
     commonest: float | None = None
     curve: list[tuple[int, float]] = field(default_factory=list)
+    error: float | None = None
+    usual_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,24 @@ def status_of(
     if sample.mask.sum() < SMALLEST_SAMPLE or not sample.covers_all:
         return status
     return _measured(status, kind, learner, sample)
+
+
+def of_number(
+    status: Status, learner: Learner, sample: ValidationSample, scale: NumberScale
+) -> Status:
+    """The `status` of a number's levels, with its error in place of their accuracy."""
+    if status.accuracy is None:
+        return status
+    true, estimate = (scale.sizes_of(A[sample.mask])[:, 0] for A in (learner.Y, learner.held_out()))
+    errors = np.abs(estimate - true)
+    weights = sample.weights(errors <= np.median(errors))
+    return replace(
+        status,
+        **dict.fromkeys(("accuracy", "low", "high", "commonest")),  # type: ignore[arg-type]
+        curve=[],
+        error=float(weights @ errors),
+        usual_error=float(weights @ np.abs(true - weighted_median(true, weights))),
+    )
 
 
 def _measured(status: Status, kind: Kind, learner: Learner, sample: ValidationSample) -> Status:

@@ -177,10 +177,11 @@ class Labelling:
         ``accuracy`` on the random ones, with ``low`` and ``high`` as its 95% interval, and
         that of always giving the ``commonest`` answer; a ``verdict`` of ``done``, ``more`` or
         ``not learnable``; how many more ``pages`` are worth answering; and the ``curve`` of answers
-        and accuracy so far.
+        and accuracy so far. A number has its mean ``error`` in place of an accuracy.
         """
         figures = dict.fromkeys(("accuracy", "low", "high", "commonest"), float)
-        names = ["answers", "random", "rarest", *figures, "verdict", "pages", "curve"]
+        names = ["answers", "random", "rarest", *figures, "verdict", "pages", "curve", "error"]
+        figures["error"] = float
         rows = [
             [definition.name, *(getattr(status, name) for name in names)]
             for definition, status in self.statuses()

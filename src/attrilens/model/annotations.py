@@ -12,7 +12,7 @@ from attrilens.errors import InputError, listing
 from attrilens.images.seen_files import upright_sizes
 from attrilens.io.formats import coco, cvat, label_studio
 from attrilens.io.formats.annotations import AnnotatedImage, Annotations, Region
-from attrilens.model.predictions import Predictions, answered, rounded
+from attrilens.model.predictions import Predictions, answered, rounded, with_estimates
 from attrilens.storage.contents import ModelContents
 
 WRITERS: dict[str, Callable[[Annotations], bytes]] = {
@@ -41,6 +41,8 @@ def annotations_of(
     labels = model.classes.at(np.where(given[:, -1], found.classes, -1))
     chances, images = rounded(found.class_probability), dict[object, AnnotatedImage]()
     names, image_ids, ids = (_texts(batch.carried, name) for name in ("image", "image_id", "id"))
+    answers = with_estimates(model, found.probabilities, found.decided)
+    given[:, :-1] &= ~np.isnan(answers)
     sizes = upright_sizes([picture.source for picture in batch.pictures])
     for row in np.flatnonzero(batch.ok):
         picture, values = batch.pictures[row], dict[str, Any]()
@@ -48,7 +50,7 @@ def annotations_of(
             images[picture.source] = AnnotatedImage(names[row], image_ids[row], *sizes[row], [])
         for attribute, span in zip(schema.attributes, schema.spans, strict=True):
             if given[row, span].all():
-                values[attribute.name] = attribute.kind.decode(attribute, found.decided[row, span])
+                values[attribute.name] = attribute.kind.decode(attribute, answers[row, span])
         if values or labels[row] or picture.box:
             chance = float(chances[row]) if labels[row] else None
             region = Region(ids[row], picture.box, labels[row], chance, values)

@@ -11,9 +11,11 @@ from attrilens.core.familiar import Reason
 from attrilens.core.new_classes import adaptation
 from attrilens.core.new_classes.cost import cost_of, limit_cost, with_stand_in_rows
 from attrilens.core.new_classes.matching import MAX_COST, NewClass
+from attrilens.dataset.comparisons import comparison_in
 from attrilens.dataset.features import Features
-from attrilens.dataset.schema import Names, Schema, names_in
-from attrilens.dataset.texts import fold
+from attrilens.dataset.kinds import YES_NO
+from attrilens.dataset.schema import Names, names_in
+from attrilens.dataset.texts import fold, text_of
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.signatures import Signatures
 from attrilens.model.job import Job
@@ -22,31 +24,60 @@ from attrilens.storage.contents import ModelContents
 
 
 def signature_from(
-    schema: Schema, has: Names = None, lacks: Names = None, values: Mapping[str, Any] | None = None
+    model: ModelContents,
+    has: Names = None,
+    lacks: Names = None,
+    values: Mapping[str, Any] | None = None,
 ) -> np.ndarray:
     """A row of attributes (m,), NaN where nothing is said.
 
-    `values` maps a name to a number from 0 to 1, or an attribute with named values to its value.
+    `has` and `lacks` may compare too, as in ``severity>=3`` and ``weight=12``. `values` maps a name
+    to a number from 0 to 1, a number to its size, or an attribute with named values to its value.
     """
+    schema = model.schema
     said = [(name, 1.0) for name in names_in(has, schema.columns)]
     said += [(name, 0.0) for name in names_in(lacks, schema.columns)]
     low, high = schema.scale
     for name, value in ({} if values is None else values).items():
-        named = isinstance(value, str)
-        said.append((f"{name}={value}", 1.0) if named else (name, (value - low) / (high - low)))
+        kind = part[0].kind if (part := schema.part(name)) else YES_NO
+        if isinstance(value, str) or ((kind.numeric or kind.ordered) and value == value):
+            said.append((f"{name}={text_of(value)}", 1.0))
+        else:
+            said.append((name, (value - low) / (high - low)))
     signature = np.full(len(schema.columns), np.nan, np.float32)
-    for name, value in said:
-        column = schema.find(name)
-        if (value < 0 or value > 1) and (low, high) == (0, 1):
-            raise InputError(f"{name!r} must be from 0 to 1, not {value:g}.")
-        if abs(signature[column] - value) > 1e-6:
-            raise InputError(f"{schema.columns[column]!r} is said to be both present and absent.")
-        signature[column] = value
+    for name, degree in said:
+        if (degree < 0 or degree > 1) and (low, high) == (0, 1):
+            raise InputError(f"{name!r} must be from 0 to 1, not {degree:g}.")
+        for column, value in _meaning(model, name, degree).items():
+            if abs(signature[column] - value) > 1e-6:
+                raise InputError(
+                    f"{schema.columns[column]!r} is said to be both present and absent."
+                )
+            signature[column] = value
     for span in schema.choices:
         run = signature[span]
         if (total := np.nansum(run)) >= 1:
             run[:] = np.nan_to_num(run) / total
     return signature
+
+
+def _meaning(model: ModelContents, name: str, degree: float) -> dict[int, float]:
+    """The labels, by column, of a name or a comparison that holds to some `degree`."""
+    schema = model.schema
+    if schema.get(name) is not None or (comparison := comparison_in(name, schema)) is None:
+        if (column := schema.find(name)) in schema.numbers and not np.isnan(degree):
+            raise InputError(f"{name!r} is a number. Give its size, as in {name}=10 or {name}>10.")
+        return {column: degree}
+    if not comparison.attribute.kind.numeric:
+        return dict.fromkeys(comparison.columns, degree)
+    column, ends = comparison.span.start, np.array([comparison.low, comparison.high])
+    if not degree and np.isfinite(ends).all():
+        raise InputError(f"That {name} does not hold says too little. Use < or >.")
+    levels = np.repeat(ends[:, None], len(schema.columns), axis=1)
+    low, high = model.predictor.numbers.scale.levels_of(levels)[:, column]
+    if not degree:
+        low, high = (0, low) if comparison.high == np.inf else (high, 1)
+    return {column: (low + high) / 2}
 
 
 def with_examples(item: NewClass, X: np.ndarray) -> NewClass:
@@ -106,8 +137,9 @@ def add_signatures(
 ) -> ModelContents:
     """Add each class of a table that the model was not trained on."""
     job.note(*signatures.notes)
+    values = model.predictor.numbers.scale.levels_of(signatures.values)
     trained = {fold(name) for name in model.classes.names if name not in model.classes.added}
-    for name, signature in zip(signatures.class_names, signatures.values, strict=True):
+    for name, signature in zip(signatures.class_names, values, strict=True):
         if fold(name) not in trained:
             model = add_class(model, name, NewClass(signature, max_cost=max_cost), job)
     return model

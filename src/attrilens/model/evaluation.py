@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from attrilens.core.targets import labelled_rows
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Names
@@ -15,7 +16,7 @@ from attrilens.model.predictions import answered, guess_notes, predict
 from attrilens.model.where import evidence
 from attrilens.report.evaluation import Evaluation
 from attrilens.report.results import Results
-from attrilens.scoring.metrics import ScoredRows, measure
+from attrilens.scoring.metrics import ScoredRows, measure, with_numbers
 from attrilens.scoring.selective import selective
 from attrilens.storage.contents import ModelContents
 
@@ -58,6 +59,7 @@ def evaluate(
     rows = ScoredRows(
         model.schema, varies, Y, *guesses, groups, np.ones(len(y)), trained, found.unfamiliar
     )
+    rows = with_numbers(rows, Y, model.predictor.numbers.estimates(found.probabilities))
     count = int(rows.labelled.sum())
     if seen := int(trained_on(model, batch.take(rows.labelled)).sum()) if count else 0:
         share = f"{seen:,} of these {count:,}" if seen < count else f"All {count:,}"
@@ -72,8 +74,9 @@ def evaluate(
             "predict, but are scored here as with --anyway."
         )
     notes += guess_notes(model)
+    decisions = labelled_rows(rows.Y, y).any()
     level = sure or (USUAL_SURE if model.predictor.calibration else None)
-    shares = selective(rows, answered(model, found, level), level) if level and count else None
+    shares = selective(rows, answered(model, found, level), level) if level and decisions else None
     job.note(*notes)
     backbone, projection = model.backbone, model.predictor.attributes.projection
     results = Results(

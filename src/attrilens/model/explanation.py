@@ -9,8 +9,9 @@ import pandas as pd
 from attrilens.core.familiar import allowing_boxes
 from attrilens.core.predictor import softmax
 from attrilens.dataset.schema import Names, marked
+from attrilens.dataset.texts import rounded_numeral
 from attrilens.model.descriptions import class_signatures
-from attrilens.model.predictions import EXPLANATIONS, main_reason
+from attrilens.model.predictions import EXPLANATIONS, decide, estimates_of, main_reason, significant
 from attrilens.storage.contents import ModelContents
 
 USUAL, RARE = 0.7, 0.1
@@ -33,6 +34,8 @@ class Explanation:
         ``attribute``, ``probability``, ``present``, ``corrected`` and ``contribution``, which is
         positive where the attribute, or its absence, speaks for the predicted class. An attribute
         with named values has its whole part at the chosen value.
+    numbers : dict
+        Each number's low end, estimate and high end. Its ``probability`` says how large it is.
     other : float
         What does not pass through named attributes: the picture's direct likeness to each class,
         examples, and how common the classes are.
@@ -57,10 +60,17 @@ class Explanation:
     guessed: list[str]
     unfamiliar: bool
     reason: str | None
+    numbers: dict[str, list[float]]
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, as ``explain --json`` prints them."""
         return asdict(replace(self, attributes=self.attributes.to_dict("records")))  # type: ignore[arg-type]
+
+    def phrase(self, attribute: str, present: bool) -> str:
+        """What is said of an attribute: its name, ``not`` and its name, or its size."""
+        if attribute in self.numbers:
+            return f"{attribute} about {rounded_numeral(self.numbers[attribute][1])}"
+        return f"{'' if present else 'not '}{marked(attribute, attribute in self.guessed)}"
 
     def __repr__(self) -> str:
         if self.unfamiliar:
@@ -68,9 +78,7 @@ class Explanation:
         strongest = self.attributes.loc[self.attributes.contribution.abs().nlargest(8).index]
         lines = [f"{self.predicted} rather than {self.runner_up}, by {self.margin:.2f}"]
         for name, present, part in strongest[["attribute", "present", "contribution"]].to_numpy():
-            lines.append(
-                f"{part:+7.2f}  {'not ' * (not present)}{marked(name, name in self.guessed)}"
-            )
+            lines.append(f"{part:+7.2f}  {self.phrase(name, present)}")
         rest = self.attributes.contribution.sum() - strongest.contribution.sum()
         lines += [f"{rest:+7.2f}  other attributes", f"{self.other:+7.2f}  not through attributes"]
         return "\n".join(lines)
@@ -101,8 +109,9 @@ def explain(
         found.classes[0],
         found.contributions[0].astype(float),
     )
-    present = predictor.attributes.decide(P[None])[0]
     ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
+    winner = np.r_[ranked, -1][:1]
+    (present,) = decide(model, P[None], winner, by_rules=bool(np.isnan(corrections).all()))
     competing = np.where(known.candidates(classes), found.classes, -np.inf)
     (reasons,) = allowing_boxes(predictor.judge(trained, known.new, competing)[1], boxed)
     reason = main_reason(int(reasons)) if classes is None and not anyway else None
@@ -132,6 +141,14 @@ def explain(
     )
     usual = class_signatures(model)[names[0]] if names else np.full(len(P), np.nan)
     usual = np.where(predictor.attributes.varies, usual, np.nan)
+    usual[list(model.schema.numbers)] = np.nan
+    numbers, given = {}, predictor.numbers.scale.sizes_of(corrections)
+    for column, (answers,) in estimates_of(model, P[None]).items():
+        answers = (
+            answers if np.isnan(given[column]) else significant(np.full(3, float(given[column])))
+        )
+        if not np.isnan(answers).any():
+            numbers[model.schema.numbers[column]] = answers.tolist()
     predicted, runner_up = known.at(np.array([first, second]))
     return Explanation(
         predicted,
@@ -145,4 +162,5 @@ def explain(
         guessed=model.record.guessed or [],
         unfamiliar=reason is not None,
         reason="This picture is {}. {}".format(*EXPLANATIONS[reason]) if reason else None,
+        numbers=numbers,
     )

@@ -14,7 +14,7 @@ from attrilens.dataset.features import Features
 from attrilens.dataset.schema import Names
 from attrilens.dataset.texts import fold, key_of, text_of
 from attrilens.errors import InputError
-from attrilens.model.predictions import Predictions
+from attrilens.model.predictions import Predictions, decide
 from attrilens.storage.contents import ModelContents
 
 
@@ -49,7 +49,7 @@ def predict_groups(
         shares = softmax(means[:, m:-1])
         winners = np.where(sizes > 0, np.flatnonzero(candidates)[shares.argmax(1)], -1)
         chance = shares.max(1)
-    decided, first = model.predictor.attributes.decide(P), np.unique(codes, return_index=True)[1]
+    decided, first = decide(model, P, winners), np.unique(codes, return_index=True)[1]
     named = [column, *(["image"] if "image" in batch.carried and column != "image" else [])]
     carried = batch.carried[named].iloc[first].reset_index(drop=True).assign(pictures=sizes)
     problems = {int(code): batch.problems[first[code]] for code in np.flatnonzero(sizes == 0)}

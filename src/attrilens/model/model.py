@@ -46,6 +46,7 @@ from attrilens.model.predictions import (
     withheld_notes,
 )
 from attrilens.model.query import parse_query
+from attrilens.model.recall import Recall, with_recall
 from attrilens.model.search import Collection, collect, collect_like, searchable
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
@@ -117,13 +118,12 @@ class Model:
 
     @property
     def signatures(self) -> pd.DataFrame:
-        """Each class's attributes from 0 to 1, or its vector, with NaN for unknown."""
+        """Each class's attributes from 0 to 1, its numbers, or its vector. NaN is unknown."""
         rows, (low, high) = descriptions.class_signatures(self.contents), self.contents.schema.scale
         index = pd.Index(list(rows), name="class")
-        return (
-            pd.DataFrame(list(rows.values()), index, self.attributes, dtype=float) * (high - low)
-            + low
-        )
+        values = np.array(list(rows.values()), float).reshape(len(rows), len(self.attributes))
+        values = self.contents.predictor.numbers.scale.sizes_of(values * (high - low) + low)
+        return pd.DataFrame(values, index, self.attributes)
 
     def save(self, path: str | os.PathLike[str], *, progress: Callback | None = None) -> None:
         """Write the model. A file that is already there stays whole until the new one is.
@@ -143,6 +143,7 @@ class Model:
         features: Any = None,
         classes: Names = None,
         sure: float | None = None,
+        recall: Recall = None,
         anyway: bool = False,
         group: str | None = None,
         has: Names = None,
@@ -156,14 +157,17 @@ class Model:
         With `group`, a row for each value of that column. `has` and `lacks` correct attributes of
         every row before its class is decided; with `known`, so do a table's own labels.
         """
-        self._check(classes, sure)
-        model, said = self.contents, descriptions.signature_from(self.contents.schema, has, lacks)
-        if sum(map(bool, (sure, group, has or lacks or known))) > 1:
-            raise InputError("Sure answers, groups and corrections do not go together. Choose one.")
+        self._check(classes, sure, recall)
+        model, said = self.contents, descriptions.signature_from(self.contents, has, lacks)
+        if sum(map(bool, (sure, recall, group, has or lacks or known))) > 1:
+            raise InputError("Sure answers, a recall, groups and corrections exclude each other.")
         with start(progress, scheduler) as job:
+            model = with_recall(model, recall, job)
             if known:
                 dataset, batch = load_labelled(model, inputs, images, features, job)
-                said = np.where(np.isnan(said), dataset.Y, said)
+                said = np.where(
+                    np.isnan(said), model.predictor.numbers.scale.levels_of(dataset.Y), said
+                )
             else:
                 batch = load_batch(model, inputs, images, features, job, group)
             if group:
@@ -184,6 +188,7 @@ class Model:
         images: Folder = None,
         classes: Names = None,
         sure: float | None = None,
+        recall: Recall = None,
         anyway: bool = False,
         scheduler: Any = None,
         progress: Callback | None = None,
@@ -193,13 +198,14 @@ class Model:
         """
         from attrilens.model.annotations import annotations_of, writer_of
 
-        self._check(classes, sure)
+        self._check(classes, sure, recall)
         write = writer_of(format)
         with start(progress, scheduler) as job:
-            batch = load_batch(self.contents, inputs, images, None, job)
-            found = predict(self.contents, batch, classes, anyway)
-            job.note(*withheld_notes(self.contents, found, sure))
-        return write(annotations_of(self.contents, batch, found, sure))
+            model = with_recall(self.contents, recall, job)
+            batch = load_batch(model, inputs, images, None, job)
+            found = predict(model, batch, classes, anyway)
+            job.note(*withheld_notes(model, found, sure))
+        return write(annotations_of(model, batch, found, sure))
 
     def export(self, *, progress: Callback | None = None) -> bytes:
         """The model as an ONNX file, from a picture's pixels to its answers."""
@@ -216,13 +222,16 @@ class Model:
         features: Any = None,
         classes: Names = None,
         sure: float | None = None,
+        recall: Recall = None,
         anyway: bool = False,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> pd.DataFrame:
         """A copy of a partly labelled table with its unknown cells filled in and marked."""
         how = {"images": images, "features": features, "classes": classes, "scheduler": scheduler}
-        return self.filled(table, sure=sure, anyway=anyway, progress=progress, **how).frame()
+        return self.filled(
+            table, sure=sure, recall=recall, anyway=anyway, progress=progress, **how
+        ).frame()
 
     def filled(
         self,
@@ -232,14 +241,15 @@ class Model:
         features: Any = None,
         classes: Names = None,
         sure: float | None = None,
+        recall: Recall = None,
         anyway: bool = False,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> EditedTable:
         """Do `fill`. The result's ``content()`` is the file with nothing else in it changed."""
-        model = self.contents
-        self._check(classes, sure)
+        self._check(classes, sure, recall)
         with start(progress, scheduler) as job:
+            model = with_recall(self.contents, recall, job)
             current = open_labelled(model, table, images, features, job)
             dataset, batch = read_labelled(model, current, job)
             found = predict(model, batch, classes, anyway)
@@ -254,16 +264,18 @@ class Model:
         features: Any = None,
         classes: Names = None,
         sure: float | None = None,
+        recall: Recall = None,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> Evaluation:
         """Measure the model on the known cells of a labelled table."""
         from attrilens.model.evaluation import evaluate
 
-        self._check(classes, sure)
+        self._check(classes, sure, recall)
         with start(progress, scheduler) as job:
-            labelled = load_labelled(self.contents, table, images, features, job, part="evaluation")
-            return evaluate(self.contents, *labelled, classes, sure, job)
+            model = with_recall(self.contents, recall, job)
+            labelled = load_labelled(model, table, images, features, job, part="evaluation")
+            return evaluate(model, *labelled, classes, sure, job)
 
     def explain(
         self,
@@ -284,7 +296,7 @@ class Model:
         `has` and `lacks` correct attributes before the class is decided. `against` names another
         class to compare with.
         """
-        corrections = descriptions.signature_from(self.contents.schema, has, lacks)
+        corrections = descriptions.signature_from(self.contents, has, lacks)
         if image is not None and features is None:
             image = [one_picture(image, box)]
         elif features is not None and not hasattr(features, "tocsr") and np.ndim(features) == 1:
@@ -411,7 +423,7 @@ class Model:
         `find_examples`. The class may take `max_cost` of the trained classes' accuracy. A removed
         class's name alone brings that class back.
         """
-        said = descriptions.signature_from(self.contents.schema, has, lacks, signature)
+        said = descriptions.signature_from(self.contents, has, lacks, signature)
         item = NewClass(said, max_cost=checked_cost(max_cost))
         if (words is None) != (pool is None) or (without and words is None):
             raise InputError("Words pick examples from a pool of pictures. Give both.")
@@ -486,11 +498,13 @@ class Model:
             self.contents = descriptions.adapt(self.contents, pool, classes, limit, job)
         return self
 
-    def _check(self, classes: Names, sure: float | None) -> None:
+    def _check(self, classes: Names, sure: float | None, recall: Recall) -> None:
         """Refuse bad options before any picture is read."""
         self.contents.classes.candidates(classes)
         if sure is not None:
             sure_cuts(self.contents, sure)
+        if sure is not None and recall:
+            raise InputError("Sure answers and a recall exclude each other. Choose one.")
 
 
 def load(path: str | os.PathLike[str], *, device: str | None = None) -> Model:

@@ -25,6 +25,7 @@ from attrilens.io.tables.table import Table
 from attrilens.storage.contents import ModelContents
 
 MUCH = 0.2
+DIGITS = 5
 # What is said of pictures that are unfamiliar for each reason. The first that holds is given.
 EXPLANATIONS = {
     Reason.SCENE: (
@@ -83,7 +84,19 @@ def predict(
     reasons = allowing_boxes(batch.spread(rows[:, -1], 0), batch.boxed)
     if classes is not None or anyway:
         reasons[:] = 0
-    return Predictions(P, model.predictor.attributes.decide(P), winners, chance, reasons)
+    decided = decide(model, P, winners, by_rules=corrections is None)
+    return Predictions(P, decided, winners, chance, reasons)
+
+
+def decide(
+    model: ModelContents, P: np.ndarray, classes: np.ndarray, by_rules: bool = True
+) -> np.ndarray:
+    """What rows have (n, m), given their `classes` (n,) as columns of the scores.
+
+    A user's corrections go before the rules that training showed, so those can be left out.
+    """
+    decided = model.predictor.attributes.decide(P, classes if by_rules else None)
+    return np.asarray(decided & model.applicable[classes])
 
 
 def _predict(
@@ -96,8 +109,33 @@ def _predict(
     trained = predictor.score_trained(X, corrections)
     scores = predictor.score_new(trained, new, candidates)
     winners, reasons = predictor.judge(trained, new, scores.classes)
-    confidence = softmax(scores.classes).max(1) if candidates.any() else np.full(len(X), np.nan)
+    confidence = np.full(len(X), np.nan)
+    if candidates.any():
+        confidence = softmax(scores.classes)[np.arange(len(X)), winners]
     return np.column_stack([scores.probabilities, winners, confidence, reasons]).astype(np.float32)
+
+
+def estimates_of(model: ModelContents, P: np.ndarray) -> dict[int, np.ndarray]:
+    """By column, each number's low end, estimate and high end (n, 3), rounded to be shown."""
+    estimates = model.predictor.numbers.estimates(P)
+    return {column: significant(answers) for column, answers in estimates.items()}
+
+
+def with_estimates(
+    model: ModelContents, P: np.ndarray, others: np.ndarray | None = None
+) -> np.ndarray:
+    """`others` (n, m), by default `P` itself, with each number's estimate in its column."""
+    answers = (P if others is None else others).astype(float)
+    for column, estimates in estimates_of(model, P).items():
+        answers[:, column] = estimates[:, 1]
+    return answers
+
+
+def significant(numbers: np.ndarray, digits: int = DIGITS) -> np.ndarray:
+    """Numbers rounded to some `digits`, but never before their points."""
+    magnitude = np.floor(np.log10(np.fmax(np.abs(numbers), 1e-12)))
+    unit = 10.0 ** np.maximum(digits - 1 - magnitude, 0)
+    return np.asarray((numbers * unit).round() / unit)
 
 
 def gathered(parts: list[Predictions], rows: np.ndarray, count: int) -> Predictions:
@@ -117,11 +155,14 @@ def answered(model: ModelContents, found: Predictions, sure: float | None) -> np
     """
     P, m = found.probabilities, found.probabilities.shape[1]
     given = ~np.isnan(np.c_[P, found.class_probability]) & ~found.unfamiliar[:, None]
+    given[:, :m] &= model.applicable[found.classes]
     if sure is None:
         return given
-    cuts = sure_cuts(model, sure)
+    cuts, numbers = sure_cuts(model, sure), list(model.schema.numbers)
+    estimated = given[:, numbers]  # Their intervals say how sure they are.
     passes = confidences(P, found.decided) >= cuts[:-1]
     given[:, :m] &= passes[:, :m] | passes[:, m:]
+    given[:, numbers] = estimated
     for span in model.schema.choices:
         given[:, span] = given[:, span].any(1, keepdims=True)
     # No held-out row was of an added class.
@@ -169,7 +210,17 @@ def unfamiliar_notes(reasons: np.ndarray) -> list[str]:
 def withheld_notes(model: ModelContents, found: Predictions, sure: float | None) -> list[str]:
     """Say what is unfamiliar, and what has too few labels ever to be sure."""
     notes = unfamiliar_notes(found.reasons)
-    return notes if sure is None else notes + _never_sure_notes(model, sure)
+    if sure is None:
+        return notes
+    asked = answered(model, found, None)
+    asked[:, :-1] &= model.predictor.attributes.labelled
+    settled = int(((answered(model, found, sure) >= asked).all(1) & asked.any(1)).sum())
+    count = f"{settled:,} of {len(asked):,} pictures ({settled / len(asked):.0%})"
+    return [
+        *notes,
+        f"{count} have all their answers, and need no check.",
+        *_never_sure_notes(model, sure),
+    ]
 
 
 def _never_sure_notes(model: ModelContents, sure: float) -> list[str]:
@@ -177,6 +228,8 @@ def _never_sure_notes(model: ModelContents, sure: float) -> list[str]:
     m = len(model.schema.columns)
     rows_of = {"the class": np.array([2 * m])} if model.classes.trained else {}
     for attribute, span in zip(model.schema.attributes, model.schema.spans, strict=True):
+        if attribute.kind.numeric:
+            continue
         columns = np.arange(span.start, span.stop)
         rows_of[attribute.name] = (
             columns if attribute.kind.exclusive else np.r_[columns, m + columns]
@@ -210,6 +263,7 @@ def prediction_table(
 ) -> pd.DataFrame:
     """A row for each input: what was carried over, `OWN_COLUMNS`, then the attributes."""
     P, given, schema = found.probabilities, answered(model, found, sure), model.schema
+    P = np.where(model.applicable[found.classes], P, np.float32("nan"))
     decided, attributes = found.decided & given[:, :-1], model.predictor.attributes
     status = np.where(found.unfamiliar, "unfamiliar", "ok").astype(object)
     status[list(batch.problems)] = list(batch.problems.values())
@@ -227,7 +281,13 @@ def prediction_table(
         )
 
     described: list[tuple[str, Any]] = []
+    numbers = estimates_of(model, P)
     for attribute, span in zip(schema.attributes, schema.spans, strict=True):
+        if attribute.kind.numeric:
+            low, estimate, high = np.where(given[:, span], numbers[span.start], np.nan).T
+            name = attribute.name
+            described += [(name, estimate), (f"{name}_low", low), (f"{name}_high", high)]
+            continue
         if attribute.kind.has_values:
             described.append((attribute.name, _joined(attribute.values, decided[:, span])))
         described += zip(attribute.columns, map(rounded, P[:, span].T), strict=True)
@@ -246,10 +306,11 @@ def filled(
     out, and with `varied`, so are attributes whose labels were all the same.
     """
     given, own = answered(model, found, sure), model.predictor.attributes
+    given[:, :-1] &= model.applicable[dataset.class_places(model.classes.columns)]
     learned = (own.varies if varied else own.labelled) & ~own.guessed
     for span in model.schema.spans:  # One cell holds all of an attribute's tags.
         given[:, span] = given[:, span].all(1, keepdims=True) & learned[span].any()
-    P = np.where(given[:, :-1], found.probabilities, np.nan)
+    P = np.where(given[:, :-1], with_estimates(model, found.probabilities), np.nan)
     names = model.classes.at(np.where(given[:, -1], found.classes, -1))
     classes = names if len(model.classes.names) > 0 else None
     return fill_blanks(table, dataset, P, found.decided, classes, found.class_probability)

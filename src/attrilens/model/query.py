@@ -1,16 +1,17 @@
 """Queries such as ``Furry and not "Furn. Leg"``, scored on attribute probabilities."""
 
-import operator
+import math
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from attrilens.dataset.kinds import sizes_of
-from attrilens.dataset.schema import Attribute, Schema
-from attrilens.dataset.texts import NO, YES, fold, number_of
+from attrilens.dataset.comparisons import SIGNS, comparison_in
+from attrilens.dataset.schema import Schema
+from attrilens.dataset.texts import NO, YES, fold
 from attrilens.errors import InputError, listing
 
 MAX_LENGTH = 4000
@@ -23,11 +24,6 @@ _TOKEN = re.compile(
     r"""(?P<quoted>"(?:[^"]|"")*"|'(?:[^']|'')*'|[“„][^“”]*[”“])|(?P<open>["'“„])"""
     r"""|[!=]=|&&|\|\||[()=&|,!~]|(?:[^\s()=&|,"!]|!(?!=))+"""
 )
-_COMPARISON = re.compile(r"(?P<name>.+?)\s*(?P<sign><=|>=|[<>≤≥])\s*(?P<bound>.+)")
-_SIGNS = {
-    "<": operator.lt, "<=": operator.le, "≤": operator.le,
-    ">": operator.gt, ">=": operator.ge, "≥": operator.ge,
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -40,14 +36,30 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Every:
-    """That all of `parts` hold. ``a or b`` is kept as ``not (not a and not b)``."""
+class Range:
+    """That the number in the column `variable` is `low` or more, and under `high`."""
 
-    parts: tuple[Term | Every, ...]
+    variable: int
+    low: float
+    high: float
     negated: bool = False
 
 
-Node = Term | Every
+@dataclass(frozen=True)
+class Every:
+    """That all of `parts` hold. ``a or b`` is kept as ``not (not a and not b)``."""
+
+    parts: tuple[Term | Range | Every, ...]
+    negated: bool = False
+
+
+Node = Term | Range | Every
+ChanceFrom = Callable[[np.ndarray, int, float], np.ndarray]
+"""The probability (n,) that the number in a column of the rows is some bound or more."""
+
+
+def _reaches(numbers: np.ndarray, column: int, bound: float) -> np.ndarray:
+    return np.asarray(1.0 * (numbers[:, column] >= bound))
 
 
 @dataclass(frozen=True)
@@ -57,21 +69,23 @@ class Query:
     root: Node
     columns: tuple[int, ...]
 
-    def score(self, probabilities: np.ndarray) -> np.ndarray:
+    def score(self, probabilities: np.ndarray, chance_from: ChanceFrom = _reaches) -> np.ndarray:
         """The probability, of shape (n,), that each row of `probabilities` (n, m) fits.
 
         Attributes count as independent, while the values of one choice exclude each other.
+        Without `chance_from`, the numbers' columns hold the numbers themselves.
         """
-        return _score(self.root, np.asarray(probabilities))
+        return _score(self.root, np.asarray(probabilities), chance_from)
 
 
 def parse_query(text: str, schema: Schema) -> Query:
     """Parse attribute names and ``name=value`` joined by ``and``, ``or``, ``not`` and brackets.
 
-    Grades can be compared, as in ``severity>=3``.
+    Grades and numbers can be compared, as in ``severity>=3``.
 
     Examples
     --------
+    >>> from attrilens.dataset.schema import Attribute
     >>> query = parse_query("furry and not horn", Schema((Attribute("Furry"), Attribute("Horn"))))
     >>> query.score(np.array([[0.5, 0.25]]))
     array([0.375])
@@ -86,7 +100,7 @@ def parse_query(text: str, schema: Schema) -> Query:
     return Query(root, tuple(parser.named))
 
 
-def _score(node: Node, probabilities: np.ndarray) -> np.ndarray:
+def _score(node: Node, probabilities: np.ndarray, chance_from: ChanceFrom) -> np.ndarray:
     dtype = np.result_type(probabilities.dtype, np.float32)
     if isinstance(node, Term):
         score = np.zeros(len(probabilities), dtype)
@@ -94,27 +108,40 @@ def _score(node: Node, probabilities: np.ndarray) -> np.ndarray:
         for column in sorted(node.columns):
             score += probabilities[:, column]
         np.minimum(score, 1, out=score)
+    elif isinstance(node, Range):
+        low, high = (chance_from(probabilities, node.variable, x) for x in (node.low, node.high))
+        score = np.maximum(low - high, 0)
     else:
         score = np.ones(len(probabilities), dtype)
         for part in node.parts:
-            score *= _score(part, probabilities)
+            score *= _score(part, probabilities, chance_from)
     return 1 - score if node.negated else score
 
 
 def _not(node: Node) -> Node:
+    if isinstance(node, Range) and not node.negated and node.low == -math.inf:
+        return Range(node.variable, node.high, math.inf)
+    if isinstance(node, Range) and not node.negated and node.high == math.inf:
+        return Range(node.variable, -math.inf, node.low)
     return replace(node, negated=not node.negated)
 
 
 def _every(nodes: list[Node]) -> Node:
     """Join nodes by ``and``, working out exactly the terms that concern one attribute."""
     terms: defaultdict[int, list[Term]] = defaultdict(list)
+    ranges: dict[int, Range] = {}
     parts: list[Node] = []
     for node in nodes:
         for part in node.parts if isinstance(node, Every) and not node.negated else [node]:
             if isinstance(part, Term):
                 terms[part.variable].append(part)
+            elif isinstance(part, Range) and not part.negated:
+                other = ranges.get(part.variable, part)
+                low, high = max(part.low, other.low), min(part.high, other.high)
+                ranges[part.variable] = Range(part.variable, low, high)
             elif part not in parts:
                 parts.append(part)
+    parts += ranges.values()
     for variable, same in terms.items():
         barred = frozenset().union(*(term.columns for term in same if term.negated))
         if wanted := [term.columns for term in same if not term.negated]:
@@ -139,7 +166,7 @@ class _Parser:
         self.text, self.schema, self.at = text, schema, 0
         self.named: dict[int, None] = {}
         self.variables = {j: s.start for s in schema.choices for j in range(s.start, s.stop)}
-        self.reach = 2 * max(map(len, schema.columns), default=0) + 16
+        self.reach = 2 * max(map(len, schema.columns), default=0) + 40
         self.values = defaultdict(list)
         for attribute, span in zip(schema.attributes, schema.spans, strict=True):
             for j, value in enumerate(attribute.values, span.start):
@@ -199,7 +226,9 @@ class _Parser:
             raise self.error(f"{name!r} could be one name or several. Put names in quotes.")
         if readings:
             self.at, term = readings[0]
-            self.named |= dict.fromkeys(sorted(term.columns))
+            self.named |= dict.fromkeys(
+                sorted(term.columns) if isinstance(term, Term) else [term.variable]
+            )
             return term
         if self.accept("not"):
             return _not(self.operand(depth + 1))
@@ -211,7 +240,7 @@ class _Parser:
             return node
         raise self.unknown_name()
 
-    def readings(self, first: int) -> list[tuple[int, Term]]:
+    def readings(self, first: int) -> list[tuple[int, Term | Range]]:
         """Each run of tokens from `first` that is a term, by its end.
 
         A run may cross keywords and brackets, which unquoted names such as ``Salt and pepper`` do.
@@ -235,7 +264,7 @@ class _Parser:
     def is_sign(self, token: _Token, side: int) -> bool:
         """Whether a token is an equals sign, or has one of comparison at its `side`: 0 or -1."""
         return token.kind in ("=", "!=") or (
-            not self.is_quoted(token) and token.text[side:][:1] in _SIGNS
+            not self.is_quoted(token) and token.text[side:][:1] in (*SIGNS,)
         )
 
     def spelled(self, run: list[_Token]) -> str:
@@ -243,37 +272,36 @@ class _Parser:
         gaps = [" " * (a.stop < b.start) for a, b in pairwise(run)]
         return "".join(gap + text for gap, text in zip(["", *gaps], texts, strict=True))
 
-    def meaning(self, run: list[_Token]) -> Term | None:
+    def meaning(self, run: list[_Token]) -> Term | Range | None:
         if any(self.is_quoted(b) and not self.is_sign(a, -1) for a, b in pairwise(run)):
             return None
         name, unequal = self.spelled(run), any(token.kind == "!=" for token in run)
-        if (column := self.schema.get(name)) is not None:
+        if (column := self.yes_or_no(name)) is not None:
             return self.term(column, unequal)
         flag, _, answer = name.rpartition("=")
-        if fold(answer) in YES | NO and (column := self.schema.get(flag)) is not None:
+        if fold(answer) in YES | NO and (column := self.yes_or_no(flag)) is not None:
             return self.term(column, unequal != (fold(answer) in NO))
         if len(owners := self.values.get(fold(name), [])) == 1 and not self.schema.part(name):
             return self.term(owners[0], False)
-        return None if unequal else self.comparison(name)
+        return self.comparison(name, unequal)
+
+    def yes_or_no(self, name: str) -> int | None:
+        """The column that a name is of, unless that is a number's."""
+        return None if (column := self.schema.get(name)) in self.schema.numbers else column
 
     def term(self, column: int, negated: bool) -> Term:
         return Term(self.variables.get(column, column), frozenset([column]), negated)
 
-    def comparison(self, text: str) -> Term | None:
-        """The values that a text such as ``severity>=3`` or ``size<L`` takes in."""
-        if not (
-            (match := _COMPARISON.fullmatch(text)) and (part := self.schema.part(match["name"]))
-        ):
+    def comparison(self, text: str, unequal: bool) -> Term | Range | None:
+        try:
+            found = comparison_in(text, self.schema)
+        except InputError:  # It may be the start of a longer name; else `unknown_name` says why.
             return None
-        (attribute, span), compare = part, _SIGNS[match["sign"]]
-        sizes, bound = sizes_of(attribute.values), number_of(match["bound"])
-        if attribute.kind.ordered and np.isnan(sizes).any():
-            named = self.schema.get(f"{attribute.name}={match['bound']}")
-            sizes, bound = attribute.sizes, np.nan if named is None else named - span.start
-        if not attribute.kind.exclusive or np.isnan([*sizes, bound]).any():
+        if found is None:
             return None
-        columns = span.start + np.flatnonzero(compare(sizes, bound))
-        return Term(span.start, frozenset(columns.tolist()))
+        if found.attribute.kind.numeric:
+            return Range(found.span.start, found.low, found.high, unequal)
+        return None if unequal else Term(found.span.start, found.columns)
 
     def unknown_name(self) -> InputError:
         """The error for the next tokens, which name no column."""
@@ -292,18 +320,13 @@ class _Parser:
         if len(owners := self.values.get(fold(name), [])) > 1:
             options = listing(repr(self.schema.columns[j]) for j in owners)
             return self.error(f"{name!r} is a value of several attributes. Write one of {options}.")
-        if match := _COMPARISON.fullmatch(name):
-            if part := self.schema.part(match["name"]):
-                return self.error(_not_comparable(part[0], match["bound"]))
-            name = match["name"]
         try:
-            self.schema.find(name.removesuffix("="))
+            comparison_in(name, self.schema)
+            if (column := self.schema.get(name)) in self.schema.numbers:
+                raise InputError(
+                    f"{self.schema.columns[column]!r} is a number. Compare it, as in {name}>10."
+                )
+            self.schema.find(re.split(f"[{SIGNS}]", name)[0].removesuffix("="))
         except InputError as error:
             return self.error(str(error))
         return self.error("Expected a value here.", run[-1].stop)
-
-
-def _not_comparable(attribute: Attribute, bound: str) -> str:
-    if attribute.kind.ordered:
-        return f"{attribute.name!r} has no grade {bound!r}. It has: {listing(attribute.values)}."
-    return f"{attribute.name!r} has no order. To compare its values, declare them as grades."

@@ -185,11 +185,14 @@ def _carried(
 ) -> NewClass:
     """An added class of `old`, in the attributes and the features of `new`."""
     signature, lost = np.full(len(new.schema.columns), np.nan, np.float32), []
-    for attribute, value in zip(old.schema.columns, item.signature, strict=True):
-        if (column := new.schema.get(attribute)) is not None:
+    said = old.predictor.numbers.scale.sizes_of(item.signature)
+    for attribute, value in zip(old.schema.columns, said, strict=True):
+        column, was_number = new.schema.get(attribute), attribute in old.schema.numbers.values()
+        if column is not None and was_number == (column in new.schema.numbers):
             signature[column] = value
         elif not np.isnan(value):
             lost.append(attribute)
+    signature = new.predictor.numbers.scale.levels_of(signature)
     same_features = (old.backbone, old.predictor.width) == (new.backbone, new.predictor.width)
     usable = (~np.isnan(signature) & new.predictor.attributes.varies).any()
     if not (same_features if item.mean is not None else usable):

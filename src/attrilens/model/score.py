@@ -12,12 +12,13 @@ from attrilens.errors import InputError, listing
 from attrilens.io.paths import last_part
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import SchemaSource
+from attrilens.io.tables.measurements import measurements
 from attrilens.io.tables.table import Source, Table, read_table
 from attrilens.model.batch import Folder, folder
 from attrilens.model.job import start
 from attrilens.report.evaluation import Evaluation
 from attrilens.report.results import Results
-from attrilens.scoring.metrics import ScoredRows, measure
+from attrilens.scoring.metrics import ScoredRows, measure, with_numbers
 from attrilens.scoring.trust import FEW_IN_TRAINING
 from attrilens.sync.current import open_current
 from attrilens.sync.view import Sources
@@ -37,7 +38,8 @@ def score(
     ----------
     predictions : path or DataFrame
         A column for each attribute: probabilities under ``name`` or ``name=value``, or answers
-        under ``name``; and perhaps a ``class``. Rows are matched by the image, box and id columns
+        under ``name``; and perhaps a ``class``. A number's interval is under ``name_low`` and
+        ``name_high``. Rows are matched by the image, box and id columns
         that both tables have, or else by position. Yes is a probability over 0.5.
     images : path, optional
         Where the pictures are, for the report to show them.
@@ -73,6 +75,10 @@ def score(
         codes = np.array([numbers.get(key_of(text), len(names)) for text in own.texts])[own.codes]
         y, predicted = np.where(found, dataset.y, -1), np.where(found, codes[places], -1)
         names += ["(another class, or none)"] * bool((predicted == len(names)).any())
+    estimates = {
+        column: np.r_[_estimates(said, columns, name), np.full((1, 3), np.nan)][places]
+        for column, name in dataset.schema.numbers.items()
+    }
     if np.isnan(Y).all() and (y < 0).all():
         wanted = listing([*dataset.schema.columns, *["class"] * bool(names)])
         raise InputError(
@@ -92,6 +98,7 @@ def score(
     rows = ScoredRows(
         dataset.schema, everywhere, Y, P, decided, y, predicted, groups, np.ones(len(y))
     )
+    rows = with_numbers(rows, Y, estimates)
     shown = np.c_[P, np.zeros(len(P))]
     return Evaluation(
         Results(
@@ -153,6 +160,8 @@ def _matched(said: Table, dataset: Dataset) -> np.ndarray:
 
 def _chances(said: Table, columns: dict[str, Column], attribute: Attribute) -> np.ndarray:
     """Probabilities (n, the attribute's columns), with NaN where nothing is said."""
+    if attribute.kind.numeric:  # Its estimates are scored apart.
+        return 0 * _estimates(said, columns, attribute.name)[:, [1]]
     each = [columns.get(fold(name)) for name in attribute.columns]
     if any(each):
         P = np.column_stack([_numbers(said, c) if c else np.zeros(len(said)) for c in each])
@@ -163,6 +172,15 @@ def _chances(said: Table, columns: dict[str, Column], attribute: Attribute) -> n
     named = [{key_of(t) for t in (text.split(",") if several else [text])} for text in own.texts]
     P = np.array([[key_of(value) in keys for value in attribute.values] for keys in named], float)
     return np.asarray(np.where(own.known[:, None] | several, P, np.nan)[own.codes])
+
+
+def _estimates(said: Table, columns: dict[str, Column], name: str) -> np.ndarray:
+    """A number's low end, estimate and high end (n, 3), with NaN where nothing is said."""
+    answers = np.full((len(said), 3), np.nan)
+    for place, suffix in enumerate(("_low", "", "_high")):
+        if column := columns.get(fold(name + suffix)):
+            answers[:, place] = measurements(said, column, column.known)[column.codes]
+    return answers
 
 
 def _numbers(said: Table, column: Column) -> np.ndarray:

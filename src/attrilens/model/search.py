@@ -18,7 +18,7 @@ from attrilens.model.batch import Folder, from_pictures
 from attrilens.model.inputs import load_batch, load_pictures
 from attrilens.model.job import Job
 from attrilens.model.kept_scores import FEWEST_PICTURES, MOST_COLUMNS, kept_scores
-from attrilens.model.predictions import rounded, with_carried
+from attrilens.model.predictions import decide, rounded, with_carried, with_estimates
 from attrilens.model.query import parse_query
 from attrilens.storage.contents import ModelContents
 
@@ -45,7 +45,11 @@ class Collection:
     @cached_property
     def probabilities(self) -> np.ndarray:
         """(n, k), for the columns of the `schema`."""
-        return np.asfortranarray(self.scores[:, :-1])
+        P, m = np.array(self.scores[:, :-1], order="F"), len(self.model.schema.columns)
+        if not self.model.applicable.all():
+            flags = ~np.isin(np.arange(m), list(self.schema.numbers))
+            P[:, :m][~self.model.applicable[self._winners] & flags] *= 0
+        return P
 
     @cached_property
     def reasons(self) -> np.ndarray:
@@ -53,10 +57,23 @@ class Collection:
         return allowing_boxes(np.nan_to_num(self.scores[:, -1]), self.boxed)
 
     @cached_property
+    def _winners(self) -> np.ndarray:
+        """Each row's class as a column of the scores, or -1."""
+        classes = self.scores[:, len(self.model.schema.columns) : -1]
+        if not classes.shape[1]:
+            return np.full(len(classes), -1)
+        return np.asarray(np.flatnonzero(self.model.classes.candidates())[classes.argmax(1)])
+
+    @cached_property
     def _decided(self) -> np.ndarray:
         """The attributes and the class (n, k) that `predict` gives each row."""
         attributes, classes = np.hsplit(self.probabilities, [len(self.model.schema.columns)])
-        decided = self.model.predictor.attributes.decide(attributes)
+        decided = decide(self.model, attributes, self._winners)
+        if self.schema.numbers:
+            decided = with_estimates(self.model, attributes, decided)
+            numbers = list(self.schema.numbers)
+            applies = self.model.applicable[:, numbers][self._winners]
+            decided[:, numbers] = np.where(applies, decided[:, numbers], np.nan)
         if classes.shape[1]:
             decided = np.c_[decided, classes.argmax(1)[:, None] == np.arange(classes.shape[1])]
         return np.asfortranarray(decided)
@@ -82,7 +99,7 @@ class Collection:
             return self._table(rows, {"score": rounded(score[rows])}, unfamiliar, (), fit=None)
 
         parsed = parse_query(query, self.schema)
-        score = score * parsed.score(self.probabilities)
+        score = score * parsed.score(self.probabilities, self.model.predictor.numbers.chance_from)
         fits = (parsed.score(self._decided) == 1) & ~unfamiliar & ~np.isnan(score)
         rows = best_rows(score + 2.0 * fits - 2.0 * unfamiliar, top)
         results = {"score": rounded(np.where(unfamiliar, 0, score)[rows]), "fits": fits[rows]}
@@ -97,7 +114,8 @@ class Collection:
         fit: int | None,
     ) -> pd.DataFrame:
         status = np.where(unfamiliar[rows], "unfamiliar", "ok").astype(object)
-        named = [(self.schema.columns[j], rounded(self.probabilities[rows, j])) for j in columns]
+        shown = with_estimates(self.model, rounded(self.probabilities[rows])) if columns else None
+        named = [(self.schema.columns[j], shown[:, j]) for j in columns if shown is not None]
         table = with_carried(self.carried.iloc[rows], results | {"status": status}, named)
         table = table.set_index(pd.Index(rows, name="row"))
         table.attrs.update(fit=fit, rows=len(self.carried))

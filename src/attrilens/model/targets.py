@@ -3,11 +3,17 @@
 import numpy as np
 
 from attrilens.core.folds import merge_groups
+from attrilens.core.numbers import NumberScale
+from attrilens.core.numbers_fit import fit_scale
 from attrilens.core.targets import Targets, row_weights
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.errors import listing
 from attrilens.model.job import Job
+
+
+def number_scale(dataset: Dataset) -> NumberScale:
+    return fit_scale(dataset.Y, list(dataset.schema.numbers))
 
 
 def targets_of(
@@ -24,8 +30,9 @@ def targets_of(
     if lost := [dataset.class_names[c] for c in np.setdiff1d(dataset.y[dataset.y >= 0], kept)]:
         job.note(f"No usable row is left for these classes: {listing(lost)}.")
     y = dataset.class_places(names)
+    Y = number_scale(dataset).levels_of(dataset.Y)
     targets = Targets(
-        dataset.Y,
+        Y,
         y,
         len(names),
         weight,

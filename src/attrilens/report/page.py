@@ -10,6 +10,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from attrilens.dataset.texts import rounded_numeral
 from attrilens.files import atomic, refuse_overwrite
 from attrilens.images.picture import picture_files
 from attrilens.report import charts
@@ -73,6 +74,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals |= {"charts": charts, "trust": trust, "version": __version__}
     templates.filters |= {
+        "numeral": rounded_numeral,
         "percent": lambda value: "\N{EN DASH}" if value is None else f"{100 * value:.1f}",
         "points": lambda value: f"{100 * value:+z.1f}".replace("-", "\N{MINUS SIGN}"),
         "thousands": lambda count: f"{count:,}",

@@ -8,6 +8,7 @@ from typing import Any
 from attrilens.io.paths import last_part
 from attrilens.report import maps
 from attrilens.report.examples import KINDS, Example, examples, heat_maps, thumbnails
+from attrilens.report.number_plots import NumberPlot, number_plots
 from attrilens.report.results import Results
 from attrilens.scoring import trust
 from attrilens.scoring.bootstrap import Figure, Resampled
@@ -57,6 +58,7 @@ class Summary:
     heat_maps: dict[tuple[int, int], str]
     sure: dict[str, Any] | None
     named: list[dict[str, Any]]
+    numbers: list[NumberPlot]
     confusion: maps.Grid | None
     mixups: list[maps.Mixup]
     class_map: maps.Grid | None
@@ -87,6 +89,7 @@ def summarise(results: Results) -> Summary:
         heat_maps(results, [a.examples.get(kind, []) for kind in KINDS[1:] for a in attributes]),
         results.sure,
         results.metrics.named,
+        number_plots(results),
         *maps.confusion(results),
         maps.class_map(results),
         maps.latent(results),

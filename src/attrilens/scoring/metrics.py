@@ -1,7 +1,7 @@
 """How good some predictions are, attribute by attribute and in all."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,8 +18,10 @@ from attrilens.core.metrics import (
 )
 from attrilens.core.targets import labelled_rows, yes_or_no
 from attrilens.dataset.schema import Schema
+from attrilens.scoring.numbers import ScoredNumber
 
 FEWEST_TO_JUDGE = 3
+A_NUMBER = "a number"
 GENERALISED = "seen_accuracy", "unseen_accuracy", "harmonic_mean"
 """Per-class accuracy on trained and on added classes, with all competing (Xian et al., 2017)."""
 
@@ -37,6 +39,7 @@ class ScoredRows:
     weight : (n,) how many rows each stands for, in a sample.
     seen : how many of the class numbers are of trained classes, if others were added.
     unfamiliar : (n,) the rows for which `predict` withholds these answers, if that is known.
+    numbers : by name. Their columns of `Y` are unknown.
     """
 
     schema: Schema
@@ -50,10 +53,12 @@ class ScoredRows:
     weight: np.ndarray
     seen: int | None = None
     unfamiliar: np.ndarray | None = None
+    numbers: dict[str, ScoredNumber] = field(default_factory=dict)
 
     @cached_property
     def labelled(self) -> np.ndarray:
-        return labelled_rows(self.Y, self.y)
+        numbers = (number.known for number in self.numbers.values())
+        return np.asarray(np.any([labelled_rows(self.Y, self.y), *numbers], axis=0))
 
     @property
     def seen_and_unseen(self) -> tuple[np.ndarray, np.ndarray]:
@@ -67,6 +72,19 @@ class ScoredRows:
         return yes_or_no(self.Y)
 
 
+def with_numbers(rows: ScoredRows, Y: np.ndarray, estimates: dict[int, np.ndarray]) -> ScoredRows:
+    """`rows` with its numbers scored as such, given their labels in `Y` and their `estimates`."""
+    if not estimates:
+        return rows
+    numbers = {
+        rows.schema.numbers[column]: ScoredNumber(Y[:, column], answers.astype(np.float32))
+        for column, answers in estimates.items()
+    }
+    others = rows.Y.copy()
+    others[:, list(estimates)] = np.nan
+    return replace(rows, Y=others, numbers=numbers)
+
+
 @dataclass(frozen=True)
 class Metrics:
     """Headline figures from 0 to 1 (None where there is nothing to measure), and a table.
@@ -76,15 +94,18 @@ class Metrics:
     and ``note``, which says why a row has no figures and is left out of the means. `named`
     has each attribute with one named value: its ``known`` labels, its ``accuracy``, and that of
     always giving the ``commonest`` value. Grades also have their ``mean_error`` and ``kappa``.
+    `numbers` has the `ScoredNumber.figures` of each number.
     """
 
     headline: dict[str, Any]
     attributes: pd.DataFrame
     named: list[dict[str, Any]]
+    numbers: list[dict[str, Any]]
 
     def to_dict(self) -> dict[str, Any]:
         table = self.attributes.astype(object).where(self.attributes.notna(), None)
-        return self.headline | {"attributes": table.to_dict("records"), "named": self.named}
+        lists = {"attributes": table.to_dict("records"), "named": self.named}
+        return self.headline | lists | {"numbers": self.numbers}
 
 
 def measure(rows: ScoredRows, enough: bool = True) -> Metrics:
@@ -94,6 +115,7 @@ def measure(rows: ScoredRows, enough: bool = True) -> Metrics:
     positives, negatives = yes.sum(0), no.sum(0)
     note = np.select(
         [
+            np.isin(np.arange(len(positives)), list(schema.numbers)),
             positives + negatives == 0,
             ~rows.varies,
             np.full(len(positives), not enough),
@@ -101,6 +123,7 @@ def measure(rows: ScoredRows, enough: bool = True) -> Metrics:
             negatives < FEWEST_TO_JUDGE,
         ],
         [
+            A_NUMBER,
             "no labels",
             "one value in training",
             "too few rows",
@@ -151,6 +174,11 @@ def measure(rows: ScoredRows, enough: bool = True) -> Metrics:
         | {name: None if np.isnan(v) else v for name, v in headline.items()},
         pd.DataFrame(counts | figures | {"note": note}),
         list(_named(rows)) if enough else [],
+        [
+            {"attribute": name} | number.figures(weight)
+            for name, number in rows.numbers.items()
+            if enough and number.known.any()
+        ],
     )
 
 

@@ -1,6 +1,7 @@
 """All that a model holds."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,11 @@ class ModelContents:
     record: TrainingRecord
     fingerprints: np.ndarray
     near_copies: NearCopyIndex
+
+    @cached_property
+    def applicable(self) -> np.ndarray:
+        """Which columns (classes + 1, m) apply to each class of the scores, and last to none."""
+        return self.schema.applicable(self.classes.columns)
 
     def own_backbone(self) -> Backbone:
         if self.backbone is None:

@@ -23,8 +23,10 @@ from attrilens.core.new_classes.matching import (
     NewClass,
     WhitenedRidge,
 )
+from attrilens.core.numbers import NO_ESTIMATES, Numbers, NumberScale
 from attrilens.core.predictor import ClassHead, Predictor
 from attrilens.core.projection import KernelProjection, LinearProjection, Prototypes, Scaler
+from attrilens.core.recall import RecallCalibration
 from attrilens.core.sure import SelectiveCalibration
 from attrilens.dataset.classes import Classes
 from attrilens.dataset.kinds import KINDS
@@ -56,6 +58,8 @@ _ATTRIBUTES = _keys(
     "attention",
     "ordered",
     "boosts",
+    "barred",
+    "required",
 )
 _CLASSES = _keys("center", "coef", "slope", "intercept")
 _SPACE = _keys("center", "whitening", "coef", "mean", "spread", "means", "signatures")
@@ -65,6 +69,9 @@ _FAMILIAR = _keys("prototypes", "limits")
 _COLOURS = _keys("histograms", "limits")
 _SCENES = _keys("weights", "intercept")
 _SURE = _keys("confidence", "answers", "errors", "pictures")
+_NUMBER_SCALE = _keys("columns", "sizes", "levels")
+_NUMBERS = _keys("knots", "curves", "whole")
+_RECALL = _keys("cuts", "misses", "flagged", "examples")
 _HASHER = _keys("center", "spread", "directions")
 _HASHES = _keys("hashes", "radius")
 
@@ -75,7 +82,7 @@ class _Keys(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
 
 class _Attribute(_Keys, kw_only=True):
     name: str
-    kind: Literal["flag", "choice", "grades", "tags"]
+    kind: Literal["flag", "number", "choice", "grades", "tags"]
     values: tuple[str, ...]
     words: str = ""
     blank: Literal["unknown", "no", "no in labelled rows"] | None = None
@@ -84,6 +91,8 @@ class _Attribute(_Keys, kw_only=True):
     no: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     scale: tuple[float, float] | None = None
+
+    only_for: tuple[str, ...] = ()
 
     def restored(self) -> Attribute:
         fields = msgspec.structs.asdict(self)
@@ -164,6 +173,10 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     put("familiar/scenes", _SCENES, familiar and familiar.scenes)
     put("sure", _SURE, predictor.calibration)
     put("attributes", _ATTRIBUTES, predictor.attributes)
+    put("recall", _RECALL, predictor.recall)
+    if model.schema.numbers:
+        put("numbers", _NUMBERS, predictor.numbers)
+        put("numbers/scale", _NUMBER_SCALE, predictor.numbers.scale)
     put("classes", _CLASSES, predictor.head)
     put("matching/scaler", _SCALER, matcher.scaler)
     put("matching/latent_scaler", _SCALER, matcher.latent_scaler)
@@ -289,6 +302,9 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
         ),
         part(Familiar, "familiar", _FAMILIAR, layout=layout, colours=colours, scenes=scenes),
         part(SelectiveCalibration, "sure", _SURE),
+        part(Numbers, "numbers", _NUMBERS, scale=part(NumberScale, "numbers/scale", _NUMBER_SCALE))
+        or NO_ESTIMATES,
+        part(RecallCalibration, "recall", _RECALL),
     )
     added, superseded = dict[str, NewClass](), dict[str, NewClass]()
     for i, c in enumerate(header.added_classes):

@@ -36,6 +36,25 @@ class NamedFigures(_Keys, frozen=True, kw_only=True):
     kappa: float | None = None
 
 
+class NumberFigures(_Keys, frozen=True, kw_only=True):
+    """One number on held-out rows; see `scoring.numbers.ScoredNumber`."""
+
+    attribute: str
+    known: int
+    mean_error: float
+    usual_error: float
+    coverage: float
+    width: float
+
+
+class ClassFigures(_Keys, frozen=True, kw_only=True):
+    """The share of one class's `known` held-out rows that got it."""
+
+    name: str
+    known: int
+    recall: float
+
+
 class Figures(_Keys, frozen=True, kw_only=True):
     """Headline figures on held-out rows, with their 95% `intervals` by name."""
 
@@ -48,6 +67,8 @@ class Figures(_Keys, frozen=True, kw_only=True):
     per_class_accuracy: float | None
     attributes: list[AttributeFigures]
     named: list[NamedFigures] | None = None
+    numbers: list[NumberFigures] | None = None
+    classes: list[ClassFigures] | None = None
     intervals: dict[str, tuple[float, float]] | None = None
 
 

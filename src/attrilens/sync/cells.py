@@ -129,7 +129,9 @@ def _cell_answers(
     stray_texts, stray_places = _strays(table, dataset, attribute, columns)
     is_class = place == len(dataset.schema.attributes)
     Y = dataset.y[:, None] if is_class else dataset.Y[:, dataset.schema.spans[place]]
-    facts = np.column_stack([np.nan_to_num(Y, nan=-1), dataset.answered[:, place], stray_places])
+    facts = np.column_stack(
+        [np.nan_to_num(Y, nan=np.inf), dataset.answered[:, place], stray_places]
+    )
     places, _ = pd.factorize(hash_rows(facts.astype(np.float32)))
     examples = np.zeros(places.max() + 1, int)
     examples[places] = np.arange(len(places))

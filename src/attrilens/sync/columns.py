@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from attrilens.core.progress import Progress
-from attrilens.dataset.definition import Definition
+from attrilens.dataset.definition import Answer, Definition
 from attrilens.dataset.record import Record
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import fold
@@ -140,7 +140,7 @@ class _Comparison:
         if attribute.blank != "unknown":
             meanings[cells.blank] = 0
         present = [definition.answer(row, value_ids) for row in meanings]
-        keys = np.array([_key(each.present) if each.scope else "?" for each in present], object)
+        keys = np.array([_key(each) if each.scope else "?" for each in present], object)
         return float((keys[cells.codes] == loaded).mean())
 
     def _loaded(self, id: int) -> tuple[np.ndarray, np.ndarray]:
@@ -151,10 +151,10 @@ class _Comparison:
             given = cells.map(lambda answer: answer and current(answer).scope > 0, bool)
             rows = np.flatnonzero(given & (self._items >= 0))
             rows = rows[:: 1 + len(rows) // COMPARED_ROWS]
-            keys = cells[rows].map(lambda answer: answer and _key(current(answer).present), object)
+            keys = cells[rows].map(lambda answer: answer and _key(current(answer)), object)
             self._answers[id] = rows, keys
         return self._answers[id]
 
 
-def _key(value_ids: set[int]) -> str:
-    return str(sorted(value_ids))
+def _key(answer: Answer) -> str:
+    return str([pair for pair in answer.degrees if pair[1]])

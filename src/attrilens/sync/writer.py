@@ -187,7 +187,8 @@ class _Writer:
                 else Y[:, :1] * np.nan
             )
         column = table.columns[position] if position < len(table.columns) else None
-        spelled = self._spelling.texts(Part(attribute, slice(0), column), labels > 0, plain_no=True)
+        present = labels if attribute.kind.numeric else labels > 0
+        spelled = self._spelling.texts(Part(attribute, slice(0), column), present, plain_no=True)
         texts = []
         for answer, whole, own, text in zip(answers, Y, labels, spelled, strict=True):
             if answer is None:
@@ -196,7 +197,7 @@ class _Writer:
                 texts.append(answer.text)
             elif np.isnan(own).all():
                 texts.append(doubt if np.isnan(whole).all() else "")
-            elif not attribute.kind.has_values and 0 < own[0] < 1:
+            elif attribute.kind == YES_NO and 0 < own[0] < 1:
                 texts.append(numeral(round(float(own[0]), 6)))
             else:
                 texts.append(text)

@@ -3,17 +3,15 @@
 from dataclasses import replace
 from itertools import compress
 
-import msgspec
 import numpy as np
 
-from attrilens.core.attribute_model import AttributeModel
 from attrilens.core.blocks.rows import Rows
+from attrilens.core.class_rules import class_rules
 from attrilens.core.familiar import Familiar
 from attrilens.core.familiar_fit import fit_familiar
 from attrilens.core.kernel.prior import TeacherScores
 from attrilens.core.paper.fit import Selection
-from attrilens.core.predictor import softmax
-from attrilens.core.sure import fit_calibration
+from attrilens.core.predictor import Predictor
 from attrilens.core.targets import Targets, labelled_rows, yes_or_no
 from attrilens.core.training import (
     AttributeFit,
@@ -22,7 +20,6 @@ from attrilens.core.training import (
     classify,
     fit_attributes,
     fit_predictor,
-    held_out_classes,
 )
 from attrilens.dataset.classes import Classes
 from attrilens.dataset.dataset import Dataset
@@ -35,16 +32,18 @@ from attrilens.io.tables.own_columns import CHECKED
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
 from attrilens.model.worded import Words
-from attrilens.scoring.intervals import resample
-from attrilens.scoring.metrics import ScoredRows, measure
 from attrilens.storage.contents import ModelContents
-from attrilens.storage.record import Figures, TrainingRecord
+from attrilens.storage.record import TrainingRecord
+from attrilens.training.measuring import (
+    FEWEST_GROUPS,
+    calibrated_and_measured,
+    figures_of,
+    scored_rows,
+)
 from attrilens.training.scenes import scene_features
 from attrilens.training.thorough import AttentionProbe
 
 MOST_FINGERPRINTS = 1_000_000
-# With fewer independent rows, held-out figures are mostly luck.
-FEWEST_GROUPS = 10
 
 
 def fit_model(
@@ -85,7 +84,9 @@ def fit_model(
     across = None
     if per_class and len(class_names) >= 4:
         rows, P_across = across_classes(batch.X, held, settings, job.progress)
-        across = _figures(schema, held.model, replace(rows, n_classes=0), P_across, rows.y)
+        across = figures_of(
+            scored_rows(schema, held.model, replace(rows, n_classes=0), P_across, rows.y)
+        )
     measured, scores, validation = held, fit.class_scores, targets.validation_sample()
     if dataset.has_corrections and _can_fit(validation):
         # Corrections are the mistakes of a model that knew these rows. Beside them, a row that is
@@ -98,18 +99,12 @@ def fit_model(
             "The figures leave out the corrections of model-labelled cells, so the model is likely "
             f"better than they say. Put an x under {CHECKED!r} in each row that you have checked."
         )
-    P, classes, counts = measured.probabilities, held_out_classes(measured, scores), None
-    runs = np.array_split(scores, 1 + scores.size // 2**22)
-    chance = np.concatenate([softmax(p).max(1) for p in runs]) if scores.size else 0 * classes
-    calibration = fit_calibration(
-        P=np.where(held.model.guessed, np.nan, P),
-        decided=held.model.decide(P),
-        choices=choices,
-        classes=classes,
-        class_probability=chance,
-        targets=measured.targets,
+    predictor = _with_rules(replace(fit.predictor, familiar=familiar), schema, targets, settings)
+    held_out = np.flatnonzero(batch.ok)[measured.rows]
+    predictor, figures = calibrated_and_measured(
+        predictor, measured, scores, dataset, held_out, class_names
     )
-    predictor = replace(fit.predictor, familiar=familiar, calibration=calibration)
+    counts = None
     if targets.validation is not None or probe:
         truth = yes_or_no(targets.Y)
         counts = list(zip((truth == 1).sum(0).tolist(), (truth == 0).sum(0).tolist(), strict=True))
@@ -122,7 +117,7 @@ def fit_model(
         failed_rows=len(batch.problems),
         readings=dataset.readings,
         columns=dataset.columns,
-        validation=_figures(schema, measured.model, measured.targets, P, classes),
+        validation=figures,
         across_classes=across,
         copies=held.copies.count,
         labels=counts,
@@ -171,19 +166,13 @@ def _can_fit(targets: Targets) -> bool:
     return bool(((targets.weight > 0) & labelled_rows(targets.Y, targets.y)).sum() >= FEWEST_GROUPS)
 
 
-def _figures(
-    schema: Schema, model: AttributeModel, known: Targets, P: np.ndarray, classes: np.ndarray
-) -> Figures:
-    """The figures of held-out predictions, on the labels in the validation sample."""
-    known = known.validation_sample()
-    Y, y = known.Y, known.y if known.n_classes > 1 else np.full(len(known), -1)
-    if len(np.unique(known.groups[y >= 0])) < FEWEST_GROUPS:
-        y = np.full(len(y), -1)
-    guesses = P, model.decide(P), y, classes
-    rows = ScoredRows(
-        schema, model.varies & ~model.guessed, Y, *guesses, known.groups, known.weight
-    )
-    enough = len(np.unique(known.groups[rows.labelled])) >= FEWEST_GROUPS
-    metrics = measure(rows, enough)
-    intervals = {"intervals": resample(rows, metrics).to_dict() if len(Y) else {}}
-    return msgspec.convert(metrics.to_dict() | intervals, Figures)
+def _with_rules(
+    predictor: Predictor, schema: Schema, targets: Targets, settings: Settings
+) -> Predictor:
+    """No number is ever a tag; and under the default method, no attribute contradicts its class."""
+    thresholds = predictor.attributes.thresholds.copy()
+    thresholds[list(schema.numbers)] = 1
+    model = replace(predictor.attributes, thresholds=thresholds)
+    if settings.method == "auto" and (rules := class_rules(targets)):
+        model = replace(model, barred=rules[0], required=rules[1])
+    return replace(predictor, attributes=model)

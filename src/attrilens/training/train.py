@@ -16,6 +16,7 @@ from attrilens.core.progress import Callback
 from attrilens.core.targets import labelled_rows
 from attrilens.core.training import Settings
 from attrilens.dataset.dataset import Dataset
+from attrilens.dataset.kinds import YES_NO
 from attrilens.dataset.schema import Names, names_in
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing, suggestion
@@ -229,7 +230,7 @@ def _without_only_yes(dataset: Dataset, job: Job) -> Dataset:
     """Leave out guessed columns of yeses and blanks, which would teach that everything is a yes."""
     Y = dataset.Y
     for attribute, span in zip(dataset.schema.attributes, dataset.schema.spans, strict=True):
-        if not attribute.kind.has_values and attribute.blank is None:
+        if attribute.kind == YES_NO and attribute.blank is None:
             blank, yes = np.isnan(Y[:, span]), Y[:, span] == 1
             if blank.any() and yes.any() and (blank | yes).all():
                 Y = Y.copy() if Y is dataset.Y else Y

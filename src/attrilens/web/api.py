@@ -159,7 +159,7 @@ def status(space: Space) -> m.Status:
 def _answer(space: Workspace, content: bytes, question: m.Question) -> m.Answer:
     model = space.current().model
     x = space.pictures.features(content, question.box, model.own_backbone())
-    corrections = descriptions.signature_from(model.schema, question.has, question.lacks)
+    corrections = descriptions.signature_from(model, question.has, question.lacks)
     boxed = question.box is not None
     why = explanation.explain(model, x, corrections, None, question.against, question.anyway, boxed)
     width, height = upright_size(Picture(content))

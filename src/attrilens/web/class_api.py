@@ -17,7 +17,7 @@ from attrilens.storage.contents import ModelContents
 from attrilens.web import messages as m
 from attrilens.web.api import PROBLEMS, Space
 from attrilens.web.matches import matches_of
-from attrilens.web.ticks import described, ticks_of
+from attrilens.web.ticks import described, numbers_of, ticks_of
 from attrilens.web.workspace import Workspace
 
 router = APIRouter(responses=PROBLEMS)
@@ -95,7 +95,9 @@ def description(space: Space, name: Annotated[m.Name, Query()]) -> m.Description
     model = space.current().model
     name, columns = model.classes.find(name), np.array(model.schema.columns, object)
     has, lacks = ticks_of(model, name)
-    return m.Description.model_construct(name=name, has=[*columns[has]], lacks=[*columns[lacks]])
+    return m.Description.model_construct(
+        name=name, has=[*columns[has], *numbers_of(model, name)], lacks=[*columns[lacks]]
+    )
 
 
 def _examples(space: Workspace, model: ModelContents, said: m.Worded) -> list[m.Example]:

@@ -139,6 +139,7 @@ def progress(desk: Desk) -> m.LabellingProgress:
 def add(desk: Desk, new: m.NewAttribute) -> None:
     entries = {
         "flag": "yes/no",
+        "number": "number",
         "grades": {"grades": new.values},
         "tags": {"values": new.values, "several": True},
     }

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, StrictBool
+from pydantic import BaseModel, Field, StrictBool, StrictFloat
 
 from attrilens.dataset.kinds import KindName
 from attrilens.io.tables.sampling import PAGE
@@ -10,7 +10,7 @@ from attrilens.labelling.work import MAX_PAGE
 from attrilens.web.messages import Message, Name, Names
 
 Key = Annotated[str, Field(max_length=10_000, description="It names a row, wherever that moves.")]
-Value = StrictBool | Name | Names | None
+Value = StrictBool | StrictFloat | Name | Names | None
 Session = Annotated[
     str,
     Field(max_length=64, description="Any text of one tab's own. It undoes its own pages."),
@@ -133,6 +133,8 @@ class AttributeProgress(BaseModel):
     low: float | None
     high: float | None
     commonest: float | None = Field(description="The accuracy of always saying the usual answer.")
+    error: float | None = Field(description="A number's mean error, in place of an accuracy.")
+    usual_error: float | None = Field(description="That of always saying the median.")
     verdict: Literal["done", "more", "not learnable"]
     pages: int = Field(description="About how many more are worth answering.")
     curve: list[tuple[int, float]] = Field(description="The accuracy after so many answers.")

@@ -98,7 +98,7 @@ class BrowserDecisions(Message):
 
 class AttributeInfo(BaseModel):
     name: str
-    kind: str = Field(examples=["flag", "choice", "tags"])
+    kind: str = Field(examples=["flag", "number", "choice", "grades", "tags"])
     values: list[str]
     columns: list[str] = Field(description="The names that queries and descriptions use.")
 
@@ -160,6 +160,9 @@ class Answer(BaseModel):
     guessed: list[str] = Field(description="These rest on their words alone.")
     unexpected: list[str] = Field(description="Rare in the class, but present here.")
     unfamiliar: bool = Field(description="If so, it is unlike the training pictures: no class.")
+    numbers: dict[str, list[float]] = Field(
+        description="Each one's low end, estimate and high end."
+    )
     reason: str | None = Field(description="Why it is unfamiliar, and what to do about it.")
 
 

@@ -95,11 +95,11 @@ def fit_latent(
     budget = KERNEL_BYTES - (0 if scaler.basis is None else scaler.basis.nbytes * 0.8)
     room = int(budget / (2 * landmarks.shape[1] + 4 * targets.width))
     if sparse or len(X) <= min(exact_rows, room):
-        progress("Fitting the latent space", 0, 1)
+        progress("Fitting the model", 0, 1)
         Z, expected = landmarks.astype(np.float32), prior(sample) if prior else 0
         K = KernelBlocks(Z) if sparse else rbf_gram(Z)
         dual, held_out = fit_ridge(K, targets, alpha, expected=expected)
-        progress("Fitting the latent space", 1, 1)
+        progress("Fitting the model", 1, 1)
         return KernelProjection(scaler, landmarks, dual).plus(prior), held_out[scored]
 
     landmarks = landmarks[

@@ -42,14 +42,14 @@ def fit_nystroem(
         grams = np.zeros((n_folds, *R.shape), np.float32)
         crosses = np.zeros((n_folds, len(R), len(columns)), np.float32)
         for fold in np.unique(folds[known]):
-            progress("Fitting the latent space", done, total)
+            progress("Fitting the model", done, total)
             rows = known & (folds == fold)
             part, features = targets[rows], X.select(rows).joined(n_folds)
             grams[fold], crosses[fold] = features.sum(moments, part.Y, part.y, part.weight)
             done += len(part)
         for dual, weights in zip(duals, _solutions(grams, crosses, alpha), strict=True):
             dual[:, columns] = R @ weights.astype(np.float32)
-    progress("Fitting the latent space", total, total)
+    progress("Fitting the model", total, total)
     return duals[-1], duals[:-1]
 
 

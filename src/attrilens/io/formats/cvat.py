@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
-from attrilens.dataset.kinds import CHOICE, GRADES, TAGS, YES_NO
+from attrilens.dataset.kinds import CHOICE, GRADES, NUMBER, TAGS, YES_NO
 from attrilens.dataset.texts import NO, YES, key_of
 from attrilens.errors import InputError
 from attrilens.io.formats.annotations import NO_CLASS, Annotations, text_for, xml_bytes
@@ -20,6 +20,7 @@ from attrilens.io.formats.imported import (
 )
 from attrilens.io.formats.parsing import MalformedError, number, required
 from attrilens.io.tables import own_columns
+from attrilens.io.tables.guess import MAX_GRADES
 
 LAYOUT = "CVAT XML"
 UNDEFINED = "__undefined__"
@@ -54,7 +55,7 @@ def write_cvat(answers: Annotations) -> bytes:
     """Boxes, and a tag for each whole picture, all with the source ``auto``."""
     root = _with_texts(Element("annotations"), version="1.1")
     labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
-    kinds = {YES_NO: "checkbox", CHOICE: "select", GRADES: "select", TAGS: "text"}
+    kinds = {YES_NO: "checkbox", CHOICE: "select", GRADES: "select", TAGS: "text", NUMBER: "text"}
     inputs = [(a.name, kinds[a.kind], a.values) for a in answers.attributes]
     inputs += [(own_columns.MARKS, "text", ()), (own_columns.CHECKED, "checkbox", ())]
     for label in answers.labels:
@@ -123,13 +124,18 @@ def _point(text: str) -> tuple[float, float]:
 
 
 def _declared(root: Element, rows: list[Row]) -> dict[str, Any]:
-    """Checkboxes and lists, over all labels. Text that is listed nowhere is left to be guessed."""
+    """Checkboxes, lists and numbers, each for the labels that have it. Text is guessed."""
     kinds = defaultdict(set)
     values: dict[str, list[str]] = defaultdict(list)
     for attribute in root.iterfind("meta//label/attributes/attribute"):
         name = column_for(attribute.findtext("name", ""))
         kinds[name].add(attribute.findtext("input_type"))
         values[name] += attribute.findtext("values", "").strip().splitlines()
+    labels = {label.findtext("name", ""): label for label in root.iterfind("meta//label")}
+    owners = defaultdict(list)
+    for class_name, label in labels.items():
+        for attribute in label.iterfind("attributes/attribute"):
+            owners[column_for(attribute.findtext("name", ""))].append(class_name)
     in_use = defaultdict(list)
     for row in rows:
         for name in kinds.keys() & row.keys():
@@ -147,4 +153,12 @@ def _declared(root: Element, rows: list[Row]) -> dict[str, Any]:
                 value for value in (*listed, *used) if value.strip() != UNDEFINED
             )
             entries[name] = "yes/no" if set(map(key_of, entry["values"])) <= YES | NO else entry
+        elif input_types == {"number"} and len(set(used)) > MAX_GRADES:
+            entries[name] = "number"
+    classes = {row["class"] for row in rows if row.get("class")}
+    for name, entry in entries.items():
+        if classes.intersection(owners[name]) and classes.difference(owners[name]):
+            spelled_out = {"yes/no": {}, "number": {"number": True}}
+            entry = spelled_out[entry] if isinstance(entry, str) else entry
+            entries[name] = entry | {"only_for": owners[name]}
     return entries

@@ -158,10 +158,10 @@ def _final_results(task: _Task) -> list[_Result]:
 
 
 def _answer_in(value: Row) -> Any:
-    """A result's choices, the leaves of its taxonomy, or its rating; None if it has none."""
+    """A result's choices, the leaves of its taxonomy, its rating or its number, if it has any."""
     path = Annotated[list[Any], msgspec.Meta(min_length=1)]
     leaves = [steps[-1] for steps in msgspec.convert(value.get("taxonomy") or [], list[path])]
-    return value.get("choices") or leaves or value.get("rating")
+    return value.get("choices") or leaves or value.get("rating") or value.get("number")
 
 
 def write_label_studio(answers: Annotations) -> bytes:
@@ -198,6 +198,9 @@ def write_interface(answers: Annotations) -> bytes:
     for attribute in answers.attributes:
         view = SubElement(root, "View", {"visibleWhen": "region-selected"} if boxes else {})
         SubElement(view, "Header", value=attribute.name)
+        if attribute.kind.numeric:
+            control(view, "Number", attribute.name, (), perRegion=str(boxes).lower())
+            continue
         more = {"choice": "multiple" if attribute.kind == TAGS else "single", "showInline": "true"}
         more["perRegion"] = str(boxes).lower()
         control(view, "Choices", attribute.name, attribute.values or ("yes", "no"), **more)
@@ -225,7 +228,9 @@ def _results(
         controls.append((class_name, "choices", [region.label]))
     for name, value in region.values.items():
         chosen = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
-        if chosen:
+        if isinstance(chosen, float):
+            controls.append((name, "number", chosen))
+        elif chosen:
             controls.append((name, "choices", chosen if isinstance(chosen, list) else [chosen]))
     return [
         shared | {"from_name": name, "type": kind, "value": where | {kind: values}}

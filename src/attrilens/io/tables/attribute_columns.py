@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from attrilens.dataset.kinds import YES_NO
 from attrilens.dataset.schema import Attribute, Schema
-from attrilens.dataset.texts import DASHES, fold
+from attrilens.dataset.texts import DASHES, fold, key_of
 from attrilens.errors import InputError, listing, suggestion
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import MAX_VALUES, Declared
@@ -53,7 +54,13 @@ def with_rules(schema: Schema, declared: Schema) -> Schema:
 
     def ruled(attribute: Attribute) -> Attribute:
         own = (declared.part(attribute.name) or [attribute])[0]
-        return replace(own, name=attribute.name, kind=attribute.kind, values=attribute.values)
+        return replace(
+            own,
+            name=attribute.name,
+            kind=attribute.kind,
+            values=attribute.values,
+            only_for=attribute.only_for,
+        )
 
     return Schema(tuple(map(ruled, schema.attributes))) if declared.attributes else schema
 
@@ -78,7 +85,7 @@ def read_attributes(
         if strays.any():
             table.notes.append(_stray_note(table, column, attribute, strays))
 
-    open_ = [c for c, (a, _) in parts.items() if not a.kind.has_values and a.blank is None]
+    open_ = [c for c, (a, _) in parts.items() if a.kind == YES_NO and a.blank is None]
     ticks = guess_ticks(open_, marked)
     settled = {}
     for column, (attribute, span) in parts.items():
@@ -87,9 +94,7 @@ def read_attributes(
         if column in ticks:
             Y[ticks[column], span] = 0
             kind = (
-                "yes/no, as ticks"
-                if not attribute.kind.has_values
-                else readings[column].split(";")[0]
+                "yes/no, as ticks" if attribute.kind == YES_NO else readings[column].split(";")[0]
             )
             readings[column] = f"{kind}: blank is no"
         if attribute.blank is None:
@@ -103,12 +108,45 @@ def read_attributes(
     )
 
 
+def forget_inapplicable(
+    table: Table, Y: np.ndarray, schema: Schema, class_names: Sequence[str], y: np.ndarray
+) -> None:
+    """Make labels unknown in the rows of the classes that their attributes are not for."""
+    for attribute, span in zip(schema.attributes, schema.spans, strict=True):
+        if not attribute.only_for:
+            continue
+        others = ~attribute.applies_to(class_names)[y]
+        if count := int((Y[others, span] > 0).any(axis=1).sum()):
+            table.notes.append(
+                f"{attribute.name!r} is only for {listing(attribute.only_for)}, so its labels in "
+                f"{count:,} rows of other classes are left out."
+            )
+        Y[others, span] = np.nan
+
+
+def refuse_unknown_classes(schema: Schema, class_names: Sequence[str], table: Table) -> None:
+    """Refuse an attribute that is only for classes which are not there, as after a slip."""
+    for attribute in schema.attributes:
+        for name in attribute.only_for:
+            if key_of(name) not in map(key_of, class_names) and (
+                hint := suggestion(name, class_names)
+            ):
+                table.notes.append(f"{attribute.name!r} is for {name!r}, which has no rows.{hint}")
+        if attribute.only_for and not attribute.applies_to(class_names)[:-1].any():
+            raise InputError(
+                f"{attribute.name!r} is only for {listing(attribute.only_for)}, but {table.name} "
+                f"has no such class. It has: {listing(class_names) or 'none'}."
+            )
+
+
 def refuse_strays(table: Table, column: Column, attribute: Attribute, schema_name: str) -> None:
     """Refuse a cell that does not fit what a schema declares."""
     if (strays := encode(table, column, attribute)[1]).any():
         row, text = column.first(strays)
         more = column.count(strays) - 1
-        allowed = listing(attribute.values) or "yes and no"
+        allowed = listing(attribute.values) or (
+            "numbers in one unit" if attribute.kind.numeric else "yes and no"
+        )
         raise InputError(
             f"{table.where(row)} has {text!r} in column {column.name!r}, for which "
             f"{schema_name.replace('The ', 'the ')} allows {allowed}."
@@ -134,9 +172,7 @@ def _with_uncertain(
     Without blanks, 0 might be the unknown one.
     """
     flags = {
-        c: part
-        for c, part in parts.items()
-        if not part[0].kind.has_values and part[0].blank is None
+        c: part for c, part in parts.items() if part[0].kind == YES_NO and part[0].blank is None
     }
     both = [
         c for c in flags if len(c.cells) < 50 and (c.numbers == -1).any() and (c.numbers == 0).any()
@@ -150,14 +186,16 @@ def _with_uncertain(
 
 
 def _settled(column: Column, attribute: Attribute, noes: np.ndarray | None) -> Attribute:
-    if not attribute.kind.has_values:
+    if attribute.kind == YES_NO:
         dashes = np.flatnonzero(column.among(DASHES) & (column.answers == 0))
         attribute = replace(attribute, no=tuple(column.texts[i] for i in dashes))
     return replace(attribute, blank="unknown" if noes is None else "no in labelled rows")
 
 
 def _reading(column: Column, attribute: Attribute, meanings: np.ndarray) -> str:
-    if attribute.kind.ordered:
+    if attribute.kind.numeric:
+        kind = "a number"
+    elif attribute.kind.ordered:
         kind = f"grades {listing(attribute.values, 12)}"
     elif attribute.kind.has_values:
         kind = f"{'one' if attribute.kind.exclusive else 'any'} of {listing(attribute.values)}"
@@ -170,6 +208,7 @@ def _reading(column: Column, attribute: Attribute, meanings: np.ndarray) -> str:
 def _stray_note(table: Table, column: Column, attribute: Attribute, strays: np.ndarray) -> str:
     row, text = column.first(strays)
     expected = "not a value that is learned" if attribute.kind.has_values else "neither yes nor no"
+    expected = "not a number in the column's unit" if attribute.kind.numeric else expected
     more = column.count(strays) - 1
     return (
         f"{table.where(row)} has {text!r} in column {column.name!r}, which is {expected} and was "

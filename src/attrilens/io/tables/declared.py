@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from attrilens.dataset.kinds import CHOICE, CLASS, GRADES, TAGS, YES_NO
+from attrilens.dataset.kinds import CHOICE, CLASS, GRADES, NUMBER, TAGS, YES_NO, Kind
 from attrilens.dataset.schema import Attribute, Blank, Schema
 from attrilens.dataset.texts import clean, fold, key_of, text_of
 from attrilens.errors import InputError
 
 SchemaSource = Mapping[str, Any] | str | os.PathLike[str] | None
 SETTINGS = "_table"
-YES_OR_NO, IGNORE = "yes/no", "ignore"
+YES_OR_NO, A_NUMBER, IGNORE = "yes/no", "number", "ignore"
 MAX_BYTES = 2**21
 MAX_ITEMS = 60_000
 """Keys and values in one file. The parser takes about a second for this many."""
@@ -36,6 +36,8 @@ class _Column(_Cells, kw_only=True):
     values: Annotated[Texts, msgspec.Meta(max_length=MAX_VALUES)] | None = None
     grades: Annotated[Texts, msgspec.Meta(max_length=MAX_VALUES)] | None = None
     several: bool = False
+    number: bool = False
+    only_for: Texts = []
     words: str = ""
 
 
@@ -177,30 +179,34 @@ def entry_for(attribute: Attribute) -> Any:
     """An attribute as a schema's entry, in its shortest form."""
     key = "grades" if attribute.kind.ordered else "values"
     entry: dict[str, Any] = {key: list(attribute.values)} if attribute.kind.has_values else {}
-    entry |= {"several": attribute.kind == TAGS, "words": attribute.words}
+    entry |= {"several": attribute.kind == TAGS, "number": attribute.kind.numeric}
+    entry |= {"words": attribute.words}
     entry |= {"blank": attribute.blank != "unknown" and attribute.blank}
     entry |= {"separator": attribute.separator}
-    entry |= {key: list(getattr(attribute, key)) for key in ("yes", "no", "unknown")}
+    entry |= {key: list(getattr(attribute, key)) for key in ("yes", "no", "unknown", "only_for")}
     entry = {key: value for key, value in entry.items() if value or key == "values"}
+    if set(entry) == {"number"}:
+        return A_NUMBER
     return entry["values"] if set(entry) == {"values"} else entry or YES_OR_NO
 
 
 def _attribute(column: str, entry: Any, table: _Table, name: str) -> Attribute:
-    if isinstance(entry, str) and fold(entry) != YES_OR_NO:
+    if isinstance(entry, str) and fold(entry) not in (YES_OR_NO, A_NUMBER):
         raise InputError(
-            f'{name} has {entry!r} for {column!r}. Write "{YES_OR_NO}", "{IGNORE}" or a list.'
+            f'{name} has {entry!r} for {column!r}. Write "{YES_OR_NO}", "{A_NUMBER}", '
+            f'"{IGNORE}" or a list.'
         )
-    entry = {} if isinstance(entry, str) else entry
+    entry = {"number": fold(entry) == A_NUMBER} if isinstance(entry, str) else entry
     own = _checked(
         entry if isinstance(entry, Mapping) else {"values": entry}, _Column, name, column
     )
-    if own.grades is not None and (own.values is not None or own.several):
-        raise InputError(f"{name} gives {column!r} both grades and values. Keep one.")
+    if sum([own.number, own.grades is not None, own.values is not None or own.several]) > 1:
+        raise InputError(f"{name} gives {column!r} two of values, grades and number. Keep one.")
     values = _texts(own.values or own.grades or [])
     if "" in values or len(set(map(key_of, values))) < len(values):
         raise InputError(f"{name} gives {column!r} a value that is empty or comes twice.")
-    kind = TAGS if own.several else YES_NO if own.values is None else CHOICE
-    kind = kind if own.grades is None else GRADES
+    kind: Kind = TAGS if own.several else YES_NO if own.values is None else CHOICE
+    kind = NUMBER if own.number else kind if own.grades is None else GRADES
     if kind.exclusive and own.blank not in (None, "unknown"):
         raise InputError(f"{name} says that a blank {column!r} is no, but it has named values.")
     return Attribute(
@@ -208,11 +214,12 @@ def _attribute(column: str, entry: Any, table: _Table, name: str) -> Attribute:
         kind,
         kind.arranged(values),
         own.words,
-        "unknown" if kind.exclusive else own.blank or table.blank or "unknown",
+        own.blank or (None if kind.exclusive or kind.numeric else table.blank) or "unknown",
         own.separator or (table.separator if kind == TAGS else ""),
         _texts(list(dict.fromkeys(own.yes + table.yes))),
         _texts(list(dict.fromkeys(own.no + table.no))),
         _texts(list(dict.fromkeys(own.unknown + table.unknown))),
+        only_for=_texts(own.only_for),
     )
 
 

@@ -9,12 +9,16 @@ from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import DASHES, NO_TAGS, key_of, numeral, split_values
 from attrilens.errors import InputError
 from attrilens.io.tables.cells import Column
+from attrilens.io.tables.measurements import measurements
 from attrilens.io.tables.table import Table
 
 
 def encode(table: Table, column: Column, attribute: Attribute) -> tuple[np.ndarray, np.ndarray]:
     """The row of ``Y`` for each distinct cell, and a mask of the cells that made no sense."""
     known = known_cells(column, attribute)
+    if attribute.kind.numeric:
+        numbers = measurements(table, column, known).astype(np.float32)
+        return numbers[:, None], known & np.isnan(numbers)
     if not attribute.kind.has_values:
         meanings = _yes_no(table, column, attribute)
         return meanings[:, None], known & np.isnan(meanings)

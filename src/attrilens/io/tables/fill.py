@@ -43,7 +43,8 @@ def fill_blanks(
     dataset : Dataset
         `table`, read with the model's schema.
     probabilities : ndarray of shape (n, m)
-        NaN where nothing is to be filled, as in a row whose picture could not be read.
+        NaN where nothing is to be filled, as in a row whose picture could not be read. A number's
+        column holds its estimates.
     decided : ndarray of shape (n, m), bool
     classes : object ndarray of shape (n,), optional
         Names, or None.
@@ -124,4 +125,6 @@ def _attribute_answers(
         rows = np.flatnonzero(unknown)
         p, present = probabilities[rows, part.span], decided[rows, part.span]
         confidence = np.where(present, p, 1 - p).min(axis=1)
+        if part.attribute.kind.numeric:
+            present, confidence = p, np.full(len(rows), np.nan)
         yield _Answers(part.name, part.position, rows, spelling.texts(part, present), confidence)

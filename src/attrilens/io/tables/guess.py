@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from attrilens.dataset.kinds import CHOICE, GRADES, TAGS
+from attrilens.dataset.kinds import CHOICE, GRADES, NUMBER, TAGS
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import TICKS, fold, key_of, numeral, spellings, split_values
 from attrilens.io.paths import is_image_name
@@ -15,7 +15,7 @@ from attrilens.io.tables.cells import Column
 
 MAX_VALUES = 200
 MAX_GRADES = 12
-MEASUREMENT = "a measurement"
+MEASUREMENT = "a measurement; to learn it, name it in --attributes"
 EMPTY = "it is empty"
 NAMELESS = "it has no name"
 FRACTIONS = "fractions that may be measurements"
@@ -108,14 +108,11 @@ def infer(column: Column, repeats: bool = True) -> Attribute | str:
     if not column.known.any():
         return EMPTY
     if _is_number(column):
-        numbers = column.numbers[~np.isnan(column.numbers)]
         if is_fractions(column):
             return FRACTIONS
-        grades = len(np.unique(numbers))
-        few = 1 < grades <= MAX_GRADES and (not repeats or 2 * grades <= column.count(column.known))
-        if not few or (numbers * 2 % 1).any() or np.abs(numbers).max() >= 1000:
-            return MEASUREMENT
-        return force(column)
+        grades = len(np.unique(column.numbers[~np.isnan(column.numbers)]))
+        repeated = not repeats or 2 * grades <= column.count(column.known)
+        return force(column) if grades > 1 and repeated and _is_graded(column) else MEASUREMENT
     if len(column.cells) > 20_000 and not _mostly(column, re.compile(r".*[,;| ].*"), 0.2):
         return "an id or free text"
     return _reason_by_text(column, repeats) or force(column)
@@ -125,6 +122,8 @@ def force(column: Column) -> Attribute:
     """The attribute that a column holds, given that it holds one."""
     if is_yes_no(column) or not column.known.any() or is_fractions(column):
         return Attribute(column.name)
+    if _is_measured(column):
+        return Attribute(column.name, NUMBER)
     if _is_number(column):
         numbers = np.unique(column.numbers[~np.isnan(column.numbers)])
         # Below grades that start from 0 or 1, a -1 marks a picture that could not be graded.
@@ -145,6 +144,21 @@ def is_fractions(column: Column) -> bool:
     """Whether a column holds only numbers from 0 to 1."""
     numbers = column.numbers[column.known]
     return bool(((numbers >= 0) & (numbers <= 1)).all())
+
+
+def _is_graded(column: Column) -> bool:
+    """Whether a column of numbers holds a few small whole or half ones."""
+    numbers = np.unique(column.numbers[~np.isnan(column.numbers)])
+    return len(numbers) <= MAX_GRADES and not (numbers * 2 % 1).any() and max(abs(numbers)) < 1000
+
+
+def _is_measured(column: Column) -> bool:
+    """Whether a column holds amounts, and neither grades nor the codes of things."""
+    if _ID.fullmatch(words(column)):
+        return False
+    if _is_number(column):
+        return not _is_graded(column)
+    return column.known.sum() > MAX_GRADES and _mostly(column, _QUANTITY)
 
 
 def _is_number(column: Column) -> bool:

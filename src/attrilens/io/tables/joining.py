@@ -67,12 +67,12 @@ def _union(parts: Sequence[Dataset]) -> Schema:
     for part in parts:
         for own, span in zip(part.schema.attributes, part.schema.spans, strict=True):
             earlier = found.setdefault(fold(own.name), own)
-            if (
-                own.kind.has_values != earlier.kind.has_values
-                and not np.isnan(part.Y[:, span]).all()
-            ):
+            if (own.kind.has_values, own.kind.numeric) != (
+                earlier.kind.has_values,
+                earlier.kind.numeric,
+            ) and not np.isnan(part.Y[:, span]).all():
                 raise InputError(
-                    f"{own.name!r} is yes/no in one table, and has named values in another, as of "
+                    f"{own.name!r} is of one kind in one table, and of another kind in "
                     f"{part.name}. Make them agree, or give a schema."
                 )
             more = (value for value in own.values if fold(value) not in map(fold, earlier.values))

@@ -18,9 +18,11 @@ from attrilens.io.paths import with_slashes
 from attrilens.io.tables import marks, own_columns
 from attrilens.io.tables.attribute_columns import (
     choose_schema,
+    forget_inapplicable,
     note_absent,
     read_attributes,
     refuse_strays,
+    refuse_unknown_classes,
     with_rules,
 )
 from attrilens.io.tables.cells import Column
@@ -130,6 +132,8 @@ def read_dataset(
         taken = {fold(column.name) for column in roles if column not in others}
         own = Schema(tuple(a for a in declared.schema.attributes if fold(a.name) not in taken))
         schema, reasons = choose_schema(table, others, forced, own)
+        if declared.strict:
+            refuse_unknown_classes(schema, class_names, table)
     else:
         schema = with_rules(schema, declared.schema)
         reasons = {c: "not an attribute of the model" for c in others if not schema.part(c.name)}
@@ -142,6 +146,8 @@ def read_dataset(
     )
     roles |= {column: f"passed over: {why}" for column, why in reasons.items()} | found.readings
 
+    if not with_model_cells:
+        forget_inapplicable(table, found.Y, schema, class_names, y)
     stamps, numbers = read_stamps(table), marks.own_column(table, own_columns.RANDOM_ORDER)
     if stamps:
         found.Y[stamps.unasked(schema.columns) & (found.Y == 0)] = np.nan

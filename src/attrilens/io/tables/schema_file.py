@@ -27,6 +27,7 @@ _HEAD = """\
 #   ["red", "blue"]                           one of these values
 #   {values = ["fur", "zip"], several = true} any of these values
 #   {grades = ["S", "M", "L"]}                one of these, which rise in this order
+#   "number"                                  a weight, an age or a count
 #   "ignore"                                  not an attribute
 
 """

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.kinds import CHOICE, TAGS
+from attrilens.dataset.kinds import CHOICE, TAGS, YES_NO
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold, key_of, number_of
 from attrilens.errors import InputError, listing, suggestion
@@ -233,7 +233,7 @@ def _values(table: Table, columns: list[Column], schema: Schema, partial: bool) 
                 f"{suggestion(text, attribute.values) or f' Write one of: {allowed}.'}"
             )
         values[:, span] = meanings[column.codes]
-        if not attribute.kind.has_values:
+        if attribute.kind == YES_NO:
             flags[column] = span
     never_no = not any(map(read.says_no, flags))
     all_ticks = never_no and (not partial or any(map(read.has_ticks, flags)))

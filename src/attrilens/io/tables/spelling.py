@@ -1,5 +1,6 @@
 """Answers as the table's own columns spell them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +9,19 @@ from functools import cached_property
 import numpy as np
 
 from attrilens.dataset.dataset import Dataset
-from attrilens.dataset.kinds import TAGS
+from attrilens.dataset.kinds import TAGS, YES_NO
 from attrilens.dataset.schema import Attribute
-from attrilens.dataset.texts import NO_TAGS, OPPOSITES, TICKS, fold, key_of, spellings, split_values
+from attrilens.dataset.texts import (
+    NO_TAGS,
+    OPPOSITES,
+    TICKS,
+    fold,
+    key_of,
+    numeral,
+    spellings,
+    split_values,
+    stored_number,
+)
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.roles import CLASS_NAMES
 from attrilens.io.tables.table import Table
@@ -48,7 +59,12 @@ class Spelling:
         return [Part(*part, column) for part, column in found if part]
 
     def texts(self, part: Part, present: np.ndarray, plain_no: bool = False) -> np.ndarray:
-        """The cell for each row of `present` (k, values). With `plain_no`, no is never a blank."""
+        """The cell for each row of `present` (k, values). With `plain_no`, no is never a blank.
+
+        For a number, `present` holds the numbers.
+        """
+        if part.attribute.kind.numeric:
+            return self._numerals(part, present[:, 0])
         if not part.attribute.kind.has_values:
             yes, no = self._yes_and_no(part) or self._usual_yes_and_no
             no = no or (_like(OPPOSITES, yes, "no") if plain_no else "")
@@ -59,6 +75,14 @@ class Spelling:
         usual = (s for s in ("; ", ";", "|") if any(s in text for text, _ in counted))
         separator = part.attribute.separator or next(usual, ", ")
         return np.array([separator.join(values[row]) or NO_TAGS for row in present], object)
+
+    def _numerals(self, part: Part, numbers: np.ndarray) -> np.ndarray:
+        texts = [text for text, _ in part.column.counted()[:1000]] if part.column else []
+        point = "," if any(re.search(r"\d,(\d\d?|\d{4,})(\D|$)", text) for text in texts) else "."
+        numerals = ("" if np.isnan(each) else numeral(stored_number(each)) for each in numbers)
+        # A fourth decimal keeps 1,234 from passing for a thousand and more.
+        plain = (re.sub(r"\.\d{3}$", r"\g<0>0", each) if texts else each for each in numerals)
+        return np.array([each.replace(".", point) for each in plain], object)
 
     def retagged(self, part: Part, row: int, present: np.ndarray) -> str:
         """`texts` for one row of the table, with any tags of its cell that the model lacks."""
@@ -90,7 +114,7 @@ class Spelling:
     @cached_property
     def _usual_yes_and_no(self) -> tuple[str, str]:
         parts = (part for a in self._dataset.schema.attributes for part in self.parts(a))
-        pairs = (self._yes_and_no(part) for part in parts if not part.attribute.kind.has_values)
+        pairs = (self._yes_and_no(part) for part in parts if part.attribute.kind == YES_NO)
         usual = Counter(pair for pair in pairs if pair and pair[1]).most_common(1)
         return usual[0][0] if usual else ("yes", "no")
 

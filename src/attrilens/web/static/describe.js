@@ -1,6 +1,6 @@
 // The second view: a class described by ticks, with what it would match.
 import { listAdded } from "/added.js";
-import { isChoice } from "/kinds.js";
+import { isChoice, numberBox } from "/kinds.js";
 import { call, complain, latest, pictureUrl } from "/api.js";
 import { $, count, fill, filteredList, h, roving } from "/dom.js";
 import { keyOf, openPicture, showHits } from "/gallery.js";
@@ -83,7 +83,10 @@ export const refresh = latest(
   (error) => show("", [], [error.message]),
 );
 
+const sizeSaid = (number) => [...said.keys()].find((term) => term.startsWith(`${number}=`));
+
 function changed() {
+  for (const box of $("#draft .list").querySelectorAll("[data-number]")) box.value = sizeSaid(box.dataset.number)?.split("=").at(-1) ?? "";
   for (const button of $("#draft .list").querySelectorAll("button")) {
     button.ariaPressed = String(said.get(button.dataset.column)) === button.dataset.truth;
   }
@@ -106,6 +109,15 @@ function tick(column, truth, text) {
 }
 
 function rows({ name: attribute, kind, values, columns }) {
+  if (kind === "number") {
+    const box = numberBox(`${attribute} is about`, undefined, (value) => {
+      said.delete(sizeSaid(attribute));
+      if (value !== undefined) said.set(`${attribute}=${value}`, true);
+      edited();
+    });
+    box.dataset.number = attribute;
+    return h("div.either", { "data-name": attribute }, h("span.name", {}, `${attribute}, about`), box);
+  }
   if (isChoice(kind)) {
     return h("div.values", { "data-name": columns.join(" ") },
       h("span.name", {}, attribute, guessMark(columns)), h("div.chips", {}, columns.map((column, i) => tick(column, true, values[i]))));
@@ -119,6 +131,7 @@ export function setModel(next) {
   model = next;
   if (!replaces()) $("#saved").textContent = "";
   const columns = new Set(model.attributes.flatMap((attribute) => attribute.columns));
+  for (const { name, kind } of model.attributes) if (kind === "number") columns.add(sizeSaid(name));
   for (const column of said.keys()) if (!columns.has(column)) said.delete(column);
   filteredList($("#draft"), model.attributes.flatMap(rows));
   const options = model.classes.map((known) => new Option(known));

@@ -54,10 +54,11 @@ export function roving(group) {
   const rest = (on) => buttons().forEach((button) => (button.tabIndex = button === on ? 0 : -1));
   new MutationObserver(() => rest(buttons().find((b) => b === document.activeElement) ?? buttons()[0]))
     .observe(group, { childList: true });
-  group.addEventListener("focusin", (event) => rest(event.target));
+  group.addEventListener("focusin", (event) => event.target.matches("button") && rest(event.target));
   group.addEventListener("keydown", (event) => {
     const all = buttons();
     const at = all.indexOf(event.target);
+    if (at < 0) return;
     const [x, y] = ["left", "top"].map((side) => (element) => element.getBoundingClientRect()[side]);
     const [left, top] = [x(event.target), y(event.target)];
     const nearestInLine = (others) =>

@@ -78,7 +78,7 @@ function forget() {
 
 function correct(exclusive, column, truth) {
   for (const other of exclusive) subject.corrections.delete(other);
-  if (presentAtFirst().has(column) !== truth) subject.corrections.set(column, truth);
+  if (column && presentAtFirst().has(column) !== truth) subject.corrections.set(column, truth);
   ask();
 }
 

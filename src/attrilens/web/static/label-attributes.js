@@ -1,11 +1,13 @@
 // The attributes that are being labelled: how good each is so far, and adding, renaming and merging.
 import { call, complain } from "/api.js";
 import { $, count, fill, filteredList, h, openDialog, percent } from "/dom.js";
+import { numeral } from "/kinds.js";
 
 const [kind, newName, newValues] = ["#new-kind", "#new-name", "#new-values"].map((s) => $(s));
-const EXAMPLES = { flag: "furry, has a tail", choice: "colour", grades: "size", tags: "trim" };
+const EXAMPLES = { flag: "furry, has a tail", number: "count, weight", choice: "colour", grades: "size", tags: "trim" };
 const fold = (text) => text.trim().toLowerCase();
 const split = (text) => text.split(",").map((part) => part.trim()).filter(Boolean);
+const isBare = (kind) => kind === "flag" || kind === "number";
 let attributes = [];
 let hooks;
 
@@ -28,8 +30,10 @@ function curve({ curve: points }) {
 }
 
 function row(attribute, staying) {
-  const { name, answers, random, accuracy, low, high, commonest } = attribute;
-  const figure = accuracy !== null && h("span", { title: `On ${random} pictures drawn at random, with a 95% interval. Always giving the commonest answer is right for ${percent(commonest)}.` },
+  const { name, answers, random, accuracy, low, high, commonest, error, usual_error: usual } = attribute;
+  const offBy = error !== null && h("span", { title: `On ${random} pictures drawn at random. Always giving the median is off by ${numeral(usual)}.` },
+    h("b", {}, `Off by ${numeral(error)}`), " on average");
+  const figure = offBy || accuracy !== null && h("span", { title: `On ${random} pictures drawn at random, with a 95% interval. Always giving the commonest answer is right for ${percent(commonest)}.` },
     h("b", {}, `${percent(accuracy)} right`), ` (${Math.round(100 * low)}–${Math.round(100 * high)})`);
   return h("div.progress", { "data-name": name, "data-verdict": attribute.verdict },
     h("button", { "aria-pressed": name === staying, title: "Stay on this attribute", onclick: () => hooks.choose(name) },
@@ -95,7 +99,7 @@ function edit(name) {
   fill($("#edit-rows"),
     h("p.small.muted", {}, "To merge two, give one the other's name."),
     attribute.kind !== "class" && textForm("Name", attribute.name, "Rename", rename),
-    attribute.kind !== "flag" && [
+    !isBare(attribute.kind) && [
       h("h3", {}, attribute.kind === "class" ? "Classes" : "Values"),
       ...attribute.values.map((value) => textForm(value, value, "Rename", renameValue(value))),
       textForm("More, with commas", "", "Add", (text) => send("attributes", { name, kind: attribute.kind, values: split(text) })),
@@ -107,15 +111,15 @@ function edit(name) {
 
 function showKind() {
   newName.hidden = newName.disabled = kind.value === "class";
-  newValues.hidden = newValues.disabled = kind.value === "flag";
+  newValues.hidden = newValues.disabled = isBare(kind.value);
   newName.placeholder = newName.ariaLabel = `Name, such as: ${EXAMPLES[kind.value]}`;
   newValues.placeholder = newValues.ariaLabel = kind.value === "class" ? "Such as: cat, dog" : kind.value === "grades" ? "From the lowest, such as: S, M, L" : "Values, such as: red, blue";
 }
 
 async function add(event) {
   event.preventDefault();
-  const names = { flag: split(newName.value), class: ["class"] }[kind.value] ?? [newName.value];
-  const values = kind.value === "flag" ? [] : split(newValues.value);
+  const names = { flag: split(newName.value), number: split(newName.value), class: ["class"] }[kind.value] ?? [newName.value];
+  const values = isBare(kind.value) ? [] : split(newValues.value);
   newName.value = newValues.value = "";
   try {
     for (; names.length; names.shift()) await call("label/attributes", { name: names[0], kind: kind.value, values });

@@ -1,7 +1,8 @@
 // One page of pictures, and the answers that the user is giving on it.
-// An answer is true or false, a value, or a list of tags; null is "cannot tell", undefined none yet.
+// An answer is true or false, a number, a value, or a list of tags; null is "cannot tell", undefined none yet.
 import { call, pictureUrl } from "/api.js";
 import { $, count, fill, h, roving } from "/dom.js";
+import { numberBox } from "/kinds.js";
 
 const [SMALLEST_TILE, LARGEST_TILE, GAP, CAPTION] = [136, 320, 8, 26];
 // A second Enter this soon after the first was not meant for the new page.
@@ -40,7 +41,7 @@ export function draftOf(page) {
 }
 
 function instruction({ page }) {
-  const how = { flag: "Tap each picture where it is so.", tags: "Choose a value, and tap each picture that has it." }[page.kind]
+  const how = { flag: "Tap each picture where it is so.", number: "Type each picture's number. Enter goes on to the next.", tags: "Choose a value, and tap each picture that has it." }[page.kind]
     ?? "Choose a value and tap its pictures, or type the numbers.";
   if (page.undone) return "These answers were taken back. Correct them and save the page again, or redo it as it was.";
   if (page.random) return `${how} These were drawn at random to measure the model, so it shows no guess.`;
@@ -54,6 +55,7 @@ function tile({ id, name, box }, place) {
   return h("div.answer", {},
     h("button", { title: name, onclick: (event) => tap(place, event.shiftKey), onfocus: () => (typed = "") },
       h("img", { src: pictureUrl(id, 384, box), alt: "", draggable: false }), h("span.name")),
+    draft.page.kind === "number" && numberBox(name, valueAt(place), (value) => give([place], () => value), "oninput"),
     corner("?", "Cannot tell", () => give([place], (value) => (value === null ? blankOf(draft.page.kind) : null))),
     corner("⤢", "Zoom", () => hooks.zoom(place)));
 }
@@ -67,10 +69,14 @@ export function paint() {
     element.style.setProperty("--tone-number", tone);
     element.classList.toggle("fixed", guess !== null && textOf(guess) !== textOf(value));
     $(".name", element).textContent = textOf(value);
-    $("button", element).ariaLabel = `${name}: ${textOf(value) || "no answer yet"}`;
+    const box = $("input", element);
+    if (box && box !== document.activeElement) box.value = value ?? "";
+    if (box) box.placeholder = value === null ? textOf(value) : "";
+    $("button", element).ariaLabel = `${name}: ${String(textOf(value)) || "no answer yet"}`;
   });
   for (const [place, choice] of [...choicesOf(page), null].entries()) palette.children[place].ariaPressed = choice === brush;
   const open = page.pictures.filter((_, place) => valueAt(place) === undefined).length;
+  palette.hidden = page.kind === "number";
   palette.lastChild.hidden = !open && blankOf(page.kind) === undefined;
   const yes = page.kind === "flag" && Object.values(draft.values).filter(Boolean).length;
   const fixed = tiles.querySelectorAll(".fixed").length;
@@ -86,6 +92,7 @@ export function give(places, change) {
 
 function tap(place, range) {
   const { kind } = draft.page;
+  if (kind === "number") return focus(place);
   const again = valueAt(place) === brush && (kind === "flag" || brush === null);
   const value = again ? (brush === null ? blankOf(kind) : !brush) : picked(kind, valueAt(place), brush);
   const between = draft.page.pictures.map((_, other) => other).filter((other) => (other - at) * (other - place) <= 0);
@@ -103,7 +110,16 @@ function giveRest() {
 
 export function focus(place, options) {
   at = Math.min(place, draft.page.pictures.length - 1);
-  $("button", tiles.children[at]).focus(options);
+  const box = $("input", tiles.children[at]);
+  (box ?? $("button", tiles.children[at])).focus(options);
+  box?.select();
+}
+
+/** On a page of numbers, go from one box to the next. False after the last. */
+export function nextBox(box) {
+  const place = [...tiles.children].indexOf(box.parentElement) + 1;
+  if (place < tiles.children.length) focus(place);
+  return place < tiles.children.length;
 }
 
 /** The choice that a key stands for, once all the digits of its number are typed. */
@@ -119,7 +135,7 @@ export function choiceOf(key) {
 
 /** Act on a key, and say whether it was one of the page's. */
 export function press(key) {
-  if (!draft) return false;
+  if (!draft || draft.page.kind === "number") return false;
   const { kind } = draft.page;
   const focused = [...tiles.children].indexOf(document.activeElement.parentElement);
   at = focused < 0 ? at : focused;
@@ -164,7 +180,7 @@ export const isShowing = (other) => other === draft;
 
 export function show(next, callbacks) {
   const [same, { page }] = [next === draft, next];
-  const typing = document.activeElement.matches("input, select") || $("dialog[open]");
+  const typing = document.activeElement.matches("input:not(.number), select") || $("dialog[open]");
   say(page.attribute, instruction(next));
   [draft, hooks, shownAt] = [next, callbacks, performance.now()];
   if (!same) [brush, at] = [choicesOf(page)[0], 0];

@@ -1,18 +1,20 @@
 // One picture of the page, large, beside a form with all of its attributes.
 import { call, pictureUrl } from "/api.js";
 import { $, fill, h, openDialog } from "/dom.js";
+import { numberBox } from "/kinds.js";
 import { choiceOf, choicesOf, focus, give, holds, picked, textOf } from "/label-page.js";
 
 const [dialog, lens, surroundings] = [$("#zoom"), $("#lens"), $("#surroundings")];
 
 function row(attribute, read, write) {
+  const box = attribute.kind === "number" && numberBox(attribute.name, read(), (value) => value !== undefined && pick(value));
   const choices = [...choicesOf(attribute), null];
   const paint = () => pills.forEach((pill, place) => (pill.ariaPressed = holds(read(), choices[place])));
   const pick = (choice) => write(picked(attribute.kind, read(), choice)).then(paint);
   const pills = choices.map((choice) => h("button.pill", { onclick: () => pick(choice) }, textOf(choice)));
   paint();
   const element = h("div.values", { role: "group", "aria-label": attribute.name },
-    h("span.name", {}, attribute.name), h("div.chips", {}, pills));
+    h("span.name", {}, attribute.name), h("div.chips", {}, box, pills));
   return { element, pick };
 }
 
@@ -39,7 +41,7 @@ export async function zoom(draft, place, attributes, session, saved) {
   for (const button of dialog.querySelectorAll("[data-step]")) button.onclick = () => step(Number(button.dataset.step));
   dialog.onclose = () => focus(place);
   dialog.onkeydown = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
     const choice = choiceOf(event.key);
     if (choice !== undefined) own.pick(choice);
     else if (event.key.toLowerCase() === "z") dialog.close();

@@ -178,6 +178,7 @@ $("#redo").addEventListener("click", redo);
 $("#leave").addEventListener("click", () => stay({}));
 $("#label-notes button").addEventListener("click", () => ($("#label-notes").hidden = true));
 addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches("#tiles input") && !event.repeat && !grid.nextBox(event.target)) save();
   if ($("#label").hidden || $("dialog[open]") || event.altKey || event.target.matches("input, select")) return;
   const elsewhere = event.target.matches("a, summary, button") && !event.target.closest("#tiles, #palette");
   const key = event.key.toLowerCase();

@@ -1,6 +1,7 @@
 // Labels that the model doubts, to keep or to correct.
 import { call, complain, latest, pictureUrl } from "/api.js";
 import { $, count, fill, h, once, percent, showTask } from "/dom.js";
+import { numberBox } from "/kinds.js";
 import { openPicture } from "/gallery.js";
 import { keepPlace } from "/place.js";
 
@@ -33,6 +34,8 @@ function card(suspect) {
   const accept = h("button.pill.lacks", { onclick: once(() => decide(suggestion)) }, `Change to ${suggestion}`);
   const other = h("select.pill", { "aria-label": "Another value", onchange: () => decide(other.value) },
     new Option("Other…", ""), rest.map((value) => new Option(value, value)));
+  const typed = [label, suggestion].includes(suspect.decision) ? undefined : suspect.decision;
+  const size = numberBox("Another number", typed, (value) => value !== undefined && decide(String(value)));
   const element = h("article.card.suspect", { "aria-label": `${attribute} of ${name}` },
     picture
       ? h("button.tile", { "aria-label": `Explain ${name}`, onclick: () => openPicture(picture, name, box) },
@@ -42,7 +45,7 @@ function card(suspect) {
       h("h3", {}, `${attribute}: ${label}`),
       h("p.small", {}, probability === null ? "The model no longer doubts this." : `The model gives that ${percent(probability)}.`),
       h("p.muted.small.name", { title: name }, `Line ${line} · ${name}`),
-      h("div.chips", {}, keep, accept, rest.length && other)));
+      h("div.chips", {}, keep, accept, found.values[attribute].length ? rest.length && other : size)));
 
   function paint() {
     const value = suspect.decision;

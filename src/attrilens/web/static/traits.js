@@ -1,5 +1,5 @@
 // A picture's attributes, as controls that correct them.
-import { isChoice } from "/kinds.js";
+import { isChoice, numberBox, numeral } from "/kinds.js";
 import { $, count, fill, filteredList, h, percent, share } from "/dom.js";
 import { guessMark } from "/guesses.js";
 
@@ -38,6 +38,19 @@ function choice({ name, values, columns }, correct) {
     h("span.name", {}, name, guessMark(columns)), h("div.chips", {}, pills));
 }
 
+function number({ name }, correct) {
+  let given;
+  const range = h("span.muted.small");
+  const box = numberBox(name, undefined, (value) => correct([given], (given = value === undefined ? undefined : `${name}=${value}`), true));
+  painters.push((found, numbers) => {
+    const [low, estimate, high] = numbers[name] ?? [];
+    const { corrected } = found.get(name);
+    box.value = estimate ?? "";
+    range.textContent = corrected ? "yours" : estimate === undefined ? "" : `${numeral(low)} to ${numeral(high)}`;
+  });
+  return h("div.values", { "data-name": name }, h("span.name", {}, name), h("div.chips", {}, box, range));
+}
+
 /**
  * Lay out the attributes, the present ones first. They keep their places through corrections.
  * `correct` is called with the columns that exclude each other, one of them, and its new truth.
@@ -45,14 +58,15 @@ function choice({ name, values, columns }, correct) {
 export function listTraits(attributes, present, correct) {
   painters = [];
   const choices = attributes.filter(({ kind }) => isChoice(kind));
-  const flags = attributes.flatMap(({ kind, columns }) => (isChoice(kind) ? [] : columns));
+  const flags = attributes.flatMap(({ kind, columns }) => (isChoice(kind) || kind === "number" ? [] : columns));
+  const numbers = attributes.filter(({ kind }) => kind === "number").map((attribute) => number(attribute, correct));
   flags.sort((a, b) => present.has(b) - present.has(a));
-  filteredList(card, [...choices.map((a) => choice(a, correct)), ...flags.map((c) => flag(c, correct))]);
+  filteredList(card, [...numbers, ...choices.map((a) => choice(a, correct)), ...flags.map((c) => flag(c, correct))]);
 }
 
 export function showTraits(answer, corrections) {
   const found = new Map(answer.attributes.map((row) => [row.attribute, row]));
-  for (const paint of painters) paint(found);
+  for (const paint of painters) paint(found, answer.numbers);
   card.hidden = answer.unfamiliar || !found.size;
   fill($("#undo"), `Undo ${count(corrections, "correction")}`).hidden = !corrections;
 }

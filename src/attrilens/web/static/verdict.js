@@ -1,5 +1,6 @@
 // A picture's class, and its lead over another taken apart.
 import { $, fill, h, percent, share } from "/dom.js";
+import { numeral } from "/kinds.js";
 
 const [MOST_CLASSES, MOST_REASONS] = [3, 6];
 const signed = (value) => `${value < -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
@@ -10,8 +11,10 @@ function showReasons(answer) {
   const named = ranked.slice(0, MOST_REASONS).filter((row) => Math.abs(row.contribution) >= 0.005);
   const rest = ranked.slice(named.length);
   named.sort((a, b) => b.contribution - a.contribution);
-  const parts = named.map((row) =>
-    [`${row.present ? "" : "not "}${row.attribute}${answer.guessed.includes(row.attribute) ? " (guess)" : ""}`, row.contribution]);
+  const phrase = ({ attribute, present }) => Object.hasOwn(answer.numbers, attribute)
+    ? `${attribute} about ${numeral(answer.numbers[attribute][1])}`
+    : `${present ? "" : "not "}${attribute}${answer.guessed.includes(attribute) ? " (guess)" : ""}`;
+  const parts = named.map((row) => [phrase(row), row.contribution]);
   if (rest.length) parts.push(["Other attributes", sum(rest), "The sum of the smaller parts"]);
   parts.push(["Not through attributes", answer.other, "The picture's direct likeness to each class, and how common each is"]);
 
