@@ -21,7 +21,7 @@ NAMES = [
     "answers",
 ]
 NAMES += ["labelling", "labelling_wait", "words", "colour", "thorough", "trust", "tables"]
-NAMES += ["devices", "gpu", "bounds"]
+NAMES += ["devices", "gpu", "bounds", "numbers"]
 
 
 @click.command(epilog=f"NAMES: {', '.join(NAMES)}. With none, the first {len(SPEED)}: the timings.")
