@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,25 @@ def test_label_studio_gets_predictions_that_read_back_once_accepted(
     accepted = [task | {"annotations": task["predictions"]} for task in tasks]
     (path := tmp_path / "out.json").write_text(json.dumps(accepted))
     assert_same_answers(path, album, trained.predict(boxes, images=album / "images", anyway=True))
+
+
+@pytest.mark.parametrize("format", ["coco", "cvat", "label-studio"])
+def test_numbers_and_grades_come_back_once_accepted(boxes, album, tmp_path, format):
+    table, images = pd.read_csv(album / "labels.csv")[["image"]], album / "images"
+    rng, schema = np.random.default_rng(0), {"area": "number"}
+    table = table.assign(area=rng.uniform(1, 9, len(table)), wear=rng.integers(0, 3, len(table)))
+    model = attrilens.train(table, images=images, schema=schema)
+    content = model.annotate(boxes, format, images=images, anyway=True).decode()
+    (path := tmp_path / "out").write_text(content)
+    if format == "label-studio":
+        accepted = json.dumps([t | {"annotations": t["predictions"]} for t in json.loads(content)])
+    else:
+        assert np.isnan(read_dataset(path, images=images, declared=schema).Y).all()
+        accepted = re.sub('(row_checked"(?:: |>))false', r"\1true", content)
+    path.write_text(accepted)
+    labels = read_dataset(path, images=images, declared=schema)
+    said = model.predict(boxes, images=images, anyway=True)
+    assert labels.Y[:, labels.schema.find("area")] == pytest.approx(said.area)
 
 
 def test_json_and_xlsx_hold_the_table_and_text_stays_text(trained, album, tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from attrilens.dataset.schema import Attribute
-from attrilens.dataset.texts import NO_TAGS
+from attrilens.dataset.texts import NO_TAGS, numeral
 from attrilens.images.picture import Box
 from attrilens.io.tables import marks, own_columns
 
@@ -18,16 +18,16 @@ NO_CLASS = "object"
 class Region:
     """The answers for one box, or without a `box` for a whole picture.
 
-    `values` has a boolean, a name or a list of names for each attribute that was answered.
+    `values` has a boolean, a number, a name or a list of names for each attribute with an answer.
     """
 
     id: Any
     box: Box | None
     label: str | None
     confidence: float | None
-    values: dict[str, bool | str | list[str]]
+    values: dict[str, bool | float | str | list[str]]
 
-    def marked(self) -> dict[str, bool | str]:
+    def marked(self) -> dict[str, bool | float | str]:
         """The values as single cells, with the two attributes that say they are a model's."""
         cells = {
             name: (", ".join(value) or NO_TAGS) if isinstance(value, list) else value
@@ -72,8 +72,10 @@ class Annotations:
         return list(dict.fromkeys(self.classes + [NO_CLASS] * lacking))
 
 
-def text_for(cell: bool | str) -> str:
-    return str(cell).lower() if isinstance(cell, bool) else cell
+def text_for(cell: bool | float | str) -> str:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return cell if isinstance(cell, str) else numeral(cell)
 
 
 def whole_numbers(ids: list[Any]) -> list[int]:

@@ -215,7 +215,7 @@ def _results(
     class_name: str, image: AnnotatedImage, region: Region, place: int, boxes: bool
 ) -> list[dict[str, Any]]:
     shared: dict[str, Any] = {"to_name": "image"}
-    where, controls = {}, []
+    where, controls = {}, list[tuple[str, str, Any]]()
     if boxes:
         left, top, right, bottom = region.box or (0, 0, image.width, image.height)
         across, down = 100 / image.width, 100 / image.height
