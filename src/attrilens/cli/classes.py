@@ -69,6 +69,7 @@ def list_classes(model_file: Path, output: Path | None, force: bool) -> None:
     """List a model's classes. With -o, write their signatures."""
     from attrilens.cli.display import grid
     from attrilens.cli.tables import emit
+    from attrilens.model.descriptions import usual_answers
 
     model = attrilens.load(model_file)
     signatures = model.signatures
@@ -82,7 +83,9 @@ def list_classes(model_file: Path, output: Path | None, force: bool) -> None:
         if item := model.added.get(str(name)):
             source = f"added, with {item.n_examples} examples" if item.n_examples else "added"
             source += f", model-labelled from {item.words!r}" if item.words else ""
-        rows.append((name, source, listing(values[values > 0.5].nlargest(len(values)).index)))
+        rows.append(
+            (name, source, listing(usual_answers(model.contents.schema, values.to_numpy())))
+        )
     grid(["class", "source", "usually has"], rows)
 
 

@@ -14,8 +14,8 @@ from attrilens.core.new_classes.matching import MAX_COST, NewClass
 from attrilens.dataset.comparisons import comparison_in
 from attrilens.dataset.features import Features
 from attrilens.dataset.kinds import YES_NO
-from attrilens.dataset.schema import Names, names_in
-from attrilens.dataset.texts import fold, text_of
+from attrilens.dataset.schema import Names, Schema, names_in
+from attrilens.dataset.texts import fold, rounded_numeral, text_of
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.signatures import Signatures
 from attrilens.model.job import Job
@@ -205,6 +205,26 @@ def class_signatures(model: ModelContents) -> dict[str, np.ndarray]:
     rows = dict(zip(classes.trained, predictor.signatures, strict=True))
     rows |= {name: predictor.signature_of(item) for name, item in classes.added.items()}
     return {name: rows[name] for name in classes.names}
+
+
+def usual_answers(schema: Schema, signature: np.ndarray) -> list[str]:
+    """What a class mostly has, surest first, given a `signature` with its numbers as sizes. Its
+    numbers come last, and so do grades of which none is the rule, as the range of the middle half.
+    """
+    shares, sizes = dict[str, float](), []
+    for attribute, span in zip(schema.attributes, schema.spans, strict=True):
+        own = signature[span]
+        if np.isnan(own).all():
+            continue
+        if attribute.kind.numeric:
+            sizes.append(f"{attribute.name}={rounded_numeral(own[0])}")
+        elif attribute.kind.ordered and np.nanmax(own) <= 0.5 < np.nansum(own):
+            total = np.nancumsum(own)
+            low, high = np.searchsorted(total, [0.25 * total[-1], 0.75 * total[-1]])
+            sizes.append(f"{attribute.name}={attribute.values[low]} to {attribute.values[high]}")
+        else:
+            shares |= {name: v for name, v in zip(attribute.columns, own, strict=True) if v > 0.5}
+    return sorted(shares, key=lambda name: -shares[name]) + sizes
 
 
 def lookalikes(model: ModelContents, signature: np.ndarray, name: str = "") -> list[str]:
