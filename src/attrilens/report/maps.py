@@ -26,7 +26,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Mixup:
-    """`apart` are the columns in which the two classes differ most."""
+    """`apart` are those of the `_probability_columns` in which the two classes differ most."""
 
     true: str
     predicted: str
@@ -84,16 +84,17 @@ def _apart(results: Results, one: str, other: str) -> list[int]:
     if not {one, other} <= results.signatures.keys():
         return []
     gaps = np.nan_to_num(np.abs(results.signatures[one] - results.signatures[other]))
+    gaps = gaps[_probability_columns(results)[0]]
     return [j for j in best_rows(gaps, 3).tolist() if gaps[j] >= LEAST_GAP]
 
 
 def class_map(results: Results) -> Grid | None:
     """What the model expects of each class."""
-    signatures, attributes = results.signatures, results.rows.schema.columns
+    signatures, (kept, attributes) = results.signatures, _probability_columns(results)
     if not signatures or not attributes:
         return None
     rows, columns = list(signatures)[:MOST_CLASSES], attributes[:MOST_COLUMNS]
-    shares = np.array([signatures[name][:MOST_COLUMNS] for name in rows], float)
+    shares = np.array([signatures[name][kept[:MOST_COLUMNS]] for name in rows], float)
     note = _cut(len(rows), len(signatures), "classes", "first")
     note += _cut(len(columns), len(attributes), "attributes", "first")
     return Grid(rows, columns, shares, note=note)
@@ -101,7 +102,7 @@ def class_map(results: Results) -> Grid | None:
 
 def latent(results: Results) -> Latent | None:
     """A sample of the rows in the latent space."""
-    attributes, total = results.rows.schema.columns, len(results.lines)
+    (kept, attributes), total = _probability_columns(results), len(results.lines)
     if len(read := np.setdiff1d(np.arange(total), list(results.problems))) < 3:
         return None
     count = min(len(read), MOST_POINTS, max(200, MOST_POINT_CELLS // max(len(attributes), 1)))
@@ -111,7 +112,7 @@ def latent(results: Results) -> Latent | None:
     points = np.pad(U[:, :2] * lengths[:2], [(0, 0), (0, 2)])[:, :2]
     share = float((lengths[:2] ** 2).sum() / max((lengths**2).sum(), 1e-30))
 
-    Y, decided = results.rows.truth[rows], results.rows.decided[rows]
+    Y, decided = results.rows.truth[rows][:, kept], results.rows.decided[rows][:, kept]
     yes = Y == 1
     states = np.select([np.isnan(Y), yes & decided, yes, decided], [4, 0, 1, 2], 3)
     colourings = [
@@ -121,6 +122,13 @@ def latent(results: Results) -> Latent | None:
     if results.signatures:
         colourings.append(_by_class(results, rows))
     return Latent(points, [results.row_name(row) for row in rows], share, colourings)
+
+
+def _probability_columns(results: Results) -> tuple[list[int], list[str]]:
+    """The places and names of the columns that are not numbers."""
+    schema = results.rows.schema
+    places = [j for j in range(len(schema.columns)) if j not in schema.numbers]
+    return places, [schema.columns[j] for j in places]
 
 
 def _by_class(results: Results, rows: np.ndarray) -> Colouring:

@@ -108,6 +108,8 @@ def _attributes(results: Results) -> Iterator[AttributeSummary]:
         by_column(rows.truth, rows.P, rows.decided),
         strict=True,
     ):
+        if j in rows.schema.numbers:
+            continue
         here = own["positives"], own["known"] - own["positives"]
         yield AttributeSummary(
             own["attribute"],
