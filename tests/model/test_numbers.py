@@ -1,6 +1,7 @@
 """Numbers get an estimate, and an interval that holds nine labels in ten."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,10 @@ from sklearn.linear_model import RidgeCV
 
 import attrilens
 from attrilens.cli import main
+from attrilens.dataset.kinds import GRADES, NUMBER
+from attrilens.dataset.schema import Attribute, Schema
 from attrilens.io.tables.labels import read_dataset
+from attrilens.model.descriptions import usual_answers
 
 SCHEMA = dict.fromkeys(("weight", "spots", "tilt"), "number")
 
@@ -195,3 +199,42 @@ def test_the_commands_show_numbers(tmp_path, monkeypatch):
     assert (tmp_path / "r.html").read_text().count("estimated") == 200
     assert "nine times in ten" in run("explain m.attrilens --row 0")
     assert pd.read_csv(io.StringIO(run("predict m.attrilens --sure 0.9"))).weight_low.notna().all()
+    (tmp_path / "other").mkdir()
+    attrilens.train(table[:30], features=X[:30], attributes="weight", output="other/m.attrilens")
+    lines = run("evaluate m.attrilens t.csv --against other/m.attrilens --report r.html")
+    assert re.search(r"weight .* -[\d.]+ to -[\d.]+ +clear", lines)
+    assert 'class="outcome better"' in (tmp_path / "r.html").read_text()
+
+
+def test_two_models_are_compared_on_their_errors(model):
+    (table, X), (test, Z) = measured(40), measured(500, 1)
+    weaker = attrilens.train(table[["tilt", "spots"]], features=X, attributes="tilt,spots")
+    ours, theirs = (each.evaluate(test, features=Z) for each in (model, weaker))
+    found = ours.against(theirs).figures.set_index("attribute").loc["tilt"]
+    one, other = ((m.predict(features=Z).tilt - test.tilt).abs() for m in (model, weaker))
+    assert [found.this, found.other] == pytest.approx([one.mean(), other.mean()], rel=1e-3)
+    assert found.high - found.low == pytest.approx(2 * 1.96 * (one - other).sem(), rel=0.25)
+
+
+def test_a_report_does_not_judge_a_number_as_a_yes_or_no(tmp_path):
+    table, X = measured(300)
+    table["class"] = np.where(table.weight > 50, "heavy", "light")
+    table["large"] = table.weight > 45
+    model = attrilens.train(table, features=X, schema=SCHEMA | {"large": "yes/no"})
+    model.evaluate(table, features=X).save_report(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert "of 1 attribute can be trusted" in page
+    assert set(re.findall(r'data-attribute="(\d+)"[^>]*>(\w+)</a>', page)) == {("0", "large")}
+    assert "<option>weight" not in page
+
+
+def test_classes_are_listed_with_their_usual_sizes():
+    schema = Schema(
+        (Attribute("dent"), Attribute("area", NUMBER), Attribute("wear", GRADES, ("S", "M", "L")))
+    )
+    assert usual_answers(schema, np.array([0.9, 0.25, 0, 0.5, 0.5])) == [
+        "dent",
+        "area=0.25",
+        "wear=M to L",
+    ]
+    assert usual_answers(schema, np.array([0.6, np.nan, 0.7, 0.2, 0.1])) == ["wear=S", "dent"]

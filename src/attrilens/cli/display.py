@@ -138,22 +138,27 @@ def number_in_words(figures: dict[str, Any]) -> str:
 
 
 def show_comparison(title: str, comparison: dict[str, Any]) -> None:
-    """Print the paired differences: each column's in average precision, then the headline's."""
+    """Print the paired differences: each column's in average precision, each number's in mean
+    error, and then the headline's.
+    """
+    from attrilens.report.comparison_summary import outcome_of
 
     def cells(name: str, row: dict[str, Any]) -> list[str]:
-        known = row["low"] is not None
-        ends = f"{100 * row['low']:+.1f} to {100 * row['high']:+.1f}" if known else ""
-        clear = "clear" * (known and max(row["low"], -row["high"]) >= 0.0005)
-        gap = f"{100 * row['difference']:+.1f}"
-        return [name, per_cent(row["this"]), per_cent(row["other"]), gap, ends, clear]
+        is_number = row["figure"] == "mean_error"
+        size = rounded_numeral if is_number else per_cent
+        gap = rounded_numeral if is_number else lambda share: f"{100 * share:+.1f}"
+        ends = "" if row["low"] is None else f"{gap(row['low'])} to {gap(row['high'])}"
+        clear = "" if outcome_of(row) == "unclear" else "clear"
+        return [name, size(row["this"]), size(row["other"]), gap(row["difference"]), ends, clear]
 
     figures, header = comparison["figures"], ["this", "other", "difference", "95% interval", ""]
-    if each := [cells(row["attribute"], row) for row in figures if row["figure"] == "ap"]:
-        grid(["average precision", *header], each, [1, 2, 3])
-        say()
+    for figure, heading in ("ap", "average precision"), ("mean_error", "mean error"):
+        if each := [cells(row["attribute"], row) for row in figures if row["figure"] == figure]:
+            grid([heading, *header], each, [1, 2, 3])
+            say()
     say(title, "bold")
-    headline = (cells(HEADLINES[row["figure"]], row) for row in figures if not row["attribute"])
-    grid(["", *header], headline, [1, 2, 3])
+    if headline := [cells(HEADLINES[r["figure"]], r) for r in figures if not r["attribute"]]:
+        grid(["", *header], headline, [1, 2, 3])
     right = comparison["right_only_in"]
     say(f"  {right['this']:,} answers are right only in this, and {right['other']:,} in the other.")
     for note in comparison["notes"]:

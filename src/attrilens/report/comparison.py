@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrilens.dataset.schema import Schema
+from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
 from attrilens.report.results import Results
+from attrilens.scoring.bootstrap import Bootstrap
 from attrilens.scoring.intervals import resample
 from attrilens.scoring.metrics import ScoredRows, measure
 
 COLUMNS = ["attribute", "figure", "this", "other", "difference", "low", "high"]
+MEAN_ERROR = "mean_error"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,8 @@ class Comparison:
     Attributes
     ----------
     figures : a row for each headline figure, with a blank ``attribute``, and then for each column's
-        ``auc``, ``ap`` and ``f1``. ``low`` and ``high`` bound the ``difference`` at 95%.
+        ``auc``, ``ap`` and ``f1``, and for each number's ``mean_error`` in its own unit. ``low``
+        and ``high`` bound the ``difference`` at 95%.
     changed : a row for each labelled cell that the two decide differently, with its ``label``,
         ``this`` answer and the ``other``.
     """
@@ -45,8 +48,8 @@ class Comparison:
 def compare(this: Results, other: Results) -> Comparison:
     if not (np.array_equal(this.lines, other.lines) and this.table == other.table):
         raise InputError(f"Compare on one table, not on {this.table} and {other.table}.")
-    theirs = [set(map(fold, own.columns)) for own in other.rows.schema.attributes]
-    shared = [own for own in this.rows.schema.attributes if set(map(fold, own.columns)) in theirs]
+    theirs = [_identity(own) for own in other.rows.schema.attributes]
+    shared = [own for own in this.rows.schema.attributes if _identity(own) in theirs]
     names = sorted({*this.class_names, *other.class_names}, key=fold)
     a, b = (_on_shared(own, Schema(tuple(shared)), names) for own in (this, other))
     both = {"Y": np.where(np.isnan(b.Y), np.nan, a.Y), "y": np.where(b.y < 0, -1, a.y)}
@@ -60,7 +63,12 @@ def compare(this: Results, other: Results) -> Comparison:
     notes = [f"These are not the same in both, and are left out: {listing(apart)}."] * bool(apart)
     changed = pd.concat(_changed(this, a, b, np.array(names, object)))
     changed = changed.sort_values("line", kind="stable", ignore_index=True)
-    return Comparison(pd.DataFrame(_differences(a, b), columns=COLUMNS), changed, notes)
+    figures = pd.DataFrame([*_differences(a, b), *_differences_of_errors(a, b)], columns=COLUMNS)
+    return Comparison(figures, changed, notes)
+
+
+def _identity(attribute: Attribute) -> tuple[bool, set[str]]:
+    return attribute.kind.numeric, set(map(fold, attribute.columns))
 
 
 def _on_shared(results: Results, schema: Schema, names: list[str]) -> ScoredRows:
@@ -69,7 +77,14 @@ def _on_shared(results: Results, schema: Schema, names: list[str]) -> ScoredRows
     places = np.array([*(numbers[fold(name)] for name in results.class_names), -1])
     varies, Y, P, decided = (a[..., columns] for a in (rows.varies, rows.Y, rows.P, rows.decided))
     y, predicted = places[rows.y], places[rows.predicted]
-    return ScoredRows(schema, varies, Y, P, decided, y, predicted, rows.groups, rows.weight)
+    estimated = {
+        name: rows.numbers[own]
+        for column, name in schema.numbers.items()
+        if (own := rows.schema.numbers.get(columns[column])) in rows.numbers
+    }
+    return ScoredRows(
+        schema, varies, Y, P, decided, y, predicted, rows.groups, rows.weight, numbers=estimated
+    )
 
 
 def _differences(a: ScoredRows, b: ScoredRows) -> Iterator[tuple[Any, ...]]:
@@ -89,6 +104,17 @@ def _differences(a: ScoredRows, b: ScoredRows) -> Iterator[tuple[Any, ...]]:
         for name in ("auc", "ap", "f1") if one.resampled else ():
             draws = getattr(one.resampled, name) - getattr(two.resampled, name)
             yield column, name, *paired(one.figures[name], two.figures[name], draws)
+
+
+def _differences_of_errors(a: ScoredRows, b: ScoredRows) -> Iterator[tuple[Any, ...]]:
+    for name, ours in a.numbers.items():
+        theirs = b.numbers.get(name)
+        if theirs is None or not (known := ours.known & theirs.known).any():
+            continue
+        bootstrap = Bootstrap(a.groups[known], a.weight[known])
+        this, other = (bootstrap.mean(number.errors[known]) for number in (ours, theirs))
+        gaps = this - other
+        yield name, MEAN_ERROR, this[0], other[0], gaps[0], *_interval(gaps[0], gaps[1:])
 
 
 def _interval(difference: float, draws: np.ndarray) -> tuple[float, float]:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from attrilens.io.paths import last_part
-from attrilens.report.comparison import Comparison
+from attrilens.report.comparison import MEAN_ERROR, Comparison
 
 MOST_CHANGES = 100
 LEAST_SHOWN = 0.0005
-"""A smaller difference rounds to 0.0 points."""
-_LOWER_IS_BETTER = ("calibration_error",)
+"""A smaller difference rounds to 0.0 points. For a number, this is a share of its error."""
+_LOWER_IS_BETTER = ("calibration_error", MEAN_ERROR)
+
+type Outcome = Literal["better", "worse", "unclear"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Difference:
     other: float
     low: float
     high: float
-    outcome: Literal["better", "worse", "unclear"]
+    outcome: Outcome
 
     @property
     def has_interval(self) -> bool:
@@ -33,6 +35,7 @@ class Difference:
 class ComparisonSummary:
     """The `headline` differences, and each of the `attributes`' in average precision, worst first.
 
+    `numbers` are those in mean error.
     `changes` are the first of `n_changes`: a row's name, an attribute, its label and both answers.
     """
 
@@ -40,6 +43,7 @@ class ComparisonSummary:
     other: str
     headline: list[Difference]
     attributes: list[Difference]
+    numbers: list[Difference]
     right_only_in: dict[str, int]
     changes: list[tuple[str, ...]]
     n_changes: int
@@ -63,6 +67,9 @@ def summarise_comparison(comparison: Comparison, names: tuple[str, str]) -> Comp
         other=names[1],
         headline=[_difference(row["figure"], row) for row in figures if not row["attribute"]],
         attributes=[_difference(row["attribute"], row) for row in by_attribute],
+        numbers=[
+            _difference(row["attribute"], row) for row in figures if row["figure"] == MEAN_ERROR
+        ],
         right_only_in=comparison.to_dict()["right_only_in"],
         changes=changes,
         n_changes=len(comparison.changed),
@@ -70,15 +77,16 @@ def summarise_comparison(comparison: Comparison, names: tuple[str, str]) -> Comp
     )
 
 
-def _difference(name: str, row: dict[Any, Any]) -> Difference:
-    gains, loses = row["low"] >= LEAST_SHOWN, row["high"] <= -LEAST_SHOWN
+def outcome_of(row: dict[Any, Any]) -> Outcome:
+    """What a row of `Comparison.figures` shows of this model beside the other."""
+    if row["low"] is None:
+        return "unclear"
+    least = LEAST_SHOWN * (row["other"] if row["figure"] == MEAN_ERROR else 1)
+    gains, loses = row["low"] > least, row["high"] < -least
     if row["figure"] in _LOWER_IS_BETTER:
         gains, loses = loses, gains
-    return Difference(
-        name=name,
-        this=row["this"],
-        other=row["other"],
-        low=row["low"],
-        high=row["high"],
-        outcome="better" if gains else "worse" if loses else "unclear",
-    )
+    return "better" if gains else "worse" if loses else "unclear"
+
+
+def _difference(name: str, row: dict[Any, Any]) -> Difference:
+    return Difference(name, row["this"], row["other"], row["low"], row["high"], outcome_of(row))

@@ -127,6 +127,12 @@ class Bootstrap:
         with np.errstate(invalid="ignore"):
             return right.sum(1) / sizes.sum(1), steady_mean((right / sizes).T)
 
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """The mean of `values` (n,): first in the data, then in each resample."""
+        rows, one_bin = np.arange(len(values)), np.zeros(len(values), int)
+        sums, sizes = (self._totals(rows, one_bin, 1, weight)[:, 0] for weight in (values, None))
+        return np.asarray(sums / sizes)
+
     def _totals(
         self, rows: np.ndarray, bins: np.ndarray, width: int, weight: np.ndarray | None = None
     ) -> np.ndarray:
