@@ -75,7 +75,9 @@ def list_classes(model_file: Path, output: Path | None, force: bool) -> None:
     signatures = model.signatures
     if output:
         with outputs.replacing(output, force, [model_file]):
-            emit(signatures.round(4).reset_index(allow_duplicates=True), output, force)
+            shares = signatures.columns.difference(list(model.contents.schema.numbers.values()))
+            rounded = signatures.round(dict.fromkeys(shares, 4))
+            emit(rounded.reset_index(allow_duplicates=True), output, force)
         return
     rows = []
     for name, values in signatures.iterrows():
