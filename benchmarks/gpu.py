@@ -67,6 +67,8 @@ def _distinct_copies(files: list[Path], count: int, folder: Path) -> list[Path]:
 
 def _rates(jobs: dict[str, Callable[[], object]], count: int) -> dict[str, str]:
     """Pictures a second: the median of rounds in which the jobs take turns, and their range."""
+    for job in jobs.values():
+        job()  # Processes start, and kernels load.
     times = [[timeit.timeit(job, number=1) for job in jobs.values()] for _ in range(ROUNDS)]
     return {
         name: f"{np.median(rates):,.0f} ({rates.min():,.0f} to {rates.max():,.0f})"

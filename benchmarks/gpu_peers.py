@@ -42,30 +42,36 @@ class Transformers:
             found.append(self.net((x - self.mean) / self.std if x.dtype == torch.uint8 else x))
         return torch.cat(found).cpu().numpy()
 
-    def from_files(self, decode: Callable, paths: Sequence[Path]) -> np.ndarray:
-        batch = min(BATCH, len(paths) // (2 * cores()))  # Every worker gets a share.
-        how = {"num_workers": cores(), "collate_fn": decode, "pin_memory": True}
-        return self.features(DataLoader(paths, batch, **how))
-
     def by_nvjpeg(self, paths: Sequence[Path], batch: int) -> np.ndarray:
         def decode(files: list[torch.Tensor]) -> torch.Tensor:
             images = decode_jpeg(files, ImageReadMode.RGB, "cuda")
-            return torch.cat([_resized(x.float()) for x in images]).clamp(0, 255).byte()
+            if len({image.shape for image in images}) == 1:
+                groups = [torch.stack(images)]
+            else:
+                groups = [image[None] for image in images]
+            return torch.cat([_resized(group.float()) for group in groups]).clamp(0, 255).byte()
 
         starts = range(0, len(paths), batch)
         return self.features(decode(list(map(read_file, paths[i : i + batch]))) for i in starts)
 
     def jobs(self, paths: Sequence[Path], large: bool) -> dict[str, Callable[[], np.ndarray]]:
         return {
-            "its image processor": partial(self.from_files, _by_processor, paths),
-            "Pillow, decoding small": partial(self.from_files, _by_pillow, paths),
-            "torchvision": partial(self.from_files, _by_torchvision, paths),
+            "its image processor": partial(self.features, _loader(_by_processor, paths)),
+            "Pillow, decoding small": partial(self.features, _loader(_by_pillow, paths)),
+            "torchvision": partial(self.features, _loader(_by_torchvision, paths)),
             "nvJPEG": partial(self.by_nvjpeg, paths, 32 if large else 4 * BATCH),
         }
 
 
-def _resized(image: torch.Tensor) -> torch.Tensor:
-    return interpolate(image[None], SIZE, mode="bicubic", antialias=True)
+def _loader(decode: Callable, paths: Sequence[Path]) -> DataLoader:
+    """Its processes stay from round to round, as those of attrilens do."""
+    batch = min(BATCH, len(paths) // (2 * cores()))  # Every worker gets a share.
+    how = {"num_workers": cores(), "pin_memory": True, "persistent_workers": True}
+    return DataLoader(paths, batch, collate_fn=decode, **how)
+
+
+def _resized(images: torch.Tensor) -> torch.Tensor:
+    return interpolate(images, SIZE, mode="bicubic", antialias=True)
 
 
 def _by_processor(paths: list[Path]) -> torch.Tensor:
@@ -82,4 +88,5 @@ def _by_pillow(paths: list[Path]) -> torch.Tensor:
 
 
 def _by_torchvision(paths: list[Path]) -> torch.Tensor:
-    return torch.cat([_resized(decode_jpeg(read_file(path), ImageReadMode.RGB)) for path in paths])
+    images = (decode_jpeg(read_file(path), ImageReadMode.RGB) for path in paths)
+    return torch.cat([_resized(image[None]) for image in images])
