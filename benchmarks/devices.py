@@ -1,7 +1,7 @@
 """Each device's speed, and models that are trained on one device and run on another."""
 
-import timeit
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 
@@ -18,7 +18,7 @@ from attrilens.images.embed import embed
 from attrilens.images.picture import Picture
 from benchmarks.harness import data_folder, figures
 
-ROWS, TIMED, ROUNDS, SURE = 1500, 192, 7, 0.95
+ROWS, TIMED, ROUNDS, SURE = 1500, 96, 5, 0.95
 # Each data set's test table, and the data set whose pictures should be unfamiliar to its models.
 TESTS = {
     "wbcatt": ("val", "coffee"),
@@ -40,12 +40,13 @@ def speeds(devices: list[str]) -> Iterator[dict[str, str]]:
     pictures = list(map(Picture, sorted((data_folder() / "apascal/images").iterdir())[:TIMED]))
     jobs = [partial(embed, pictures, PRESETS[DEFAULT].on(own), cache=False) for own in devices]
     found = [job().features for job in jobs]
-    times = np.median([[timeit.timeit(job, number=1) for job in jobs] for _ in range(ROUNDS)], 0)
-    for device, X, seconds in zip(devices, found, times, strict=True):
+    times = np.median([list(map(_seconds, jobs)) for _ in range(ROUNDS)], 0)
+    for device, X, (elapsed, used) in zip(devices, found, times, strict=True):
         apart = np.linalg.norm(X - found[-1], axis=1) / np.linalg.norm(found[-1], axis=1)
         yield {
             "device": device,
-            "JPEGs a second": f"{TIMED / seconds:.0f}",
+            "JPEGs a second": f"{TIMED / elapsed:.0f}",
+            "ms of a core for each": f"{1000 * used / TIMED:.0f}",
             "from float32": f"{apart.mean():.1%}",
         }
 
@@ -72,6 +73,13 @@ def transfers(name: str, devices: list[str]) -> Iterator[dict[str, str]]:
                 found["unfamiliar_rows"] / found["rows"], caught
             ),
         }
+
+
+def _seconds(job: Callable[[], object]) -> tuple[float, float]:
+    """The time that passed, and the processor's time, which other programs change far less."""
+    start, used = time.perf_counter(), time.process_time()
+    job()
+    return time.perf_counter() - start, time.process_time() - used
 
 
 def _is_here(device: str) -> bool:
