@@ -11,6 +11,7 @@ from benchmarks.datasets import apascal
 from benchmarks.harness import auc_and_ap, data_folder, figures, supplied_features
 from benchmarks.peers import logistic, logistic_attributes
 from benchmarks.whole_job_peers import logistic_on_dinov2, macro_f1
+from benchmarks.whole_job_picking import Cells
 
 SLOW_PRESET = "dinov2-base"
 
@@ -67,4 +68,9 @@ def _wbcatt() -> Iterator[dict[str, str]]:
     ours = attrilens.train(train, folder / "images").evaluate(val, folder / "images")
     peer = macro_f1(val, logistic_on_dinov2(train, folder / "images")(val))
     name = "wbcatt from images; the peer on DINOv2's last layer"
+    yield _row(name, "macro F1", figures(ours["macro_f1"]), figures(peer))
+    cells = Cells.embedded()
+    rows = np.flatnonzero(cells.pool["img_name"].isin(train["img_name"]))
+    peer = cells.logistic_f1(dict.fromkeys(cells.attributes, rows))
+    name = "the same; the peer on our features"
     yield _row(name, "macro F1", figures(ours["macro_f1"]), figures(peer))

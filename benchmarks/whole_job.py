@@ -1,51 +1,50 @@
-"""From a bare folder of blood cells to a model: answers, minutes and macro F1."""
+"""From a bare folder of blood cells to a model: the machine's time.
 
-from collections.abc import Iterator
+The accuracy of each way is in `whole_job_answers`, `whole_job_logistic` and
+`whole_job_fine_tuning`.
+"""
+
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
-import attrilens
-from attrilens.core.progress import silent
-from benchmarks.harness import Run, data_folder, empty_cache, figures, measure
-from benchmarks.labelling import answer_pages, unlabelled
-from benchmarks.whole_job_peers import fine_tuned, logistic_on_dinov2, macro_f1
+from benchmarks.harness import data_folder, empty_cache
+from benchmarks.whole_job_answers import labelled_in_the_app, trained_on
+from benchmarks.whole_job_fine_tuning import EPOCHS
+from benchmarks.whole_job_peers import BATCH, fine_tuned
 
-ANSWERS = 200, 400
-# Random rows, and the epochs of fine-tuning on them.
-EPOCHS = {400: 12, 1500: 5, 6169: 3}
+ANSWERS, ROWS = 200, 1500
+# Every step of fine-tuning costs the same. So a few are timed, and scaled up.
+TIMED_STEPS = 10
 
 
 def run() -> Iterator[dict[str, str]]:
-    """Every cache starts empty. The time is the machine's alone, and takes in reading pictures."""
-    data = data_folder() / "wbcatt"
-    (truth, bare, asked), images = unlabelled(data / "train_full.csv"), data / "images"
-    val = pd.read_csv(data / "val.csv")
-
-    def labelled(folder: Path, answers: int) -> attrilens.Model:
-        bare.to_csv(folder / "labels.csv", index=False)
-        work = attrilens.label(folder / "labels.csv", images, schema=asked, progress=silent)
-        answer_pages(work, truth, answers * len(asked))
-        return work.model()
-
-    for answers in ANSWERS:
-        with empty_cache() as folder:
-            took = measure(partial(labelled, folder, answers))
-            found = took.result.evaluate(val, images, progress=silent)
-        yield _row("attrilens label", answers, took, found["macro_f1"])
-    for count, epochs in EPOCHS.items():
-        table = truth.sample(count, random_state=0)
-        peers = {"DINOv2 and logistic regression": logistic_on_dinov2}
-        for name, peer in (peers | {"fine-tuning": partial(fine_tuned, epochs=epochs)}).items():
-            took = measure(partial(peer, table, images))
-            yield _row(name, count, took, macro_f1(val, took.result(val)))
+    """On a shared machine, CPU time moves less than the clock's does."""
+    table = pd.read_csv(data_folder() / "wbcatt/train_full.csv").sample(ROWS, random_state=0)
+    with empty_cache():
+        seconds = _cpu_seconds(partial(trained_on, table))
+    yield _row(f"attrilens train, {ROWS:,} rows", seconds)
+    yield _row(f"fine-tuning, {ROWS:,} rows", _fine_tuning_seconds(table))
+    with empty_cache():
+        seconds = _cpu_seconds(partial(labelled_in_the_app, ANSWERS, seed=0))
+    yield _row(f"attrilens label, {ANSWERS} answers for each attribute", seconds)
 
 
-def _row(way: str, answers: int, took: Run, f1: float) -> dict[str, str]:
-    return {
-        "way": way,
-        "answers for each attribute": f"{answers:,}",
-        "minutes": f"{took.seconds / 60:.1f}",
-        "macro F1": figures(f1),
-    }
+def _fine_tuning_seconds(table: pd.DataFrame) -> float:
+    one_epoch = partial(fine_tuned, images=data_folder() / "wbcatt/images", epochs=1)
+    one_epoch(table[:BATCH])  # The first step pays for loading libraries.
+    timed = table[: TIMED_STEPS * BATCH]
+    per_picture = _cpu_seconds(partial(one_epoch, timed)) / len(timed)
+    return per_picture * len(table) * EPOCHS[len(table)]
+
+
+def _cpu_seconds(call: Callable[[], object]) -> float:
+    began = time.process_time()
+    call()
+    return time.process_time() - began
+
+
+def _row(way: str, seconds: float) -> dict[str, str]:
+    return {"way": way, "CPU minutes": f"{seconds / 60:.1f}"}
