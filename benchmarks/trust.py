@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 import attrilens
 from attrilens.core.progress import silent
@@ -16,11 +16,19 @@ from benchmarks.datasets import apascal
 from benchmarks.harness import data_folder, figures
 
 MOSAICS_EACH, SIDE, SURE = 4, 154, 0.95
+ALTERED_CELLS = 150
+ALTERATIONS = {
+    "grey": lambda picture: picture.convert("L"),
+    "a fifth darker": lambda picture: ImageEnhance.Brightness(picture).enhance(0.8),
+    "a twentieth darker": lambda picture: ImageEnhance.Brightness(picture).enhance(0.95),
+}
 
 
 def run() -> Iterator[dict[str, str]]:
     yield _mosaics()
     yield from map(_unfamiliar, (60, 1500))
+    yield _scenes()
+    yield from map(_ordinary, ("wbcatt", "coffee", "fashion"))
     yield from map(_sure, (100, 1500))
 
 
@@ -63,11 +71,41 @@ def _cells(rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _unfamiliar(rows: int) -> dict[str, str]:
     (train, val), images = _cells(rows), data_folder() / "wbcatt/images"
     model = attrilens.train(train, images, progress=silent)
-    cells = model.predict(val, images=images, progress=silent)
     photographs = sorted((data_folder() / "apascal/images").iterdir())[::4]
-    caught = model.predict(photographs, progress=silent)
-    shares = ((own.status == "unfamiliar").mean() for own in (caught, cells))
-    return {"training cells": str(rows), "photographs / other cells unfamiliar": figures(*shares)}
+    row = {"training cells": str(rows), "photographs": _unfamiliar_share(model, photographs)}
+    cells = [Image.open(images / name) for name in val["img_name"][:ALTERED_CELLS]]
+    for name, alter in ALTERATIONS.items():
+        row[f"cells, {name}"] = _unfamiliar_share(model, list(map(alter, cells)))
+    return row
+
+
+def _scenes() -> dict[str, str]:
+    """A model of BCCD's boxes, asked about whole test pictures and their cut-out cells."""
+    folder = data_folder() / "bccd"
+    model = attrilens.train(folder, progress=silent)
+    boxes = model.evaluate(folder, progress=silent).results.pictures
+    fields = sorted({picture.source for picture in boxes})
+    cut_outs = [Image.open(picture.source).crop(picture.box) for picture in boxes]
+    return {
+        f"{len(fields)} whole fields": _unfamiliar_share(model, fields),
+        f"{len(cut_outs)} cut-outs": _unfamiliar_share(model, cut_outs),
+    }
+
+
+def _ordinary(name: str) -> dict[str, str]:
+    """The share of validation pictures that are wrongly unfamiliar, by the size of the model."""
+    folder = data_folder() / name
+    train, row = pd.read_csv(folder / "train.csv"), {"data": name}
+    val = [folder / "images" / file for file in pd.read_csv(folder / "val.csv").iloc[:, 0]]
+    for rows in 15, 60, 1000:
+        table = train.sample(rows, random_state=0)
+        model = attrilens.train(table, folder / "images", progress=silent)
+        row[f"{rows} training rows"] = _unfamiliar_share(model, val)
+    return row
+
+
+def _unfamiliar_share(model: attrilens.Model, pictures: list) -> str:
+    return figures((model.predict(pictures, progress=silent).status == "unfamiliar").mean())
 
 
 def _sure(rows: int) -> dict[str, str]:
