@@ -16,6 +16,7 @@ from PIL import Image
 
 import attrilens
 from attrilens.cli import main
+from attrilens.core.attention.packing import unpack
 from attrilens.core.progress import silent
 from attrilens.demo.beetle import draw_beetle
 from attrilens.errors import InputError
@@ -43,6 +44,12 @@ def here(device):
     except InputError as error:
         pytest.skip(str(error))
     return device
+
+
+def tokens_apart(found, exact):
+    return apart(
+        *(np.array([unpack(row.astype(np.uint8)).ravel() for row in a]) for a in (found, exact))
+    )
 
 
 def apart(X, exact):
@@ -148,7 +155,11 @@ def test_other_devices_get_a_batched_graph_of_standard_operators(device, crops, 
     onnx.checker.check_model(model)
     assert {node.domain for node in model.graph.node} == {""}
     session = runtime.open_session(model.SerializeToString(), optimise=False)
-    assert apart(session.run(None, {"pixels": crops})[0], exact) < ROUNDING.get(device, 1e-5)
+    features, tokens = np.hsplit(session.run(None, {"pixels": crops})[0], [DEFAULT.width])
+    assert apart(features, exact) < ROUNDING.get(device, 1e-5)
+    # Integers turn a twentieth of the signs. Unrelated tokens would be 1.4 apart.
+    exact_tokens = DEFAULT.on(CPU_PROVIDER).features_and_tokens(crops)[1]
+    assert tokens_apart(tokens, exact_tokens) < (0.6 if device == "openvino" else 0.2)
 
 
 def test_the_heads_of_a_thorough_model_take_a_batch(thorough, crops):
@@ -170,14 +181,15 @@ def test_pytorch_computes_what_the_graph_says(kind, thorough, crops):
     crops = np.stack([Image.fromarray(crop).resize((backbone.size,) * 2) for crop in crops[:2]])
     model = onnx.load_from_string(backbone.on("cuda").onnx_graph())
     found = torch_function(model, torch.device("cpu"))(torch.tensor(crops)).numpy()
-    exact = backbone.on(CPU_PROVIDER).features(crops)
+    exact, tokens = backbone.on(CPU_PROVIDER).features_and_tokens(crops)
+    assert kind == "thorough" or tokens_apart(found[:, backbone.width :], tokens) < 0.2
     for block in filter(
         None, [backbone.layout.pooled, backbone.layout.colour, backbone.layout.probe]
     ):
         assert apart(found[:, block], exact[:, block]) < ROUNDING["cuda"]
     # CUDA can record only steps that never bring a value to the host, as this device has none.
     empty = torch.tensor(crops).to("meta")
-    assert torch_function(model, empty.device)(empty).shape == exact.shape
+    assert torch_function(model, empty.device)(empty).shape == found.shape
 
 
 @pytest.mark.parametrize("device", ROUNDING)

@@ -23,7 +23,7 @@ from attrilens.images.embed import embed
 from attrilens.images.picture import Picture
 
 DEFAULT = choose_backbone(None)
-GRAPH = f"backbones/{DEFAULT.key}.onnx"
+GRAPH = f"backbones/{DEFAULT.key}-patches.onnx"
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,12 @@
 """A table of the cache: rows of one size, each under a name and with a checksum."""
 
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from attrilens.core.progress import Progress
+from attrilens.core.progress import Progress, silent
 from attrilens.images.cache import cache_folder
 
 NAMES_AT_ONCE = 500
@@ -95,6 +96,16 @@ class CacheTable:
 def feature_table(key: str, width: int, progress: Progress) -> CacheTable:
     """The float32 features of the network with this `key`."""
     return CacheTable(f"features/{key}", 4 * width, progress)
+
+
+def recent_table(folder: str, key: str, size: int, kept: int) -> CacheTable:
+    """One model's table in a `folder` that holds those of the last `kept` models alone."""
+    table, tables = CacheTable(f"{folder}/{key}", size, silent), cache_folder() / folder
+    with suppress(OSError):
+        os.utime(tables / f"{key}.sqlite")
+        for old in sorted(tables.glob("*.sqlite"), key=os.path.getmtime)[:-kept]:
+            old.unlink()
+    return table
 
 
 def _seal(name: bytes, vector: bytes, more: bytes) -> bytes:

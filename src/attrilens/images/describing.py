@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from attrilens.core.blocks.mapper import Mapper
-from attrilens.core.blocks.threads import cores, thread_pool
+from attrilens.core.blocks.threads import cores, one_blas_thread, thread_pool
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone, unusable
 from attrilens.images.backbones.devices import is_accelerator
-from attrilens.images.cache_table import NAMES_AT_ONCE, CacheTable, Row, feature_table
+from attrilens.images.cache_table import NAMES_AT_ONCE, Row
 from attrilens.images.chunks import Chunk, KnownFile, decode_chunk
 from attrilens.images.decode import Crop
+from attrilens.images.feature_cache import FeatureCache
 from attrilens.images.picture import Picture
 from attrilens.images.processes import decode_apart, survey
 from attrilens.images.seen_files import Content, SeenFiles, read_content
@@ -52,24 +52,25 @@ def describe(
     progress: Progress,
     mapper: Mapper | None,
     cache: bool,
+    with_tokens: bool = False,
 ) -> None:
-    """Pass every picture's outcome to `receive`, a few at a time and in no fixed order."""
+    """Pass every picture's outcome to `receive`, a few at a time and in no fixed order.
+
+    A vector starts with the features. `with_tokens`, the packed tokens are sure to follow them.
+    """
     in_processes = mapper is None and _wants_processes(backbone, len(pictures))
     with ExitStack() as stack:
         job = _Job(pictures, backbone, receive, in_processes)
         if cache:
-            table = feature_table(backbone.key, backbone.width, progress)
-            job.cache = stack.enter_context(closing(table))
+            job.cache = stack.enter_context(closing(FeatureCache(backbone, progress, with_tokens)))
             job.seen = stack.enter_context(closing(SeenFiles()))
         # A short job is cut finer, so that it still fills the cores.
         chunks = job.chunks(most=min(CHUNK_CROPS, max(1, len(pictures) // (4 * cores()))))
         if (first := next(chunks, None)) is None:
             return
         if mapper is None:
-            if backbone.uses_blas:
-                # Pictures take a core each, and BLAS's threads would fight them for it. The
-                # limit is set here because threadpoolctl lets one thread at a time own it.
-                stack.enter_context(threadpool_limits(1, "blas"))
+            if backbone.uses_blas:  # Pictures take a core each, and BLAS would fight them for it.
+                stack.enter_context(one_blas_thread())
             backbone.start(progress)
             threads = 2 * cores() if in_processes else cores()  # No process waits for a chunk.
             mapper = stack.enter_context(thread_pool(threads)) if len(job.rows_of) > 1 else map
@@ -85,21 +86,23 @@ def _wants_processes(backbone: Backbone, count: int) -> bool:
 
 
 def describe_chunk(backbone: Backbone, chunk: Chunk, in_processes: bool) -> list[Row | str]:
-    """The features and the hash of each box in `chunk`, or the cause of its failure."""
+    """The features, tokens and hash of each box in `chunk`, or the cause of its failure."""
     crops = (decode_apart if in_processes else decode_chunk)(chunk, backbone.size, backbone.levels)
     pixels = [crop.pixels for crop in crops if isinstance(crop, Crop)]
-    features = backbone.features(np.stack(pixels)) if pixels else np.empty((0, backbone.width))
+    if not pixels:
+        return [cause for cause in crops if isinstance(cause, str)]
+    features, tokens = backbone.features_and_tokens(np.stack(pixels))
     if features.shape != (len(pixels), backbone.width):
         raise unusable(f"its `width` is not {backbone.width}")
 
-    results, vectors = list[Row | str](), iter(features)
+    results, vectors = list[Row | str](), zip(features, tokens, strict=True)
     for crop in crops:
         if isinstance(crop, str):
             results.append(crop)
-        elif np.isfinite(x := next(vectors)).all():
-            results.append((x.astype("<f4").tobytes(), crop.hash))
-        else:
-            results.append(_NOT_FINITE)
+            continue
+        x, packed = next(vectors)
+        row = x.astype("<f4").tobytes() + packed.tobytes(), crop.hash
+        results.append(row if np.isfinite(x).all() else _NOT_FINITE)
     return results
 
 
@@ -114,7 +117,7 @@ class _Wanted(NamedTuple):
 class _Job:
     """Finishes rows from the `cache` as their files come up, and from chunks as they return."""
 
-    cache: CacheTable | None = None
+    cache: FeatureCache | None = None
     seen: SeenFiles | None = None
 
     def __init__(

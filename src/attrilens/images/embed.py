@@ -120,7 +120,7 @@ class Embedding:
             self.features[row] = np.full(self.backbone.width, np.nan, np.float32)
             self.problems[row] = result
         else:
-            self.features[row] = np.frombuffer(result[0], "<f4")
+            self.features[row] = np.frombuffer(result[0], "<f4", self.backbone.width)
             self.hashes[row] = np.frombuffer(result[1], np.uint8)
             self.problems[row] = None
 

@@ -37,8 +37,13 @@ class Content(NamedTuple):
 
     def name(self, box: Box | None, levels: Levels) -> str:
         """What the cache calls a box of this picture."""
-        corners = f" {','.join(str(int(edge)) for edge in box)}" if box else ""
-        return self.digest + corners + (f" {levels}" if self.deep and levels is not None else "")
+        return cache_name(self.digest, box, levels if self.deep else None)
+
+
+def cache_name(digest: str, box: Box | None, levels: Levels) -> str:
+    """What the cache calls a box of a file. Only a deep picture is given its `levels`."""
+    corners = f" {','.join(str(int(edge)) for edge in box)}" if box else ""
+    return digest + corners + ("" if levels is None else f" {levels}")
 
 
 def read_content(source: Path | bytes) -> tuple[bytes, Content]:

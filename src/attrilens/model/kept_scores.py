@@ -1,18 +1,15 @@
 """What the last few models said of large folders, so that another search scores nothing again."""
 
 import hashlib
-import os
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 
 import msgspec
 import numpy as np
 import pandas as pd
 
 from attrilens.core.blocks.rows import Rows
-from attrilens.core.progress import silent
-from attrilens.images.cache import cache_folder
-from attrilens.images.cache_table import CacheTable
+from attrilens.images.cache_table import CacheTable, recent_table
 from attrilens.images.embed import embed
 from attrilens.images.picture import Picture
 from attrilens.images.seen_files import SeenFiles
@@ -78,9 +75,4 @@ def _table(model: ModelContents, width: int) -> CacheTable:
     )
     for array in arrays.values():
         digest.update(np.ascontiguousarray(array).data)
-    table = CacheTable(f"scores/{(key := digest.hexdigest()[:32])}", 4 * width, silent)
-    with suppress(OSError):
-        os.utime((folder := cache_folder() / "scores") / f"{key}.sqlite")
-        for old in sorted(folder.glob("*.sqlite"), key=os.path.getmtime)[:-KEPT_MODELS]:
-            old.unlink()
-    return table
+    return recent_table("scores", digest.hexdigest()[:32], 4 * width, KEPT_MODELS)

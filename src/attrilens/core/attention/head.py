@@ -1,5 +1,6 @@
 """The head and its gradient. Each output has its own softmax over the patches, and own values."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -79,3 +80,14 @@ class AttentionHead:
         shares = np.exp(np.maximum(scores - scores.max(1, keepdims=True), -30))
         shares /= shares.sum(1, keepdims=True)
         return (shares * votes).sum(1) + hidden.mean(1) @ self.overall + self.bias, shares, votes
+
+
+def stacked(heads: Sequence[AttentionHead]) -> dict[str, np.ndarray]:
+    """The arrays of several heads, each with the heads along a new first axis."""
+    return {name: np.stack([getattr(head, name) for head in heads]) for name in heads[0].arrays()}
+
+
+def unstacked(arrays: Mapping[str, np.ndarray]) -> tuple[AttentionHead, ...]:
+    """The inverse of `stacked`."""
+    own = [arrays[field.name] for field in fields(AttentionHead)]
+    return tuple(AttentionHead(*parts) for parts in zip(*own, strict=True))

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from attrilens.core.blocks.mapper import Mapper, in_order
 from attrilens.core.blocks.rows import Block, Rows
@@ -60,6 +60,22 @@ def threaded(worthwhile: bool = True) -> Iterator[Mapper]:
         count = min((library["num_threads"] for library in _blas().info()), default=cores())
         with _blas().limit(limits=1), thread_pool(count) as mapper:
             yield map if count == 1 else mapper
+    finally:
+        _in_use.release()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, for work that takes a core to each of its own threads.
+
+    Unlike `threaded`, it does not import SciPy. Another caller that has the limit keeps it.
+    """
+    if not _in_use.acquire(blocking=False):
+        yield
+        return
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
     finally:
         _in_use.release()
 

@@ -104,6 +104,16 @@ class Backbone(
         """The named blocks of the features."""
         return FeatureLayout.of(self.width)
 
+    @property
+    def without_head(self) -> Backbone:
+        """The part that outlasts a model: all but a head that reads the packed tokens."""
+        return self
+
+    @property
+    def token_bytes(self) -> int:
+        """The size of a picture's packed tokens; 0 if the backbone gives none."""
+        return 0
+
     def with_levels(self, levels: Any) -> Self:
         return msgspec.structs.replace(self, levels=levels)
 
@@ -133,6 +143,14 @@ class Backbone(
     def features(self, crops: np.ndarray) -> np.ndarray:
         """Float32 (n, width) of uint8 crops (n, size, size, 3)."""
         return self.start()(crops)
+
+    def features_and_tokens(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`features`, and uint8 (n, `token_bytes`)."""
+        return self.features(crops), np.empty((len(crops), 0), np.uint8)
+
+    def head_logits(self, tokens: np.ndarray) -> np.ndarray:
+        """The features that follow those `without_head`, from some pictures' packed `tokens`."""
+        raise NotImplementedError
 
     def features_again(self, crop: np.ndarray) -> np.ndarray:
         """The features (width,) of one crop, of which the last few are kept. Never write to

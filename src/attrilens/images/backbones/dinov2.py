@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
+from attrilens.core.attention.packing import PACKED_BYTES
 from attrilens.core.feature_layout import FeatureLayout
 from attrilens.core.progress import Progress, silent
 from attrilens.images.backbones.base import Backbone, Sha256
@@ -81,20 +82,42 @@ class Dinov2(Backbone, tag="dinov2", frozen=True, kw_only=True):
     def layout(self) -> FeatureLayout:
         return FeatureLayout.of(self.pooled_width, colour=COLOURS if self.colour else 0)
 
+    @property
+    def token_bytes(self) -> int:
+        return PACKED_BYTES if self.identity == PRESETS[DEFAULT].identity else 0
+
+    def features(self, crops: np.ndarray) -> np.ndarray:
+        return self.features_and_tokens(crops)[0] if self.token_bytes else super().features(crops)
+
+    def features_and_tokens(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not self.token_bytes:
+            return super().features_and_tokens(crops)
+        features, tokens = np.hsplit(self.start()(crops), [self.width])
+        # A picture whose tokens are NaN has such features too, and fails for those.
+        return np.ascontiguousarray(features), np.nan_to_num(tokens).astype(np.uint8)
+
     def load(self, progress: Progress) -> Network:
         return start_graph(lambda: self.onnx_graph(progress), self.device)
 
     def onnx_graph(self, progress: Progress = silent) -> bytes:
+        """From pixels to the features, followed by the bytes of any packed tokens."""
+
         def build() -> bytes:
             from attrilens.images.backbones.graph import Graph
 
             graph = Graph(precision_on(self.device, self.precision))
-            features = self.add_to(graph, "pixels", progress)
-            return graph.serialised(
-                "dinov2", [graph.pixels_input(self.size)], {features: self.width}
-            )
+            add = self._add_with_tokens if self.token_bytes else self.add_to
+            output = {add(graph, "pixels", progress): self.width + self.token_bytes}
+            return graph.serialised("dinov2", [graph.pixels_input(self.size)], output)
 
-        return kept_graph(self.key, build, progress)
+        return kept_graph(self.key + "-patches" * bool(self.token_bytes), build, progress)
+
+    def _add_with_tokens(self, graph: Graph, pixels: str, progress: Progress) -> str:
+        from attrilens.images.backbones.attention_graph import packed, rounded_tokens
+
+        blocks, layers = self._describe(graph, published_weights(self.checkpoint, progress), pixels)
+        tokens = packed(graph, rounded_tokens(graph, layers))
+        return str(graph.add("Concat", *blocks, tokens, axis=1))
 
     def add_to(self, graph: Graph, pixels: str, progress: Progress) -> str:
         weights = published_weights(self.checkpoint, progress)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from attrilens.core.attention.head import AttentionHead
+from attrilens.core.attention.head import unstacked
 from attrilens.core.feature_layout import FeatureLayout, size_of
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError
@@ -64,25 +64,25 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
         return FeatureLayout.of(self.pooled_width, colour=colour, tokens=tokens, probe=outputs)
 
     def add_to(self, graph: Graph, pixels: str, progress: Progress) -> str:
+        from attrilens.images.backbones.attention_graph import mean_of_heads
+
         weights, each = published_weights(self.checkpoint, progress), []
         for view in self.views:
             blocks, layers = self._describe(graph, weights, _seen(graph, pixels, view), True)
             if self.layers:
                 tokens = graph.add("Concat", *(layers[layer - 1] for layer in self.layers), axis=2)
                 tokens = graph.part(tokens, 1, 1)
-                blocks.append(
-                    self._heads(graph, tokens) if self.outputs else graph.add("Flatten", tokens)
-                )
+                if self.outputs:
+                    blocks.append(mean_of_heads(graph, tokens, self.arrays))
+                else:
+                    blocks.append(graph.add("Flatten", tokens))
             each.append(graph.add("Concat", *blocks, axis=1))
         return str(graph.add("Mean", *each))
 
     def evidence(self, crop: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """With the part of the heads, as their mean over the views."""
         tokeniser, maps = self.changed(views=("plain",), outputs=0, arrays={}), []
-        heads = [
-            AttentionHead(**{k: a[i] for k, a in self.arrays.items()})
-            for i in range(len(self.arrays["bias"]))
-        ]
+        heads = unstacked(self.arrays)
         of_heads = gradient[self.layout.probe]
         for view in self.views:
             features = tokeniser.features_again(seen(crop[None], view)[0])
@@ -91,16 +91,6 @@ class Thorough(Dinov2, tag="thorough", frozen=True, kw_only=True):
             # Each view is its own inverse.
             maps.append(seen(attended.reshape(1, *[self.size // PATCH] * 2, -1), view)[0])
         return np.asarray(super().evidence(crop, gradient) + np.mean(maps, axis=0))
-
-    def _heads(self, graph: Graph, tokens: str) -> str:
-        arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
-        tokens = graph.reshape(tokens, 0, 1, *self.token_shape)  # The heads are along axis 1.
-        hidden = graph.add("Relu", graph.exact_linear(tokens, arrays["inward"], arrays["position"]))
-        shares = graph.add("Softmax", graph.add("MatMul", hidden, arrays["keys"]), axis=2)
-        attended = graph.add("Mul", shares, graph.add("MatMul", hidden, arrays["values"]))
-        overall = graph.total(graph.add("MatMul", hidden, arrays["overall"]), 2, "ReduceMean")
-        each = graph.add("Sum", graph.total(attended, 2), overall, arrays["bias"])
-        return graph.total(each, 1, "ReduceMean")
 
 
 def seen(crops: np.ndarray, view: View) -> np.ndarray:
