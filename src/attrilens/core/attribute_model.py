@@ -43,8 +43,8 @@ class AttributeModel:
         Only models of format 2 have one.
     from_words : (m,) true for a column that rests on its words, having had no two different
         labels. It counts as varying. None in a model without words.
-    attention : (m + c,) in a thorough model, the weights of an attention probe's log-odds of the
-        attributes and the classes, which are the features in `probe_columns`.
+    attention : (m + c,) the weights of an attention probe's log-odds of the attributes and the
+        classes, which are the features in `probe_columns`.
     ordered : (q, 2) those of the `choices` that are grades, if any are. The median is decided.
     boosts : (m,) what the probabilities of a choice's values are multiplied by, to be compared.
     barred, required : (c, m) what each trained class never has, and always has, if that is a rule.

@@ -124,6 +124,7 @@ class Predictor:
     numbers : what turns the probabilities of the numbers' columns into estimates.
     recall : how many held-out examples each cut would miss.
     class_cut : a trained class that wins whenever its lead over the others is above a cut.
+    fallback : beside the default's attention head, the predictor of features that lack it.
     """
 
     layout: FeatureLayout
@@ -138,10 +139,16 @@ class Predictor:
     numbers: Numbers = NO_ESTIMATES
     recall: RecallCalibration | None = None
     class_cut: tuple[int, float] | None = None
+    fallback: Predictor | None = None
 
     @property
     def width(self) -> int:
         return self.layout.width
+
+    @property
+    def without_head(self) -> Predictor:
+        """Added classes keep their examples in this one's features, which outlast a training."""
+        return self.fallback or self
 
     def predict(
         self,
@@ -224,7 +231,7 @@ class Predictor:
         """A new class's signature, with the gaps filled by the attributes of its mean example."""
         if (mean := self.matcher.prototype(item)[0]) is None:
             return item.signature
-        seen = self.attributes(mean[None])[0]
+        seen = self.without_head.attributes(mean[None])[0]
         return np.where(np.isnan(item.signature), seen, item.signature)
 
     def _with_class_cut(self, trained: TrainedScores, classes: np.ndarray) -> np.ndarray:

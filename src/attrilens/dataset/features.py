@@ -85,6 +85,11 @@ class Features:
         return None if self.hashes is None else self.hashes[self.ok]
 
     @property
+    def hex_digests(self) -> list[str]:
+        """The `digests` as an `Embedding` has them."""
+        return [] if self.digests is None else [row.tobytes().hex() for row in self.digests]
+
+    @property
     def boxed(self) -> np.ndarray:
         """Which items (n,) are known to be boxes in their pictures."""
         return np.array([box is not None for box in self.boxes or [None] * len(self)], bool)
@@ -114,12 +119,18 @@ class Features:
             pictures=_picked(self.pictures, at),
         )
 
+    def without_head(self) -> Self:
+        """The same without the log-odds of a default model's head, which are that model's own."""
+        if self.backbone is None or self.backbone.without_head is self.backbone:
+            return self
+        return replace(self, rows=self.rows.without_probe(), backbone=self.backbone.without_head)
+
     def fingerprints(self) -> np.ndarray:
         """Hashes (k, items that are ok) of the features, and of the file and box if there is one.
 
         The second kind holds on another processor, where the features' last digits may differ.
         """
-        kinds = [self.X.stack(_hash_as_float32)]
+        kinds = [self.X.without_probe().stack(_hash_as_float32)]
         if self.digests is not None and self.boxes is not None:
             items = zip(self.digests, self.boxes, self.ok, strict=True)
             texts = (f"{digest.tobytes().hex()} {box}" for digest, box, ok in items if ok)

@@ -20,7 +20,7 @@ from attrilens.io.tables.editing import EditedTable
 from attrilens.labelling.audited_table import AuditedTable
 from attrilens.model.audit import audit
 from attrilens.model.batch import Folder
-from attrilens.model.inputs import open_labelled, read_labelled
+from attrilens.model.inputs import for_features, open_labelled, read_labelled
 from attrilens.model.job import Job, start
 from attrilens.model.model import Model
 from attrilens.model.predictions import with_carried
@@ -93,6 +93,7 @@ class Review:
         labeller: str,
         job: Job,
     ) -> None:
+        model, features = for_features(model, features, job)
         self._model, self._path, stamp = model, path, stamp_of(path)
         current = open_labelled(model, path, images, features, job)
         self._reopen = partial(open_current, path, current.sources, silent)

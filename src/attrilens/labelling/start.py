@@ -98,7 +98,7 @@ def open_labelling(
     if output is not None:
         refuse_overwrite(output, [path])
     saved = None if output is None else model_at(output)
-    given = None if features is None else open_features(features, job)
+    given = None if features is None else open_features(features, job).without_head()
     synced = open_for_labelling(path, Sources(folder(images), given), schema, labeller, progress)
     source: Backbone | Features | None = given
     if source is None:
@@ -106,7 +106,7 @@ def open_labelling(
         refuse_mostly_missing({picture.source: None for picture in pictures})
         # Work that is taken up again goes on with its model's backbone.
         named = backbone or (saved.backbone if saved else None)
-        source = (
-            named if isinstance(named, Backbone) else choose_backbone(named, pictures, progress)
-        ).on(device)
+        if not isinstance(named, Backbone):
+            named = choose_backbone(named, pictures, progress)
+        source = named.without_head.on(device)
     return Labelling(synced, source, job, None if output is None else Path(output).expanduser())

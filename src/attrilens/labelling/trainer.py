@@ -22,6 +22,7 @@ from attrilens.io.tables.editing import EditedTable
 from attrilens.io.tables.table import Table
 from attrilens.labelling.features import RowFeatures
 from attrilens.model import saving
+from attrilens.model.batch import with_head
 from attrilens.model.job import Job
 from attrilens.model.model import changing
 from attrilens.model.predictions import filled, gathered, predict
@@ -96,10 +97,10 @@ class Trainer:
         classes = model.classes
         removed = classes.trained if classes.kept.sum() < 2 else classes.removed
         model = model.with_classes(added={}, removed=removed)
-        predictions = [
-            predict(model, self._features.batch(rows.slots[part], dataset.carried.iloc[part]))
-            for part in np.array_split(usable, 1 + len(usable) // ROWS_AT_ONCE)
-        ]
+        predictions = []
+        for part in np.array_split(usable, 1 + len(usable) // ROWS_AT_ONCE):
+            batch = self._features.batch(rows.slots[part], dataset.carried.iloc[part])
+            predictions.append(predict(model, with_head(batch, model.backbone, Job(silent))))
         return filled(
             model, table, dataset, gathered(predictions, usable, len(dataset.y)), None, True
         )

@@ -5,14 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from attrilens.core.blocks.rows import Rows
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.texts import text_of
 from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import embed
+from attrilens.images.patches import head_logits
 from attrilens.images.picture import Picture
 from attrilens.io.feature_rows import match_rows
 from attrilens.io.features import read_features
@@ -40,7 +43,19 @@ def from_pictures(
     return replace(batch, rows=replace(batch.rows, mapper=job.mapper or map))
 
 
+def with_head(batch: Features, backbone: Backbone | None, job: Job) -> Features:
+    """A batch of pictures that was embedded without a `backbone`'s head, as the whole gives it."""
+    if backbone is None or backbone.without_head is backbone:
+        return batch
+    logits, found = head_logits(batch.pictures or [], batch.hex_digests, backbone, job.progress)
+    lost = dict.fromkeys(np.flatnonzero(~found).tolist(), "changed or gone since it was read")
+    rows = Rows.of(np.hstack([batch.rows.load(), logits]), layout=backbone.layout)
+    return replace(batch, rows=rows, backbone=backbone, problems=lost | batch.problems)
+
+
 def open_features(features: Any, job: Job) -> Features:
+    if isinstance(features, Features):
+        return features
     return read_features(features, job.mapper or map)
 
 

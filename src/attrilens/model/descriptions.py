@@ -80,8 +80,9 @@ def _meaning(model: ModelContents, name: str, degree: float) -> dict[int, float]
     return {column: (low + high) / 2}
 
 
-def with_examples(item: NewClass, X: np.ndarray) -> NewClass:
+def with_examples(model: ModelContents, item: NewClass, X: np.ndarray) -> NewClass:
     """`item` with the examples `X` (k, d) beside any that it has."""
+    X = X[:, : model.predictor.without_head.width]
     total = X.sum(0, dtype=float) + (0 if item.mean is None else item.n_examples * item.mean)
     count = item.n_examples + len(X)
     return replace(item, mean=(total / count).astype(X.dtype), n_examples=count)
@@ -168,9 +169,11 @@ def adapt(
 ) -> ModelContents:
     """Tune the added classes that `batch` shows, and leave the others as they are."""
     known, pool = model.classes, _without_scenes(model, batch, job)
+    pool = pool.without_probe() if model.predictor.fallback else pool
     new = [item if max_cost is None else replace(item, max_cost=max_cost) for item in known.new]
     model = replace(model, predictor=with_stand_in_rows(model.predictor))
-    moved = adaptation.adapt(model.predictor, new, pool, known.candidates(classes), known.kept)
+    candidates = known.candidates(classes)
+    moved = adaptation.adapt(model.predictor.without_head, new, pool, candidates, known.kept)
     for name, item in zip(known.added, moved, strict=True):
         if item is None:
             job.note(f"These pictures do not show {name!r}, so it was left as it is.")

@@ -38,7 +38,8 @@ def embed(
     images : path, optional
         The folder that a table's image names start from.
     backbone : str or Backbone, optional
-        A name, or a model's ``backbone``.
+        A name, or a model's ``backbone``. That includes any attention head, which has seen the
+        model's labels: predict from such an array, but do not train on it.
     output : path, optional
         A ``.npy`` file to write, which also records the backbone and each row's picture.
     device, scheduler, progress

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrilens.core.progress import silent
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.errors import InputError
@@ -17,6 +18,36 @@ from attrilens.model.job import Job
 from attrilens.storage.contents import ModelContents
 from attrilens.sync.current import CurrentTable, open_current
 from attrilens.sync.view import Sources
+
+
+def for_features(model: ModelContents, features: Any, job: Job) -> tuple[ModelContents, Any]:
+    """The model that answers for `features`, and those opened. It is without its attention head if
+    they lack that head's columns, which only pictures can give.
+    """
+    if features is None or model.predictor.fallback is None:
+        return model, features
+    features = open_features(features, job)
+    if features.backbone:
+        has_head = features.backbone.identity == model.own_backbone().identity
+    else:
+        has_head = features.rows.width != model.predictor.fallback.width
+    if has_head:
+        return model, features
+    _fitting_features(model.without_head, features, job)
+    job.note(
+        "These features lack what the model's attention head reads, so it answers without that "
+        "head, and less well. Give it the pictures, or embed with --backbone set to its file."
+    )
+    return model.without_head, features
+
+
+def load_without_head(
+    model: ModelContents, inputs: Any, images: Folder, features: Any, job: Job
+) -> Features:
+    """`load_batch`, for work in which an attention head has no part."""
+    reader, features = for_features(model, features, Job(silent, job.mapper))
+    reader = model.without_head if features is None else reader
+    return load_batch(reader, inputs, images, features, job)
 
 
 def load_batch(
@@ -108,6 +139,8 @@ def trained_on(model: ModelContents, batch: Features) -> np.ndarray:
 def _fitting_features(model: ModelContents, source: Any, job: Job) -> Features:
     """Read features, and refuse those that the model does not take."""
     features, backbone, width = open_features(source, job), model.backbone, model.predictor.width
+    if backbone and backbone.without_head is backbone:
+        features = features.without_head()
     if backbone and (maker := features.backbone) and maker != backbone:
         same_network = maker.identity == backbone.identity
         how = "with another scale for deep pictures" if same_network else maker.name
@@ -121,4 +154,6 @@ def _fitting_features(model: ModelContents, source: Any, job: Job) -> Features:
             f"{features.source} has {features.rows.width:,} columns, but the model takes "
             f"{width:,}{made}."
         )
+    if model.predictor.layout.probe:  # A bare array does not say which columns have seen labels.
+        return replace(features, rows=replace(features.rows, layout=model.predictor.layout))
     return features

@@ -26,8 +26,10 @@ from attrilens.model.batch import Folder
 from attrilens.model.explanation import Explanation, explain
 from attrilens.model.groups import predict_groups
 from attrilens.model.inputs import (
+    for_features,
     load_batch,
     load_labelled,
+    load_without_head,
     one_picture,
     open_labelled,
     read_labelled,
@@ -162,6 +164,7 @@ class Model:
         if sum(map(bool, (sure, recall, group, has or lacks or known))) > 1:
             raise InputError("Sure answers, a recall, groups and corrections exclude each other.")
         with start(progress, scheduler) as job:
+            model, features = for_features(model, features, job)
             model = with_recall(model, recall, job)
             if known:
                 dataset, batch = load_labelled(model, inputs, images, features, job)
@@ -249,7 +252,8 @@ class Model:
         """Do `fill`. The result's ``content()`` is the file with nothing else in it changed."""
         self._check(classes, sure, recall)
         with start(progress, scheduler) as job:
-            model = with_recall(self.contents, recall, job)
+            model, features = for_features(self.contents, features, job)
+            model = with_recall(model, recall, job)
             current = open_labelled(model, table, images, features, job)
             dataset, batch = read_labelled(model, current, job)
             found = predict(model, batch, classes, anyway)
@@ -273,7 +277,8 @@ class Model:
 
         self._check(classes, sure, recall)
         with start(progress, scheduler) as job:
-            model = with_recall(self.contents, recall, job)
+            model, features = for_features(self.contents, features, job)
+            model = with_recall(model, recall, job)
             labelled = load_labelled(model, table, images, features, job, part="evaluation")
             return evaluate(model, *labelled, classes, sure, job)
 
@@ -302,7 +307,8 @@ class Model:
         elif features is not None and not hasattr(features, "tocsr") and np.ndim(features) == 1:
             features = np.asarray(features)[None]
         with start(progress) as job:
-            batch = load_batch(self.contents, image, None, features, job)
+            model, features = for_features(self.contents, features, job)
+            batch = load_batch(model, image, None, features, job)
         wanted = np.arange(len(batch)) == (0 if row is None and len(batch) == 1 else row)
         if not (wanted & batch.ok).any():
             raise InputError(
@@ -310,7 +316,7 @@ class Model:
             )
         x = batch.rows.select(wanted).load()[0]
         boxed = bool(batch.boxed[wanted][0])
-        return explain(self.contents, x, corrections, classes, against, anyway, boxed)
+        return explain(model, x, corrections, classes, against, anyway, boxed)
 
     def where(self, image: Any, attribute: str, *, box: Box | None = None) -> np.ndarray:
         """Where a picture speaks for an attribute, or ``name=value``: higher speaks more for it.
@@ -333,7 +339,7 @@ class Model:
         """Rank inputs by how unlike the training pictures they are. Over 1 is unfamiliar."""
         familiar = familiar_of(self.contents)
         with start(progress) as job:
-            batch = load_batch(self.contents, inputs, images, features, job)
+            batch = load_without_head(self.contents, inputs, images, features, job)
         oddness = overall_oddness(batch.spread(batch.X.stack(familiar.oddness)), batch.boxed)
         rows = best_rows(oddness, top)
         table = with_carried(batch.carried.iloc[rows], {"oddness": rounded(oddness[rows])})
@@ -350,7 +356,8 @@ class Model:
     ) -> Collection:
         """Score inputs once, for any number of searches."""
         with start(progress, scheduler) as job:
-            return collect(self.contents, inputs, images, features, job)
+            model, features = for_features(self.contents, features, job)
+            return collect(model, inputs, images, features, job)
 
     def search(
         self,
@@ -372,6 +379,7 @@ class Model:
         if like is None or query.strip():
             named = parse_query(query, searchable(model)).columns
         with start(progress, scheduler) as job:
+            model, features = for_features(model, features, job)
             job.note(*guess_notes(model, [searchable(model).columns[j] for j in named]))
             if like is None:
                 found, likeness = collect(model, inputs, images, features, job), None
@@ -396,8 +404,9 @@ class Model:
         from attrilens.model.audit import audit
 
         with start(progress) as job:
-            labelled = load_labelled(self.contents, table, images, features, job)
-            return audit(self.contents, *labelled, top, job)
+            model, features = for_features(self.contents, features, job)
+            labelled = load_labelled(model, table, images, features, job)
+            return audit(model, *labelled, top, job)
 
     def add_class(
         self,
@@ -429,8 +438,8 @@ class Model:
             raise InputError("Words pick examples from a pool of pictures. Give both.")
         with start(progress) as job:
             if examples is not None or features is not None:
-                X = load_batch(self.contents, examples, images, features, job).X
-                item = descriptions.with_examples(item, X.load())
+                X = load_without_head(self.contents, examples, images, features, job).X
+                item = descriptions.with_examples(self.contents, item, X.load())
             if words is not None:
                 from attrilens.model.worded import with_found_examples
 
@@ -494,7 +503,7 @@ class Model:
         self.contents.classes.candidates(classes)
         limit = None if max_cost is None else checked_cost(max_cost)
         with start(progress) as job:
-            pool = load_batch(self.contents, inputs, images, features, job)
+            pool = load_without_head(self.contents, inputs, images, features, job)
             self.contents = descriptions.adapt(self.contents, pool, classes, limit, job)
         return self
 

@@ -193,7 +193,8 @@ def _carried(
         elif not np.isnan(value):
             lost.append(attribute)
     signature = new.predictor.numbers.scale.levels_of(signature)
-    same_features = (old.backbone, old.predictor.width) == (new.backbone, new.predictor.width)
+    was, now = old.without_head, new.without_head
+    same_features = (was.backbone, was.predictor.width) == (now.backbone, now.predictor.width)
     usable = (~np.isnan(signature) & new.predictor.attributes.varies).any()
     if not (same_features if item.mean is not None else usable):
         cause = "attributes are gone" if item.mean is None else "examples need the old backbone"

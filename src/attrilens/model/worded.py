@@ -64,7 +64,7 @@ class Words:
             limit = min(unseen / len(lacking) / 4, MAX_COST)
             item = NewClass(unknown, max_cost=limit, words=words, of_table=True)
             X = np.pad(self.sample.X[places], [(0, 0), (0, size_of(model.predictor.layout.probe))])
-            model = add_class(model, name, with_examples(item, X), Job(silent))
+            model = add_class(model, name, with_examples(model, item, X), Job(silent))
             item = model.classes.added[name]
             item = replace(item, penalty=max(item.penalty, math.log(1 / unseen - 1)))
             model = model.with_classes(added={**model.classes.added, name: item})
@@ -111,7 +111,7 @@ def find_examples(
     """The rows of `pool` that the teacher picks, and their features."""
     usual = model.record.columns
     pictures, carried = read_inputs(pool, images=folder(images), usual=usual, progress=job.progress)
-    sample = sample_of(pictures, model.own_backbone(), job)
+    sample = sample_of(pictures, model.own_backbone().without_head, job)
     if len(pictures) > SAMPLE:
         job.note(f"The teacher of words saw {SAMPLE:,} of the {len(pictures):,} pictures.")
     places = examples_in(model, sample, words, name, job)
@@ -142,4 +142,4 @@ def with_found_examples(
         f"These {kept.sum()} examples are model-labelled, picked for {words!r}: "
         f"{listing(compress(files, kept), 20)}. Strike out wrong ones with --without."
     )
-    return with_examples(replace(item, words=words), X[kept])
+    return with_examples(model, replace(item, words=words), X[kept])

@@ -39,6 +39,13 @@ class ModelContents:
         """Which columns (classes + 1, m) apply to each class of the scores, and last to none."""
         return self.schema.applicable(self.classes.columns)
 
+    @property
+    def without_head(self) -> ModelContents:
+        """The model as it would be without the default's attention head."""
+        if (fallback := self.predictor.fallback) is None:
+            return self
+        return replace(self, backbone=self.own_backbone().without_head, predictor=fallback)
+
     def own_backbone(self) -> Backbone:
         if self.backbone is None:
             raise InputError(

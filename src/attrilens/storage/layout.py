@@ -5,6 +5,7 @@ Format 3 only adds optional arrays to format 2, so this reads both.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -74,6 +75,7 @@ _NUMBERS = _keys("knots", "curves", "whole")
 _RECALL = _keys("cuts", "misses", "flagged", "examples")
 _HASHER = _keys("center", "spread", "directions")
 _HASHES = _keys("hashes", "radius")
+_FALLBACK = "without_head/"
 
 
 class _Keys(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -161,6 +163,16 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
             if part is not None and (array := getattr(part, field)) is not None:
                 arrays[f"{folder}/{key}"] = array
 
+    def put_answering(top: str, own: Predictor) -> None:
+        """The parts that an attention head changes."""
+        put(f"{top}attributes", _ATTRIBUTES, own.attributes)
+        put(f"{top}classes", _CLASSES, own.head)
+        put(f"{top}sure", _SURE, own.calibration)
+        put(f"{top}recall", _RECALL, own.recall)
+        if model.schema.numbers:
+            put(f"{top}numbers", _NUMBERS, own.numbers)
+            put(f"{top}numbers/scale", _NUMBER_SCALE, own.numbers.scale)
+
     kernel = latent if isinstance(latent, KernelProjection) else None
     put("latent", _KERNEL if kernel else _LINEAR, latent)
     put("latent/scaler", _SCALER, kernel and kernel.scaler)
@@ -171,13 +183,9 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     put("familiar", _FAMILIAR, familiar := predictor.familiar)
     put("familiar/colours", _COLOURS, familiar and familiar.colours)
     put("familiar/scenes", _SCENES, familiar and familiar.scenes)
-    put("sure", _SURE, predictor.calibration)
-    put("attributes", _ATTRIBUTES, predictor.attributes)
-    put("recall", _RECALL, predictor.recall)
-    if model.schema.numbers:
-        put("numbers", _NUMBERS, predictor.numbers)
-        put("numbers/scale", _NUMBER_SCALE, predictor.numbers.scale)
-    put("classes", _CLASSES, predictor.head)
+    put_answering("", predictor)
+    if predictor.fallback:
+        put_answering(_FALLBACK, predictor.fallback)
     put("matching/scaler", _SCALER, matcher.scaler)
     put("matching/latent_scaler", _SCALER, matcher.latent_scaler)
     put("matching/space", _SPACE, matcher.space)
@@ -287,25 +295,34 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
     colours = part(FamiliarColours, "familiar/colours", _COLOURS)
     scenes = part(SceneDetector, "familiar/scenes", _SCENES)
     fixed = {"projection": latent, "choices": schema.choice_runs, "least_tag": rules.least_tag}
-    predictor = Predictor(
-        layout,
-        part(AttributeModel, "attributes", _ATTRIBUTES, probe_columns=layout.probe, **fixed),
-        part(ClassHead, "classes", _CLASSES, on_logits=rules.classes_from_logits),
-        matcher,
-        arrays["classes/signatures"],
-        rules.new_classes_by_nearest_signature,
-        CorrectionRule(
-            sure_logit=rules.correction_sure_logit,
-            plain_surprise=rules.correction_plain_surprise,
-            most_extra=rules.correction_most_extra,
-            new_class_weight=rules.correction_new_class_weight,
-        ),
-        part(Familiar, "familiar", _FAMILIAR, layout=layout, colours=colours, scenes=scenes),
-        part(SelectiveCalibration, "sure", _SURE),
-        part(Numbers, "numbers", _NUMBERS, scale=part(NumberScale, "numbers/scale", _NUMBER_SCALE))
-        or NO_ESTIMATES,
-        part(RecallCalibration, "recall", _RECALL),
+    corrections = CorrectionRule(
+        sure_logit=rules.correction_sure_logit,
+        plain_surprise=rules.correction_plain_surprise,
+        most_extra=rules.correction_most_extra,
+        new_class_weight=rules.correction_new_class_weight,
     )
+    familiar = part(Familiar, "familiar", _FAMILIAR, layout=layout, colours=colours, scenes=scenes)
+
+    def predictor_in(top: str, own: FeatureLayout) -> Predictor:
+        scale = part(NumberScale, f"{top}numbers/scale", _NUMBER_SCALE)
+        return Predictor(
+            own,
+            part(AttributeModel, f"{top}attributes", _ATTRIBUTES, probe_columns=own.probe, **fixed),
+            part(ClassHead, f"{top}classes", _CLASSES, on_logits=rules.classes_from_logits),
+            matcher,
+            arrays["classes/signatures"],
+            rules.new_classes_by_nearest_signature,
+            corrections,
+            familiar,
+            part(SelectiveCalibration, f"{top}sure", _SURE),
+            part(Numbers, f"{top}numbers", _NUMBERS, scale=scale) or NO_ESTIMATES,
+            part(RecallCalibration, f"{top}recall", _RECALL),
+        )
+
+    predictor = predictor_in("", layout)
+    if backbone and backbone.without_head is not backbone:
+        fallback = predictor_in(_FALLBACK, backbone.without_head.layout)
+        predictor = replace(predictor, fallback=fallback)
     added, superseded = dict[str, NewClass](), dict[str, NewClass]()
     for i, c in enumerate(header.added_classes):
         (superseded if c.superseded else added)[c.name] = part(

@@ -21,15 +21,21 @@ def read_model(path: str | os.PathLike[str]) -> ModelContents:
         if version == 1:
             header, arrays = format1.upgrade(header, arrays)
         model = layout.decode(header, arrays)
-        row = np.zeros((1, model.predictor.width), np.float32)
-        scores = model.predictor.predict(row, model.classes.new)
-        if model.predictor.familiar:
-            model.predictor.familiar.oddness(row)
-        found = scores.probabilities.shape[1], scores.classes.shape[1]
-        if found != (len(model.schema.columns), len(model.classes.columns)):
-            raise ValueError(found)
+        _try_one_row(model)
+        if model.predictor.fallback:
+            _try_one_row(model.without_head)
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise InputError(f"The model {path} was altered: its parts do not fit together.") from error
     return model
+
+
+def _try_one_row(model: ModelContents) -> None:
+    row = np.zeros((1, model.predictor.width), np.float32)
+    scores = model.predictor.predict(row, model.classes.new)
+    if model.predictor.familiar:
+        model.predictor.familiar.oddness(row)
+    found = scores.probabilities.shape[1], scores.classes.shape[1]
+    if found != (len(model.schema.columns), len(model.classes.columns)):
+        raise ValueError(found)

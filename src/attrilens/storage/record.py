@@ -86,6 +86,7 @@ class TrainingRecord(_Keys, frozen=True, kw_only=True):
     class_rows : how many rows each trained class had.
     words : how many pictures the teacher of words saw.
     guessed : the columns that rest on their words alone.
+    attention_gain : the share of the held-out log loss that an attention head takes away.
     """
 
     method: Literal["auto", "paper", "direct"]
@@ -102,6 +103,7 @@ class TrainingRecord(_Keys, frozen=True, kw_only=True):
     class_rows: dict[str, int] | None = None
     words: int | None = None
     guessed: list[str] | None = None
+    attention_gain: float | None = None
 
     def label_counts(self) -> list[tuple[int, int]]:
         """Each column's counts of yes and of no in training."""

@@ -90,8 +90,8 @@ def train(
         Whether to learn from the names of the attributes and classes too, so that few labels or
         none will do. The first use downloads a teacher of 813 MB.
     thorough : bool
-        Use 224 px, a second view and an attention head. That costs about six times as much in
-        training, and five in predicting.
+        Use 224 px, a second view and larger attention heads. That costs several times as much in
+        training, and five times in predicting.
     signatures : path or DataFrame, optional
         The attributes of each class. They stand in for the rows' own if the table has none, and
         the classes without rows are added to the model.
@@ -136,7 +136,7 @@ def train(
         what = "Words take" if words else "Thorough training takes"
         raise InputError(f"{what} pictures, not features, and the default method.")
     with start(progress, scheduler) as job, ExitStack() as stack:
-        given = None if features is None else batches.open_features(features, job)
+        given = None if features is None else batches.open_features(features, job).without_head()
         tables: list[Any] = list(table) if isinstance(table, list | tuple) else [table]
         if not tables or (given and len(tables) > 1):
             raise InputError("Give a table. Several take pictures, since features go with one.")
@@ -179,7 +179,7 @@ def train(
             if not isinstance(backbone, Backbone):
                 known = pool if words else list(compress(pool, wanted))
                 backbone = choose_backbone(backbone, known, job.progress)
-            backbone = backbone.on(device)
+            backbone = backbone.without_head.on(device)
             if thorough:
                 Thorough.of(backbone)
             dataset, weight = dataset.take(wanted), None if weight is None else weight[wanted]

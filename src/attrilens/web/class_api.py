@@ -119,8 +119,8 @@ def _with_class(
         if item.words:  # These take the place of those that its earlier words picked.
             item = replace(item, mean=None, n_examples=0)
         item = replace(item, words=said.words.strip())
-        item = descriptions.with_examples(item, space.teacher.sample.X[kept])
+        item = descriptions.with_examples(model, item, space.teacher.sample.X[kept])
     for own in said.chosen:
         x = space.pictures.features(space.pictures.content(own.id), own.box, model.own_backbone())
-        item = descriptions.with_examples(item, x[None])
+        item = descriptions.with_examples(model, item, x[None])
     return descriptions.add_class(model, said.name, item, Job(notes))

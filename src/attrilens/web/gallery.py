@@ -10,10 +10,11 @@ import pandas as pd
 from attrilens.core.blocks.rows import Block
 from attrilens.core.familiar import Familiar, Reason, overall_oddness
 from attrilens.core.predictor import TrainedScores
-from attrilens.core.progress import Progress
+from attrilens.core.progress import Progress, silent
 from attrilens.errors import InputError, listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Embedding
+from attrilens.images.patches import head_logits
 from attrilens.images.picture import Picture
 from attrilens.io.paths import images_in
 from attrilens.model.search import Collection, searchable, searched
@@ -87,10 +88,20 @@ class Gallery:
                         return scored
                     known, count = scored.collection.scores, len(parts)
             stop, rows, blocks = self._since(start)
-            parts += tuple(replace(model.predictor.score_trained(b.load()), X=b) for b in blocks)
+            parts += tuple(self._trained_scores(model, block) for block in blocks)
             P = np.vstack([known, *(searched(model, part) for part in parts[count:])], dtype="f4")
             self._last = model, stop, Scored(Collection(model, rows, P, _boxed(rows)), parts)
             return self._last[2]
+
+    def _trained_scores(self, model: ModelContents, block: Block) -> TrainedScores:
+        """The pool lacks the log-odds of an attention head, which the cache gives."""
+        assert self.pool is not None
+        X, backbone = block.load(), model.own_backbone()
+        if backbone.without_head is not backbone:
+            pictures = [self.pool.pictures[row] for row in block.row_numbers.tolist()]
+            digests = [self.pool.digests[row] for row in block.row_numbers.tolist()]
+            X = np.hstack([X, head_logits(pictures, digests, backbone, silent)[0]])
+        return replace(model.predictor.score_trained(X), X=block)
 
     def _since(self, start: int) -> tuple[int, pd.DataFrame, tuple[Block, ...]]:
         """How far the pool has come, all its ready rows, and the features of those from `start`."""

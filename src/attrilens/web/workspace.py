@@ -137,9 +137,9 @@ class Workspace:
     def _following(self, model: ModelContents) -> Loaded:
         """The next state, now that the file holds `model`."""
         if self.teaching:
-            fits = model.backbone == self.teaching.pool.backbone
+            fits = _pool_backbone(model) == self.teaching.pool.backbone
             return replace(self._loaded, saved=model if fits else None)
-        if model.backbone == self._loaded.model.backbone:
+        if _pool_backbone(model) == _pool_backbone(self._loaded.model):
             return replace(self._loaded, saved=model)
         self._loaded.scan.stop()
         self.teacher.stop()
@@ -150,7 +150,8 @@ class Workspace:
 
     def _with_gallery(self, model: ModelContents, stamp: Stamp) -> Loaded:
         gallery = Gallery()
-        return Loaded(model, stamp, gallery, Task(partial(self._scan, gallery, model.backbone)))
+        scan = Task(partial(self._scan, gallery, _pool_backbone(model)))
+        return Loaded(model, stamp, gallery, scan)
 
     def _scan(self, gallery: Gallery, backbone: Backbone | None, progress: Progress) -> None:
         if backbone:
@@ -173,3 +174,8 @@ class Workspace:
     def _find_labels(self) -> Path | None:
         places = [self.images, self.images.absolute().parent] if self.images else []
         return next((path for place in places if (path := place / "labels.csv").is_file()), None)
+
+
+def _pool_backbone(model: ModelContents) -> Backbone | None:
+    """A pool leaves out the attention head, so that it outlasts a new training."""
+    return model.backbone and model.backbone.without_head

@@ -42,6 +42,11 @@ class Block:
     def __len__(self) -> int:
         return self.span.stop - self.span.start if self.keep is None else len(self.keep)
 
+    @property
+    def row_numbers(self) -> np.ndarray:
+        """Where its rows were among all, before any were left out."""
+        return self.first_row + (np.arange(len(self)) if self.keep is None else self.keep)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker can open a mapped file, but rows from a temporary one travel to it."""
         if isinstance(self.source, RowFile):
@@ -76,6 +81,17 @@ class _Reordered:
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         return self.blocks[:][self.order[rows]]
+
+
+@dataclass(frozen=True)
+class _Narrowed:
+    """The first columns of a block as the source of one."""
+
+    block: Block
+    width: int
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self.block.load()[rows, : self.width]
 
 
 @dataclass(frozen=True)
@@ -199,14 +215,18 @@ class Rows:
         """The same rows without an attention probe's log-odds, which have seen labels."""
         if self.layout.probe is None:
             return self
-        X = np.delete(self.load(), self.layout.probe, axis=1)
-        return Rows.of(X, self.mapper, self.layout.with_probe(0))
+        layout = self.layout.with_probe(0)
+        blocks = (
+            Block(_Narrowed(block, layout.width), slice(0, len(block)), block.first_row)
+            for block in self.blocks
+        )
+        return replace(self, blocks=tuple(blocks), layout=layout)
 
     def check_finite(self, name: str = "X") -> None:
         """Refuse NaN and infinity, naming the first row (counted from 0) that holds one."""
         for block, bad in zip(self.blocks, self.map(_rows_not_finite), strict=True):
             if len(bad):
-                row = block.first_row + (bad[0] if block.keep is None else block.keep[bad[0]])
+                row = block.row_numbers[bad[0]]
                 raise InputError(
                     f"{name} has NaN or infinity in row {row} (counted from 0). "
                     "Remove that row or fill in its values."

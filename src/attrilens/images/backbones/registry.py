@@ -10,6 +10,7 @@ import numpy as np
 
 from attrilens.core.progress import Progress, silent
 from attrilens.errors import InputError, listing, suggestion
+from attrilens.images.backbones.attended import Attended
 from attrilens.images.backbones.base import Backbone, unusable
 from attrilens.images.backbones.classic import Classic
 from attrilens.images.backbones.dinov2 import DEFAULT, PRESETS, Dinov2
@@ -19,7 +20,7 @@ from attrilens.images.backbones.torch_model import TorchModel
 from attrilens.images.decode import choose_levels
 from attrilens.images.picture import Picture
 
-Kinds = Dinov2 | Thorough | Classic | OnnxFile | TorchModel
+Kinds = Dinov2 | Attended | Thorough | Classic | OnnxFile | TorchModel
 
 
 def backbone_from(recipe: Any, arrays: dict[str, np.ndarray] | None = None) -> Backbone:
