@@ -15,8 +15,9 @@ from attrilens.images.backbones.weights import LONGEST_WAIT
 from tests.browser import album
 from tests.capped import refusals
 from tests.shop import shop
+from tests.specks import specks
 
-__all__ = ["album", "refusals"]
+__all__ = ["album", "refusals", "specks"]
 
 # A background job ignores Ctrl-C, and would pass that on to the commands that some tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

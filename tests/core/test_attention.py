@@ -1,7 +1,23 @@
+from types import SimpleNamespace
+
 import numpy as np
+import pytest
 from sklearn.metrics import roc_auc_score
 
-from attrilens.core.attention.training import Tokens, first_checkpoint, predict_head, train_head
+from attrilens.core.attention.gain import gain_of, has_room
+from attrilens.core.attention.packing import CHANNELS_EACH, LAYERS, MEAN_SHARE, PATCHES, unpack
+from attrilens.core.attention.training import (
+    Tokens,
+    first_checkpoint,
+    predict_head,
+    train_head,
+)
+from attrilens.core.targets import Targets
+from attrilens.core.training import Classified
+from attrilens.images.backbones.attention_graph import packed, rounded_tokens, unpacked
+from attrilens.images.backbones.graph import Graph
+from attrilens.images.backbones.runtime import open_session
+from attrilens.training.thorough import SCHEDULE
 
 
 def test_a_head_finds_a_mark_on_one_patch_that_the_mean_hides():
@@ -12,7 +28,51 @@ def test_a_head_finds_a_mark_on_one_patch_that_the_mean_hides():
     train, test = np.arange(400), np.arange(400, 600)
     T = marked[train, None].astype(np.float32)
 
-    *_, last = train_head(tokens, train, T, np.ones_like(T), 20, first_checkpoint(tokens, T, 0))
+    start = first_checkpoint(tokens, T, 0, SCHEDULE)
+    *_, last = train_head(tokens, train, T, np.ones_like(T), 20, start, SCHEDULE)
 
     assert roc_auc_score(marked[test], patches[test, :, 0].mean(1)) < 0.82
     assert roc_auc_score(marked[test], predict_head(tokens, test, last.head)) > 0.95
+
+
+def fit_of(Y, logits, groups=None):
+    """The parts of a fit that a gain is measured on, for one attribute and no class."""
+    n, Y = len(Y), np.asarray(Y, float)[:, None]
+    targets = Targets(Y, np.full(n, -1), 0, np.ones(n), np.arange(n) if groups is None else groups)
+    model = SimpleNamespace(
+        varies=np.array([True]), guessed=np.array([False]), head_targets=np.copy
+    )
+    held = SimpleNamespace(targets=targets, model=model, logits=np.asarray(logits)[:, None])
+    return Classified(held, None, np.empty((n, 0)))
+
+
+def test_a_gain_is_the_share_of_the_loss_that_could_be_taken_away():
+    Y = np.tile([0.25, 0.75], 50)
+    blank, exact = fit_of(Y, 0 * Y), fit_of(Y, np.log(Y / (1 - Y)))
+    assert gain_of(exact, blank).share == pytest.approx(1)
+    assert has_room(blank)
+    assert not has_room(exact)
+
+
+def test_a_gain_in_one_group_is_not_clear():
+    Y, lucky = np.ones(200), np.arange(200) < 40
+    logits = np.where(lucky, 3, -0.05)
+    apart, together = np.arange(200), np.where(lucky, 0, np.arange(200))
+    gains = [gain_of(fit_of(Y, logits, g), fit_of(Y, 0 * Y, g)) for g in (apart, together)]
+    assert gains[0].share == pytest.approx(gains[1].share)
+    assert [gain.is_clear for gain in gains] == [True, False]
+
+
+def test_packed_tokens_keep_signs_sizes_and_the_mean():
+    rng, graph = np.random.default_rng(0), Graph("float32")
+    layers = rng.normal(size=(11, 1, 1 + PATCHES, 384)) * rng.uniform(0.5, 1.2, (1 + PATCHES, 1))
+    layers = (layers + rng.normal(size=(11, 1, 1, 384)) / 2).astype("f4")
+    rounded = rounded_tokens(graph, [graph.add("Identity", layer) for layer in layers])
+    outputs = {packed(graph, rounded): None, graph.add("Flatten", unpacked(graph, rounded)): None}
+    as_bytes, in_graph = open_session(graph.serialised("packing", [], outputs)).run(None, {})
+
+    tokens = np.stack([layers[layer - 1, 0, 1:, :CHANNELS_EACH] for layer in LAYERS], axis=1)
+    rest = tokens - tokens.mean(0)
+    expected = np.sign(rest) * np.abs(rest).mean(2, keepdims=True) + MEAN_SHARE * tokens.mean(0)
+    for found in unpack(as_bytes[0].astype(np.uint8)), in_graph:
+        np.testing.assert_allclose(found.ravel(), expected.ravel(), atol=0.01)

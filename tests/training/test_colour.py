@@ -4,7 +4,8 @@ import attrilens
 from attrilens.images.backbones.registry import backbone_from, choose_backbone
 
 
-def test_the_histogram_helps_to_name_colours(data):
+def test_the_histogram_helps_to_name_colours(data, monkeypatch):
+    monkeypatch.setattr("attrilens.model.attention.MOST_ROWS", 0)  # Only one could have a head.
     table, usual = (
         pd.read_csv(data / "fashion/train.csv")[["image", "baseColour"]],
         choose_backbone(None),

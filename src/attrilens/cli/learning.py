@@ -16,7 +16,7 @@ from attrilens.cli import options, outputs, tables
 @options.schema
 @options.words
 @click.option(
-    "--thorough", is_flag=True, help="Use 224 px and an attention head. About six times as slow."
+    "--thorough", is_flag=True, help="Use 224 px and a second view. Several times as slow."
 )
 @click.option("--signatures", type=options.PATH, metavar="TABLE", help="Each class's attributes.")
 @click.option(

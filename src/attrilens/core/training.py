@@ -99,12 +99,21 @@ class AttributeFit:
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A predictor, its attributes' fit, and the held-out class scores (k, c) of that fit's rows."""
+class Classified:
+    """A fit of the `attributes`, the classifier that reads them if any row has a class, and the
+    held-out `class_scores` (k, c) of such rows.
+    """
+
+    attributes: AttributeFit
+    head: ClassHead | None
+    class_scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class Fit(Classified):
+    """The same, with the whole `predictor`."""
 
     predictor: Predictor
-    attributes: AttributeFit
-    class_scores: np.ndarray
 
 
 def held_out_classes(fit: AttributeFit, scores: np.ndarray) -> np.ndarray:
@@ -216,7 +225,7 @@ def fit_attributes(
     )
 
 
-def fit_classes(fit: AttributeFit) -> ClassHeadFit:
+def _fit_classes(fit: AttributeFit) -> ClassHeadFit:
     """Fit the classifier of the training classes on the scored rows that have a class."""
     known = fit.targets.y >= 0
     labelled = fit.targets[known]
@@ -230,15 +239,15 @@ def fit_classes(fit: AttributeFit) -> ClassHeadFit:
     return fit_class_head(fit.probabilities[known], direct, labelled, folds)
 
 
-def classify(fit: AttributeFit) -> tuple[ClassHead | None, np.ndarray]:
-    """The classifier, if any row has a class; and the held-out scores (k, c) of such rows."""
+def classify(fit: AttributeFit) -> Classified:
+    """Fit the classifier, if any row has a class."""
     head, scores = None, np.zeros((len(fit.rows), fit.targets.n_classes), np.float32)
     if (fit.targets.y >= 0).any():
-        head_fit = fit_classes(fit)
+        head_fit = _fit_classes(fit)
         if len(head_fit.held_out) == len(scores):
-            return head_fit.head, head_fit.held_out
+            return Classified(fit, head_fit.head, head_fit.held_out)
         head, scores[fit.targets.y >= 0] = head_fit.head, head_fit.held_out
-    return head, scores
+    return Classified(fit, head, scores)
 
 
 def fit_predictor(
@@ -255,7 +264,8 @@ def fit_predictor(
         X, targets, choices, settings, progress, picture_hashes=picture_hashes, teacher=teacher
     )
     progress("Fitting the classes", 0, 2)
-    head, scores = classify(fit)
+    classified = classify(fit)
+    head, scores = classified.head, classified.class_scores
     progress("Fitting the classes", 1, 2)
     matcher = _fit_matcher(X, fit, held_out_classes(fit, scores), teacher)
     progress("Fitting the classes", 2, 2)
@@ -263,7 +273,7 @@ def fit_predictor(
     predictor = Predictor(
         X.layout, fit.model, head, matcher, signatures, settings.method != "auto", CorrectionRule()
     )
-    return Fit(predictor, fit, scores)
+    return Fit(fit, head, scores, predictor)
 
 
 def across_classes(

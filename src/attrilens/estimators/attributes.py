@@ -82,7 +82,7 @@ class AttributeClassifier(ScoredByPrecision, TransformerMixin, MultiOutputMixin,
         choices = np.array([(0, Y.shape[1])] * one_of_many, int).reshape(-1, 2)
         fit = fit_attributes(rows, targets, choices, settings)
         self._model, self.n_components_ = fit.model, fit.n_components
-        self._head, self.class_names_ = classify(fit)[0], names
+        self._head, self.class_names_ = classify(fit).head, names
         self.thresholds_ = fit.model.thresholds
         if self._labels.flat:  # scikit-learn expects the likeliest label
             self.thresholds_ = np.full(Y.shape[1], 0.5)

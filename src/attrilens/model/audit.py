@@ -10,10 +10,11 @@ from attrilens.core.numbers import Numbers
 from attrilens.core.numbers_fit import fit_numbers
 from attrilens.core.predictor import softmax
 from attrilens.core.targets import labelled_rows
-from attrilens.core.training import Settings, fit_attributes, fit_classes
+from attrilens.core.training import Settings, classify, fit_attributes
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.texts import fold, numeral, stored_number
+from attrilens.model.attention import helpful_attention
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
 from attrilens.model.predictions import rounded, significant, with_carried
@@ -129,10 +130,14 @@ def _held_out(
         head_rows=len(targets),
         picture_hashes=batch.picture_hashes,
     )
+    classified = classify(fit)
+    if model.predictor.fallback:  # Without its head, it would doubt every label of a small thing.
+        attention = helpful_attention(classified, batch.without_head(), job)
+        classified = attention.joined if attention else classified
+    fit = classified.attributes
     places = np.flatnonzero(batch.ok)[fit.rows]
     P, scores = np.full(dataset.Y.shape, np.nan), np.full((len(batch), len(names)), np.nan)
     P[places] = fit.probabilities
-    if names:
-        scores[places[fit.targets.y >= 0]] = fit_classes(fit).held_out
+    scores[places[fit.targets.y >= 0]] = classified.class_scores[fit.targets.y >= 0]
     numbers = fit_numbers(number_scale(dataset), dataset.Y[places], fit.probabilities, fit.targets)
     return P[rows], scores[rows], list(names), numbers

@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 
+from attrilens.core.attention.join import with_probe
 from attrilens.core.blocks.rows import Rows
 from attrilens.core.class_rules import class_rules
 from attrilens.core.familiar import Familiar
@@ -15,6 +16,7 @@ from attrilens.core.predictor import Predictor
 from attrilens.core.targets import Targets, labelled_rows, yes_or_no
 from attrilens.core.training import (
     AttributeFit,
+    Classified,
     Settings,
     across_classes,
     classify,
@@ -29,11 +31,12 @@ from attrilens.dataset.schema import Schema
 from attrilens.errors import listing
 from attrilens.images.backbones.base import Backbone
 from attrilens.io.tables.own_columns import CHECKED
+from attrilens.model.attention import helpful_attention
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
 from attrilens.model.worded import Words
 from attrilens.storage.contents import ModelContents
-from attrilens.storage.record import TrainingRecord
+from attrilens.storage.record import Figures, TrainingRecord
 from attrilens.training.measuring import (
     FEWEST_GROUPS,
     calibrated_and_measured,
@@ -69,13 +72,15 @@ def fit_model(
     teacher = words.scores(schema, class_names, job) if words else None
     hashes, choices = batch.picture_hashes, schema.choice_runs
     fit = fit_predictor(batch.X, targets, choices, settings, job.progress, hashes, teacher)
-    without_probe = fit.attributes
-    dataset = _without_false_grades(dataset, without_probe.unordered, job)
-    schema = dataset.schema
-    if probe:
-        fit, backbone = probe.with_heads(fit, job)
-    familiar = _familiar(batch, backbone, without_probe, teacher, job) if backbone else None
     held, used = fit.attributes, (targets.weight > 0) & labelled_rows(targets.Y, targets.y)
+    dataset = _without_false_grades(dataset, held.unordered, job)
+    schema, predictor = dataset.schema, fit.predictor
+    measured: Classified = fit
+    if probe:
+        measured, backbone = probe.with_heads(fit, job)
+        predictor = with_probe(predictor, measured)
+    if backbone:
+        predictor = replace(predictor, familiar=_familiar(batch, backbone, held, teacher, job))
     if held.copies.count:
         job.note(
             f"{held.copies.count:,} of the {used.sum():,} rows are copies or near-copies of "
@@ -87,23 +92,34 @@ def fit_model(
         across = figures_of(
             scored_rows(schema, held.model, replace(rows, n_classes=0), P_across, rows.y)
         )
-    measured, scores, validation = held, fit.class_scores, targets.validation_sample()
+    validation = targets.validation_sample()
     if dataset.has_corrections and _can_fit(validation):
         # Corrections are the mistakes of a model that knew these rows. Beside them, a row that is
         # held out would seem far harder than a new picture is.
-        measured = fit_attributes(
+        refit = fit_attributes(
             batch.X, validation, choices, held.settings, picture_hashes=hashes, teacher=teacher
         )
-        scores = classify(measured)[1]
+        measured = classify(refit)
         job.note(
             "The figures leave out the corrections of model-labelled cells, so the model is likely "
             f"better than they say. Put an x under {CHECKED!r} in each row that you have checked."
         )
-    predictor = _with_rules(replace(fit.predictor, familiar=familiar), schema, targets, settings)
-    held_out = np.flatnonzero(batch.ok)[measured.rows]
-    predictor, figures = calibrated_and_measured(
-        predictor, measured, scores, dataset, held_out, class_names
-    )
+
+    def finished(predictor: Predictor, by: Classified) -> tuple[Predictor, Figures]:
+        ruled = _with_rules(predictor, schema, targets, settings)
+        rows = np.flatnonzero(batch.ok)[by.attributes.rows]
+        return calibrated_and_measured(
+            ruled, by.attributes, by.class_scores, dataset, rows, class_names
+        )
+
+    predictor, figures = finished(predictor, measured)
+    # Attributes that were lent by classes are for new classes, which a head would not know.
+    attention = None if probe or per_class else helpful_attention(fit, batch, job)
+    if attention:
+        again = attention if measured is fit else helpful_attention(measured, batch, job)
+        attended = replace(with_probe(predictor, attention.joined), fallback=predictor)
+        predictor, figures = finished(attended, again.joined if again else measured)
+        backbone = attention.backbone
     counts = None
     if targets.validation is not None or probe:
         truth = yes_or_no(targets.Y)
@@ -124,6 +140,7 @@ def fit_model(
         class_rows=dict(zip(class_names, class_rows.tolist(), strict=True)) or None,
         words=len(words.sample.rows) if words else None,
         guessed=list(compress(schema.columns, held.model.guessed)) or None,
+        attention_gain=attention.gain.share if attention else None,
     )
     fingerprints = np.unique(batch.fingerprints()[:, used])[:MOST_FINGERPRINTS]
     parts = predictor, record, fingerprints, held.copies.index

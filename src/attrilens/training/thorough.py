@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from attrilens.core.attention import views as second_view
-from attrilens.core.attention.head import AttentionHead
+from attrilens.core.attention.head import AttentionHead, stacked
 from attrilens.core.attention.join import join
 from attrilens.core.attention.training import (
     BATCH,
     Checkpoint,
+    Schedule,
     Tokens,
     first_checkpoint,
+    head_labels,
     predict_head,
     train_head,
 )
@@ -26,12 +28,11 @@ from attrilens.core.folds import assign_folds
 from attrilens.core.kernel.fit import fit_latent, usual_kernel
 from attrilens.core.progress import silent
 from attrilens.core.targets import labelled_rows
-from attrilens.core.training import Fit
+from attrilens.core.training import Classified
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.errors import InputError
-from attrilens.images.backbones.dinov2 import Dinov2
-from attrilens.images.backbones.thorough import Thorough, View, seen
+from attrilens.images.backbones.thorough import SIZE, Thorough, View, seen
 from attrilens.images.cache import keep_file, kept_file
 from attrilens.images.decode import Crop, square_crops, upright_size
 from attrilens.images.sources import read_source
@@ -45,7 +46,9 @@ VIEW_ROWS = 400
 # A head is trained without each of as many folds as this many passes over a picture allow.
 FOLDS, PASSES = 6, 95_000
 EPOCHS, FEWEST_STEPS = 18, 150
-WORTH_IT_FROM_ROWS, SECONDS_A_ROW = 1000, 0.04
+# These were chosen on held-out training rows of WBCAtt and a-Pascal.
+SCHEDULE = Schedule(hidden=256, rate=2e-3, decay=0.1, dropout=0.2, patch_share=0.5, parts=4)
+WORTH_IT_FROM_GAIN, SECONDS_A_ROW = 0.1, 0.04
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,11 @@ class AttentionProbe:
     backbone: Thorough
     store: TokenStore
 
-    def with_heads(self, fit: Fit, job: Job) -> tuple[Fit, Thorough]:
+    def with_heads(self, fit: Classified, job: Job) -> tuple[Classified, Thorough]:
         """Train the heads, each without one fold, and join them with `fit` on those folds."""
         held, tokens = fit.attributes, self._tokens()
-        T = held.model.head_targets(held.targets.matrix())
+        T, weight = head_labels(held)
         folds = assign_folds(held.targets.groups, FOLDS, held.targets.y)
-        weight = (~np.isnan(T) * held.targets.weight[:, None]).astype(np.float32)
         size = len(T) * (1 - 1 / FOLDS)
         epochs = max(min(EPOCHS, round(PASSES / size)), math.ceil(FEWEST_STEPS * BATCH / size))
         count = int(np.clip(PASSES // (epochs * size), 1, folds.max() + 1))
@@ -70,19 +72,18 @@ class AttentionProbe:
             inside = folds != fold
             facts = zlib.crc32(b"".join(a.tobytes() for a in (T, weight, inside, held.rows)))
             path = self.store.folder / f"head-{facts}-{'-'.join(self.backbone.views)}.npz"
-            point = _loaded(kept_file(path)) or first_checkpoint(tokens, T[inside], fold)
+            point = _loaded(kept_file(path)) or first_checkpoint(tokens, T[inside], fold, SCHEDULE)
             known = held.rows[inside], np.nan_to_num(T[inside]), weight[inside]
-            for reached in train_head(tokens, *known, epochs, point):
+            for reached in train_head(tokens, *known, epochs, point, SCHEDULE):
                 keep_file(path, _saved(reached), job.progress)
                 job.progress(
                     "Training the attention head", fold * epochs + reached.epochs, count * epochs
                 )
             logits[~inside] = predict_head(tokens, held.rows[~inside], point.head)
-            heads.append(tokens.absorbed(point.head, STEPS).arrays())
-        arrays = {name: np.stack([head[name] for head in heads]) for name in heads[0]}
+            heads.append(tokens.absorbed(point.head, STEPS))
         places = np.flatnonzero(folds < count)
         return join(fit, places, logits[places]), self.backbone.changed(
-            outputs=T.shape[1], arrays=arrays
+            outputs=T.shape[1], arrays=stacked(heads)
         )
 
     def _tokens(self) -> Tokens:
@@ -122,23 +123,22 @@ def refuse_unfit_for_heads(dataset: Dataset) -> None:
 
 
 def advice(model: ModelContents, batch: Features) -> list[str]:
-    """Suggest thorough training where it has paid: many labels, room to improve, and pictures with
-    more pixels than the default looks at.
+    """Say what the default's head gained. Suggest thorough training where that is much, and the
+    pictures have more pixels than the head saw.
     """
-    record, backbone = model.record, model.backbone
-    figures = record.validation.macro_f1, record.validation.class_accuracy
-    room = any(figure is not None and figure < 0.95 for figure in figures)
-    enough = WORTH_IT_FROM_ROWS <= record.rows <= MOST_ROWS
-    if not (room and enough and batch.pictures and type(backbone) is Dinov2):
+    record, gain = model.record, model.record.attention_gain
+    if gain is None or not batch.pictures:
         return []
+    text = f"An attention head is part of the model: it takes {gain:.0%} off the held-out log loss."
     pictures = [batch.pictures[row] for row in np.flatnonzero(batch.ok)[:: record.rows // 25]]
     sizes = [np.subtract(p.box[2:], p.box[:2]) if p.box else upright_size(p) for p in pictures]
-    minutes = math.ceil(2 + record.rows * SECONDS_A_ROW / 60)
-    text = (
-        f"--thorough is likely to gain a point or two here, in about {minutes} minutes on two "
-        "cores."
-    )
-    return [text] if np.median(np.max(sizes, axis=1)) > backbone.size else []
+    if gain >= WORTH_IT_FROM_GAIN and np.median(np.max(sizes, axis=1)) >= SIZE:
+        minutes = math.ceil(2 + record.rows * SECONDS_A_ROW / 60)
+        text += (
+            " So small details matter here. --thorough looks at them with more pixels, and is "
+            f"likely to gain more, in about {minutes} minutes on two cores."
+        )
+    return [text]
 
 
 def _views(dataset: Dataset, batch: Features, job: Job) -> tuple[View, ...]:

@@ -11,7 +11,8 @@ from attrilens.core.heads.attributes import choose_thresholds
 from attrilens.core.heads.boosts import choose_boosts
 from attrilens.core.heads.classes import fit_softmax
 from attrilens.core.heads.logistic import log_loss
-from attrilens.core.training import Fit
+from attrilens.core.predictor import Predictor
+from attrilens.core.training import Classified
 
 # The deviations of the priors on the two weights and the shift: those that all columns share, and
 # each column's own. They are centred on the default method alone.
@@ -19,57 +20,62 @@ SHARED, OWN = np.array([0.3, 0.3, 0.1]), np.array([0.08, 0.08, 0.1])
 ALONE = np.array([1.0, 0, 0])
 
 
-def join(fit: Fit, places: np.ndarray, head_logits: np.ndarray) -> Fit:
-    """`fit` with a head, whose `head_logits` (k, m + c) are of unseen rows at `places`.
+def join(alone: Classified, places: np.ndarray, head_logits: np.ndarray) -> Classified:
+    """A fit with a head, whose `head_logits` (k, m + c) are of unseen rows at `places`.
 
     The result's held-out rows are those alone, each joined by weights from the others.
     """
-    held, predictor = fit.attributes, fit.predictor
+    held, head = alone.attributes, alone.head
     model, targets, m = held.model, held.targets[places], held.logits.shape[1]
     validation, learned = targets.validation_sample(), model.varies & ~model.guessed
-    inputs = np.stack(
-        [held.logits[places], head_logits[:, :m], np.ones_like(head_logits[:, :m])], axis=2
-    )
-    Y, scores = (
-        np.where(learned, model.head_targets(validation.Y), np.nan),
-        np.stack([fit.class_scores[places], head_logits[:, m:]], 2),
-    )
-    logits, class_scores = held.logits[places], fit.class_scores[places]
     folds = assign_folds(targets.groups, 4, targets.y)
-    for out in (folds == fold for fold in np.unique(folds)):
-        logits[out] = (inputs[out] * _weights(inputs[~out], Y[~out], learned)).sum(2)
-        class_scores[out] = scores[out] @ _class_weights(scores[~out], validation.y[~out])
-    (of_kernel, of_head, shift), (a, b) = (
-        _weights(inputs, Y, learned).T,
-        _class_weights(scores, validation.y),
-    )
+    parts = [folds == fold for fold in np.unique(folds)]
 
+    logits, weight = held.logits[places], validation.weight
+    inputs = np.stack([logits, head_logits[:, :m], np.ones_like(logits)], axis=2)
+    Y = np.where(learned, model.head_targets(validation.Y), np.nan)
+    for out in parts:
+        logits[out] = (inputs[out] * _weights(inputs[~out], Y[~out], weight[~out], learned)).sum(2)
+    of_kernel, of_head, shift = _weights(inputs, Y, weight, learned).T
     P = model.probabilities(logits)
-    layout = predictor.layout.with_probe(head_logits.shape[1])
+
+    class_scores, y = alone.class_scores[places], validation.y
+    if head:  # The classes read the attributes, which have just changed.
+        class_scores += np.where(learned, P - held.probabilities[places], 0) @ head.coef.T
+    scores = np.stack([class_scores, head_logits[:, m:]], axis=2)
+    for out in parts:
+        class_scores[out] = scores[out] @ _class_weights(scores[~out], y[~out], weight[~out])
+    a, b = _class_weights(scores, y, weight)
+    if head and head.slope is not None:
+        head = replace(head, coef=a * head.coef, slope=a * head.slope, intercept=a * head.intercept)
+
     enough = learned & ~np.isnan(targets.Y).all(0)
+    thresholds = choose_thresholds(P, targets.Y, targets.weight)
     model = replace(
         model,
         coef=model.coef * of_kernel,
         intercept=model.intercept * of_kernel + shift,
-        thresholds=np.where(
-            enough, choose_thresholds(P, targets.Y, targets.weight), model.thresholds
-        ),
-        boosts=choose_boosts(P, validation.Y, validation.weight, model.choices),
+        thresholds=np.where(enough, thresholds, model.thresholds),
+        boosts=choose_boosts(P, validation.Y, weight, model.choices),
         attention=np.r_[of_head, np.full(targets.n_classes, b)].astype(np.float32),
-        probe_columns=layout.probe,
     )
-    if (head := predictor.head) and head.slope is not None:
-        head = replace(head, coef=a * head.coef, slope=a * head.slope, intercept=a * head.intercept)
-    predictor = replace(predictor, layout=layout, attributes=model, head=head)
     rows = {"rows": held.rows[places], "targets": targets, "latent": held.latent[places]}
-    return Fit(
-        predictor, replace(held, model=model, logits=logits, probabilities=P, **rows), class_scores
-    )
+    held = replace(held, model=model, logits=logits, probabilities=P, **rows)
+    return Classified(held, head, class_scores)
 
 
-def _weights(inputs: np.ndarray, Y: np.ndarray, learned: np.ndarray) -> np.ndarray:
+def with_probe(predictor: Predictor, joined: Classified) -> Predictor:
+    """`predictor` for features that end with the log-odds of the head that was `joined`."""
+    layout = predictor.layout.with_probe(joined.attributes.targets.width)
+    model = replace(joined.attributes.model, probe_columns=layout.probe)
+    return replace(predictor, layout=layout, attributes=model, head=joined.head)
+
+
+def _weights(
+    inputs: np.ndarray, Y: np.ndarray, weight: np.ndarray, learned: np.ndarray
+) -> np.ndarray:
     """Each column's (m, 3) weights on its `inputs` (n, m, 3)."""
-    known, filled = ~np.isnan(Y), np.nan_to_num(Y)
+    known, filled = ~np.isnan(Y) * weight[:, None], np.nan_to_num(Y)
 
     def weights(b: np.ndarray) -> np.ndarray:
         return np.asarray(ALONE + learned[:, None] * (SHARED * b[:3] + OWN * b[3:].reshape(-1, 3)))
@@ -86,7 +92,7 @@ def _weights(inputs: np.ndarray, Y: np.ndarray, learned: np.ndarray) -> np.ndarr
     return np.maximum(fitted, [0, 0, -np.inf]).astype(np.float32)
 
 
-def _class_weights(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _class_weights(scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The weights (2,) on two sets of class scores (n, c, 2)."""
     if not (known := y >= 0).any():
         return ALONE[:2]
@@ -95,7 +101,7 @@ def _class_weights(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
         lambda b: labelled @ b,
         lambda G: np.tensordot(G, labelled),
         y[known],
-        np.ones(len(labelled)),
+        weight[known],
         prior,
         penalty,
     )

@@ -10,12 +10,28 @@ import numpy as np
 from attrilens.core.attention.head import AttentionHead
 from attrilens.core.blocks.threads import threaded
 from attrilens.core.targets import known_mean
+from attrilens.core.training import AttributeFit
 
-# These were chosen on held-out training rows of WBCAtt and a-Pascal.
-HIDDEN, BATCH, RATE, DECAY, DROPOUT, PATCH_SHARE = 256, 32, 2e-3, 0.1, 0.2, 0.5
-WARM_UP = 0.15
-# A batch is shared among the cores in this many parts, so that the result does not depend on them.
-PARTS = 4
+BATCH, WARM_UP = 32, 0.15
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The size of a head, and how it is trained.
+
+    Attributes
+    ----------
+    rate, decay : AdamW's highest learning rate, and its weight decay.
+    patch_share : how many of the patches a step sees. Fewer are quicker, and fit less noise.
+    parts : a batch is shared among the cores in this many, so the result does not depend on them.
+    """
+
+    hidden: int
+    rate: float
+    decay: float
+    dropout: float
+    patch_share: float
+    parts: int
 
 
 @dataclass(frozen=True)
@@ -31,7 +47,7 @@ class Tokens:
     spread: np.ndarray
 
     def standardised(self, rows: np.ndarray, views: np.ndarray, patches: np.ndarray) -> np.ndarray:
-        tokens = self.read(rows, views)[:, patches].astype(np.float32)
+        tokens = self.read(rows, views).take(patches, axis=1).astype(np.float32)
         tokens -= self.center
         tokens /= self.spread
         return tokens
@@ -52,10 +68,17 @@ class Checkpoint:
     square: AttentionHead
 
 
-def first_checkpoint(tokens: Tokens, T: np.ndarray, seed: int) -> Checkpoint:
+def head_labels(held: AttributeFit) -> tuple[np.ndarray, np.ndarray]:
+    """The targets (k, m + c) of a fit's rows, with NaN for unknown, and each cell's weight."""
+    T = held.model.head_targets(held.targets.matrix())
+    return T, (~np.isnan(T) * held.targets.weight[:, None]).astype(np.float32)
+
+
+def first_checkpoint(tokens: Tokens, T: np.ndarray, seed: int, schedule: Schedule) -> Checkpoint:
     rng, (d, t) = np.random.default_rng(seed), (len(tokens.center), T.shape[1])
     rate = np.nan_to_num(known_mean(T, np.ones(len(T))), nan=0.5).clip(0.005, 0.995)
-    shapes = (d, HIDDEN), (tokens.patches, HIDDEN), (HIDDEN, t), (HIDDEN, t), (HIDDEN, t)
+    h = schedule.hidden
+    shapes = (d, h), (tokens.patches, h), (h, t), (h, t), (h, t)
     sizes = (3 * d) ** -0.5, 0.02, 0.02, 0.02, 0
     weights = [
         size * rng.standard_normal(shape, "f4") for size, shape in zip(sizes, shapes, strict=True)
@@ -71,11 +94,11 @@ def train_head(
     weight: np.ndarray,
     epochs: int,
     start: Checkpoint,
+    schedule: Schedule,
 ) -> Iterator[Checkpoint]:
     """Go on from `start`, changing its arrays, and yield after each epoch.
 
-    `T` and `weight` (k, t) are the targets of `rows`. Each step sees a random view of each row, and
-    a random part of the patches, which is quicker and fits less noise.
+    `T` and `weight` (k, t) are the targets of `rows`. Each step sees a random view of each row.
     """
     head, steps = start.head, math.ceil(len(rows) / BATCH)
     state = list(
@@ -89,18 +112,18 @@ def train_head(
 
     for epoch in range(start.epochs, epochs):
         rng = np.random.default_rng([epoch, len(rows)])
-        with threaded() as mapper:
+        with threaded(schedule.parts > 1) as mapper:
             batches = np.array_split(rng.permutation(len(rows)), steps)
             for step, batch in enumerate(batches, 1 + epoch * steps):
-                parts = np.array_split(batch, min(PARTS, len(batch)))
-                gradients = mapper(gradient, map(partial(_task, tokens, rng), parts))
+                parts = np.array_split(batch, min(schedule.parts, len(batch)))
+                gradients = mapper(gradient, map(partial(_task, tokens, schedule, rng), parts))
                 totals = map(sum, zip(*(part.arrays().values() for part in gradients), strict=True))
                 done = step / (epochs * steps + 1)
-                rate = RATE * min(done / WARM_UP, math.cos(math.pi / 2 * done) ** 2)
+                rate = schedule.rate * min(done / WARM_UP, math.cos(math.pi / 2 * done) ** 2)
                 for (value, mean, square), total in zip(state, totals, strict=True):
                     mean += 0.1 * (total - mean)
                     square += 0.01 * (total * total - square)
-                    value *= 1 - rate * DECAY * (value.ndim > 1)
+                    value *= 1 - rate * schedule.decay * (value.ndim > 1)
                     size = rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
                     value -= size * mean / (np.sqrt(square) + 1e-6)
         yield replace(start, epochs=epoch + 1)
@@ -118,7 +141,10 @@ def predict_head(tokens: Tokens, rows: np.ndarray, head: AttentionHead) -> np.nd
         return np.vstack(list(mapper(predict, np.array_split(rows, 1 + len(rows) // 8))))
 
 
-def _task(tokens: Tokens, rng: np.random.Generator, places: np.ndarray) -> tuple[np.ndarray, ...]:
-    patches = np.sort(rng.permutation(tokens.patches)[: round(PATCH_SHARE * tokens.patches)])
-    kept = (rng.random((len(places), HIDDEN)) > DROPOUT) / np.float32(1 - DROPOUT)
+def _task(
+    tokens: Tokens, schedule: Schedule, rng: np.random.Generator, places: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    count, dropout = round(schedule.patch_share * tokens.patches), schedule.dropout
+    patches = np.sort(rng.permutation(tokens.patches)[:count])
+    kept = (rng.random((len(places), schedule.hidden)) > dropout) / np.float32(1 - dropout)
     return places, rng.integers(tokens.views, size=len(places)), patches, kept.astype(np.float32)
