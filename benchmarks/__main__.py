@@ -24,7 +24,16 @@ NAMES = [
     "zero_shot",
     "answers",
 ]
-NAMES += ["labelling", "labelling_wait", "words", "colour", "thorough", "trust", "tables"]
+NAMES += [
+    "labelling",
+    "labelling_wait",
+    "words",
+    "colour",
+    "attention",
+    "thorough",
+    "trust",
+    "tables",
+]
 NAMES += ["devices", "gpu", "bounds", "numbers"]
 
 

@@ -10,6 +10,7 @@ from attrilens.core.progress import silent
 from benchmarks.harness import data_folder, empty_cache, figures, measure
 
 JOBS = [
+    ("coffee", "train", None, "val", ["macro_f1", "class_accuracy"]),
     ("wbcatt", "train_full", 100, "val", ["macro_f1"]),
     ("wbcatt", "train_full", 400, "val", ["macro_f1"]),
     ("fashion", "train", 100, "val", ["macro_f1", "class_accuracy"]),
