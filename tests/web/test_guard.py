@@ -34,7 +34,8 @@ def test_other_hosts_and_origins_are_refused(client):
 
 
 def test_an_open_app_answers_to_addresses_but_not_to_any_name(start):
-    client = start(host="0.0.0.0")
+    client = start(host="0.0.0.0", wait=False)
+    client.headers["Authorization"] = f"Bearer {client.app.state.secret.value}"
     assert client.get("/", headers={"Host": "192.0.2.1:8765"}).status_code == 200
     assert client.get("/", headers={"Host": "other.example"}).status_code == 403
 

@@ -9,7 +9,12 @@ import click
 from attrilens.cli import options
 from attrilens.errors import require
 
-_host = click.option("--host", default="127.0.0.1", show_default=True)
+_host = click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="0.0.0.0 shares the app with those who have its link.",
+)
 _labeller = click.option(
     "--labeller", default="", metavar="NAME", help="The name to record with each answer."
 )

@@ -9,6 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from attrilens.web.secret import Secret
+
 MAX_UPLOAD_BYTES = 50 * 2**20
 MAX_BODY_BYTES = 2**20
 
@@ -26,10 +28,10 @@ _HEADERS = {
 
 
 class Guard:
-    """Refuses other hosts, other sites and large bodies, and adds the security headers."""
+    """Refuses other hosts and sites, large bodies and what lacks the `secret`; adds headers."""
 
-    def __init__(self, app: ASGIApp, host: str, upload_path: str) -> None:
-        self._app, self._upload_path = app, upload_path
+    def __init__(self, app: ASGIApp, host: str, secret: Secret | None, upload_path: str) -> None:
+        self._app, self._secret, self._upload_path = app, secret, upload_path
         self._names = {"localhost", "127.0.0.1", "::1", host.lower()}
         self._any_address = not is_loopback(host)
         if self._any_address:
@@ -55,14 +57,24 @@ class Guard:
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        app, headers = self._app, Headers(scope=scope)
+        intercepted = self._secret.intercept(scope) if self._secret else None
+        app, headers = intercepted or self._app, Headers(scope=scope)
         try:
+            self._refuse_unforeseen_network(scope)
             self._refuse_strangers(headers)
             if (length := headers.get("content-length", "")).isdecimal():
                 _refuse_over(float(length), limit)
         except HTTPException as refusal:
             app = JSONResponse({"detail": refusal.detail}, refusal.status_code)
         await app(scope, counted, with_headers)
+
+    def _refuse_unforeseen_network(self, scope: Scope) -> None:
+        """An app for loopback has no secret, but another server may run it on any address."""
+        reached = _address((scope.get("server") or [""])[0])
+        if self._secret is None and reached and not reached.is_loopback:
+            raise HTTPException(
+                403, "This app was made for loopback. To share it, make it with host='0.0.0.0'."
+            )
 
     def _refuse_strangers(self, headers: Headers) -> None:
         host = headers.get("host", "").lower()

@@ -24,6 +24,7 @@ from attrilens.version import __version__
 from attrilens.web import api, class_api, labelling_api, review_api
 from attrilens.web.guard import Guard, is_loopback
 from attrilens.web.pictures import legible
+from attrilens.web.secret import VARIABLE, Secret
 from attrilens.web.teaching import Messages, Teaching
 from attrilens.web.workspace import Workspace
 
@@ -35,6 +36,8 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+# The addresses that stand for all of a machine's, each with one that a browser on it can open.
+_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def create_app(
@@ -54,13 +57,15 @@ def create_app(
     labels : path, optional
         The table to audit; by default a ``labels.csv`` in or beside `images`.
     host : str
-        The name or address that it will listen on, which requests have to name.
+        The name or address that it will listen on, which requests have to name. Off loopback
+        they also need the secret, which is ``app.state.secret.value``.
     labeller : str, optional
         The name to record with each correction.
     device : str, optional
         As in `attrilens.train`.
     """
-    return _app(Workspace(model_file, images, labels, labeller, device=device), host)
+    secret = _secret_for(host)
+    return _app(Workspace(model_file, images, labels, labeller, device=device), host, secret)
 
 
 def create_labelling_app(
@@ -76,16 +81,21 @@ def create_labelling_app(
 ) -> FastAPI:
     """The app that labels a table, as `attrilens.label` does, and keeps its model saved.
 
-    By default the model has the table's name, with ``.attrilens``.
+    By default the model has the table's name, with ``.attrilens``. `host` is as in `create_app`.
     """
+    secret = _secret_for(host)
     messages, output = Messages(), output or Path(table).absolute().with_suffix(".attrilens")
     work = open_labelling(table, images, schema, None, backbone, output, labeller, messages, device)
     teaching = Teaching(work, messages, words)
     workspace = Workspace(output, work.images, work.table, labeller, teaching, device)
-    return _app(workspace, host, labelling_api.router)
+    return _app(workspace, host, secret, labelling_api.router)
 
 
-def _app(workspace: Workspace, host: str, *routers: APIRouter) -> FastAPI:
+def _secret_for(host: str) -> Secret | None:
+    return None if is_loopback(host) else Secret()
+
+
+def _app(workspace: Workspace, host: str, secret: Secret | None, *routers: APIRouter) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         workspace.start()
@@ -101,8 +111,8 @@ def _app(workspace: Workspace, host: str, *routers: APIRouter) -> FastAPI:
         redoc_url=None,
         exception_handlers={InputError: _bad_input, RequestValidationError: _bad_input},
     )
-    app.state.workspace = workspace
-    app.add_middleware(Guard, host=host, upload_path=api.UPLOAD_PATH)
+    app.state.workspace, app.state.secret = workspace, secret
+    app.add_middleware(Guard, host=host, secret=secret, upload_path=api.UPLOAD_PATH)
     for router in api.router, class_api.router, review_api.router, *routers:
         app.include_router(router)
     swagger = Path(str(resources.files("fastapi_offline")), "static").glob("swagger-ui*")
@@ -138,21 +148,31 @@ def run(make: Callable[[], FastAPI], host: str, port: int, browse: bool = False)
     one_each = threadpool_limits(1, "blas")
     with one_each, _listen(host, port) as listener, suppress(KeyboardInterrupt):
         app, (address, port) = make(), listener.getsockname()[:2]
-        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, host)
-        shown = f"[{shown}]" if ":" in shown else shown
-        if not is_loopback(address):
-            print(
-                "The app has no password: whoever can reach this port can see the pictures and "
-                "change the model, and the table that is being labelled.",
-                file=sys.stderr,
-            )
-        print(f"Open http://{shown}:{port} and press Ctrl-C here to stop.", flush=True)
-        if browse:
-            click.launch(f"http://{shown}:{port}")
+        _announce(host, address, port, app.state.secret, browse)
         settings = uvicorn.Config(
             app, log_level="error", ws="none", proxy_headers=False, timeout_graceful_shutdown=5
         )
         uvicorn.Server(settings).run([listener])
+
+
+def _announce(host: str, address: str, port: int, secret: Secret | None, browse: bool) -> None:
+    """Print the link to an app that listens on `address`, and perhaps open it."""
+    shown = _LOOPBACK_OF.get(address, host)
+    origin = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
+    ending = ""
+    if secret:
+        # A script's output often goes to a log, and whoever fixed the secret knows it.
+        ending = f"/?secret=${VARIABLE}" if secret.is_fixed else f"/?secret={secret.value}"
+        print(
+            "Whoever has this link can see the pictures, and change the model and the table. "
+            "The connection is not encrypted.",
+            file=sys.stderr,
+        )
+    print(f"Open {origin}{ending} and press Ctrl-C here to stop.", flush=True)
+    if address in _LOOPBACK_OF:
+        print(f"From another machine: http://{socket.gethostname()}:{port}{ending}", flush=True)
+    if browse:
+        click.launch(f"{origin}/?secret={secret.single_use()}" if secret else origin)
 
 
 def _listen(host: str, port: int) -> socket.socket:
