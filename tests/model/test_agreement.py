@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import attrilens
+from attrilens.core.class_rules import class_rules
+from attrilens.core.targets import Targets
 from attrilens.io.tables.labels import read_dataset
 
 SCHEMA = {"sleeves": {"values": ["short", "long"], "only_for": ["shirt", "top"]}}
@@ -96,3 +98,10 @@ def test_cvats_attributes_are_for_their_labels(tmp_path):
     )
     (torn,) = read_dataset(tmp_path / "a.xml", need_images=False).schema.attributes
     assert (torn.name, torn.only_for) == ("torn", ("shirt",))
+
+
+@pytest.mark.parametrize(("others_with_it", "is_a_rule"), [(3, False), (30, True)])
+def test_a_rare_attribute_that_a_class_lacks_by_chance_makes_no_rule(others_with_it, is_a_rule):
+    Y, y = np.zeros((100, 1), "f4"), np.repeat([0, 1], 50)
+    Y[50 : 50 + others_with_it] = 1
+    assert (class_rules(Targets(Y, y, 2, np.ones(100), np.arange(100))) is not None) == is_a_rule

@@ -66,6 +66,20 @@ def test_intervals_widen_where_the_model_errs_more(model):
     assert held.groupby(heavy).mean().between(0.85, 0.95).all()
 
 
+def test_intervals_follow_noise_that_the_size_does_not_explain():
+    def rows(count, seed):
+        X = np.random.default_rng(seed).normal(size=(count, 4)).astype("f4")
+        noise = np.random.default_rng(seed + 9).normal(size=count) * np.where(
+            X[:, 0] > 0, 0.5, 0.05
+        )
+        return pd.DataFrame({"tilt": X[:, 0] + noise}), X
+
+    (table, X), (_, Z) = rows(600, 0), rows(500, 1)
+    found = attrilens.train(table, features=X, attributes="tilt").predict(features=Z)
+    widths = found.tilt_high - found.tilt_low
+    assert widths[Z[:, 0].clip(0.5, 1) == Z[:, 0]].mean() > 2 * widths[Z[:, 0] < -0.7].mean()
+
+
 def test_a_measurement_is_learned_only_if_it_is_named():
     table, X = measured(200)
     readings = dict(attrilens.train(table, features=X).summary["readings"])
