@@ -29,6 +29,12 @@ NO_TAGS = "none"
 DOUBTS = ("?", "??", "???")
 """Ways to write "cannot tell". The first that is not one of an attribute's values is used."""
 
+SEPARATORS = re.compile(
+    r"[,;|\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}\N{FULLWIDTH VERTICAL LINE}"
+    r"\N{IDEOGRAPHIC COMMA}\N{ARABIC COMMA}\N{ARABIC SEMICOLON}]"
+)
+
+_ONE_ITEM = re.compile(r"""\[\s*(['"])([^'"]+)\1\s*\]""")
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF, 0xFE0F])
 _GUARD = re.compile(r"^'+\s*(?=[=+\-@])")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
@@ -108,9 +114,19 @@ def split_values(text: str, separator: str = "", known: Container[str] = ()) -> 
         return found
     if separator:
         return [part for piece in text.split(separator) if (part := piece.strip())]
-    if text.startswith("[") and text.endswith("]"):
+    if is_list(text):
         text = re.sub(r"""['"] ['"]|['"]""", ",", text[1:-1])
-    return [part for piece in re.split("[,;|]", text) if (part := piece.strip())]
+    return [part for piece in SEPARATORS.split(text) if (part := piece.strip())]
+
+
+def is_list(text: str) -> bool:
+    """Whether a cell is a list as Python or JSON writes one."""
+    return text.startswith("[") and text.endswith("]")
+
+
+def only_item(text: str) -> str:
+    """``cat`` for ``['cat']``. Any other text stays as it is."""
+    return match[2] if (match := _ONE_ITEM.fullmatch(text)) else text
 
 
 def spellings(counted: Iterable[tuple[str, int]]) -> dict[str, str]:
@@ -132,7 +148,7 @@ def same_cell(written: str, found: str) -> bool:
 
 
 def _gist(text: str) -> str:
-    key = key_of(text.replace(";", ","))
+    key = key_of(re.sub("[;|¦]", ",", text))
     if key in YES or key in NO or not key:
         return "yes" if key in YES else "no"
     number = number_of(key.removesuffix("%"))

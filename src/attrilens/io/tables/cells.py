@@ -22,6 +22,8 @@ from attrilens.dataset.texts import (
     text_of,
 )
 
+_ONE_TYPE = ("string", "integer", "floating", "boolean")
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -41,7 +43,7 @@ class Column:
         if series.dtype.kind == "f" and series.iloc[:2000].nunique() > 1000:
             cells = series.to_numpy(na_value=np.nan)
             return cls(header, position, _every_row(len(cells)), cells)
-        if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
+        if series.dtype == object and pd.api.types.infer_dtype(series) not in _ONE_TYPE:
             # Lists have no hash, and True hashes as 1.
             series = series.map(text_of, na_action="ignore")
         codes, distinct = pd.factorize(series, use_na_sentinel=False)

@@ -28,7 +28,7 @@ def encode(table: Table, column: Column, attribute: Attribute) -> tuple[np.ndarr
     for i in np.flatnonzero(known):
         key = key_of(column.texts[i])
         found = {index.get(key, index.get(numeral(column.numbers[i])))}
-        if None in found:
+        if None in found and not (key == "[]" and attribute.kind != TAGS):
             found = {
                 index.get(key_of(p)) for p in split_values(key, attribute.separator.lower(), index)
             }

@@ -9,7 +9,16 @@ import numpy as np
 
 from attrilens.dataset.kinds import CHOICE, GRADES, NUMBER, TAGS
 from attrilens.dataset.schema import Attribute
-from attrilens.dataset.texts import TICKS, fold, key_of, numeral, spellings, split_values
+from attrilens.dataset.texts import (
+    SEPARATORS,
+    TICKS,
+    fold,
+    is_list,
+    key_of,
+    numeral,
+    spellings,
+    split_values,
+)
 from attrilens.io.paths import is_image_name
 from attrilens.io.tables.cells import Column
 
@@ -32,6 +41,12 @@ _RECORD = re.compile(
     r"(.* )?(fold|date|timestamp|annotator|labell?er|photographer|reviewer|licen[cs]e|by)"
     r"|(data ?(set)? )?split|subset|partition|batch|index|idx|level 0|row"
     r"|lead time|(created|updated) at|is (train|training|val|valid|test)( .*)?"
+    r"|date ?time|observed on( .*)?|time observed at|delete flag|root folder|relative path"
+)
+_PERSON = re.compile(
+    r"(user|worker|volunteer|observer|rater|annotator|labell?er|reviewer|contributor|uploader) "
+    r"?(name|login|ip|language|agent|group)|user|volunteer|observer|rater|contributor|uploader"
+    r"|(.* )?(login|e ?mail|ip address|time ?zone|approval rate)|assignment status"
 )
 _MEASURE = re.compile(
     r"\b(price|cost|msrp|rrp|amount|weight|mass|width|height|depth|length|area|volume|diameter"
@@ -39,10 +54,23 @@ _MEASURE = re.compile(
     r"|kg|cm|mm|px|eur|usd|gbp|bbox|[xy] ?(\d|min|max)?)\b|^[wh]$"
 )
 _SPLITS = frozenset(
-    ["train", "training", "val", "valid", "validation", "trainval", "dev", "test", "testing"]
+    [
+        "train",
+        "training",
+        "val",
+        "valid",
+        "validation",
+        "trainval",
+        "dev",
+        "test",
+        "testing",
+        "eval",
+    ]
 )
 _DATE = re.compile(r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}([ T].*)?")
 _QUANTITY = re.compile(r"([$€£¥]|[A-Z]{3} )? ?[+-]?\d[\d., ']*([^\W\d]{0,4}|[$€£¥%])")
+_ADDRESS = re.compile(r"[^@ ]+@[^@ ]+\.\w+|\d{1,3}(\.\d{1,3}){3}")
+_NUMBER_LIST = re.compile(r"\[[-+\d.eE]+(,? +[-+\d.eE]+|,[-+\d.eE]+)+ ?\]")
 _CODE = re.compile(r"[A-Za-z]{0,8}[-_ #]?\d{2,}[-\w]*")
 
 
@@ -89,6 +117,8 @@ def reason_by_name(column: Column) -> str | None:
         return "an id that rows share; --group keeps them in one fold" if shared else "an id"
     if _RECORD.fullmatch(name) and not (is_yes_no(column) and name.endswith((" fold", "date"))):
         return "a record of how the data was kept"
+    if _PERSON.fullmatch(name) and not is_yes_no(column):
+        return "a record of who answered"
     if _TEXT.fullmatch(name) and not is_yes_no(column):
         return "free text"
     if _MEASURE.search(name) and not is_yes_no(column):
@@ -136,6 +166,9 @@ def force(column: Column) -> Attribute:
         )
     if tags := _spaced_tags(column):
         return Attribute(column.name, TAGS, tuple(spellings(tags).values()), separator=" ")
+    if separator := _unusual_separator(column):
+        parts = [(p, n) for text, n in column.counted() for p in split_values(text, separator)]
+        return Attribute(column.name, TAGS, tuple(spellings(parts).values()), separator=separator)
     counted, several = _values(column)
     return Attribute(column.name, TAGS if several else CHOICE, tuple(spellings(counted).values()))
 
@@ -182,11 +215,31 @@ def _values(column: Column) -> tuple[list[tuple[str, int]], bool]:
     for text, count in whole:
         for part in split_values(text):
             parts[part] += count
+    if whole and all(is_list(text) for text, _ in whole):
+        return list(parts.items()), any(len(split_values(text)) != 1 for text, _ in whole)
     homes = Counter(
         part for key in {key_of(text) for text, _ in whole} for part in {*split_values(key)}
     )
     several = max(homes.values(), default=0) > 1 and parts.total() > sum(n for _, n in whole)
     return (list(parts.items()), True) if several else (whole, False)
+
+
+def _unusual_separator(column: Column) -> str | None:
+    """A mark that parts tags, if several cells have it, and all that it parts also stands alone."""
+    keys = {key_of(text) for text, _ in column.counted()}
+    for separator in "/+&":
+        combined = [split_values(key, separator) for key in keys if separator in key]
+        if len(combined) > 1 and all(len(p) > 1 and keys.issuperset(p) for p in combined):
+            return separator
+    return None
+
+
+def _is_vector(column: Column) -> bool:
+    """Whether cells are lists of numbers of one length, as one-hot codes are, and not of tags."""
+    lists = [split_values(text.replace(" ", ",")) for text, _ in column.counted()]
+    has_repeats = any(len(set(numbers)) < len(numbers) for numbers in lists)
+    is_flags = {key_of(number) for numbers in lists for number in numbers} <= {"0", "1"}
+    return len(set(map(len, lists))) == 1 and (has_repeats or is_flags)
 
 
 def _spaced_tags(column: Column) -> list[tuple[str, int]]:
@@ -197,7 +250,7 @@ def _spaced_tags(column: Column) -> list[tuple[str, int]]:
     """
     whole = column.counted()
     if not sum(" " in text for text, _ in whole) >= 3 or any(
-        re.search("[,;|]", text) for text, _ in whole
+        SEPARATORS.search(text) or is_list(text) for text, _ in whole
     ):
         return []
     following = defaultdict(set)
@@ -226,6 +279,10 @@ def _reason_by_text(column: Column, repeats: bool) -> str | None:
         counts[key_of(text)] += count
     if len(counts) > 1 and set(counts) <= _SPLITS:
         return "a split into training and test rows"
+    if _mostly(column, _NUMBER_LIST) and _is_vector(column):
+        return "lists of numbers"
+    if _mostly(column, _ADDRESS):
+        return "people's addresses"
     if _mostly(column, _DATE):
         return "dates"
     if 2 * sum(is_image_name(key) or "://" in key for key in counts) > len(counts):
