@@ -76,7 +76,7 @@ def test_cocos_crowds_are_passed_over_with_a_note(tmp_path, number):
     )
     labels = read_dataset(written(tmp_path, "coco.json", document))
     assert [picture.box for picture in labels.pictures] == [(5, 5, 14, 14)]
-    assert "1 crowds in coco.json were passed over." in labels.notes
+    assert "Passed over in coco.json: crowds, 1 in all." in labels.notes
 
 
 def label_studio_region(**value):
@@ -274,3 +274,12 @@ def test_minus_one_is_unknown_and_yeses_alone_teach_nothing():
         attrilens.train(table, features=X).predict(features=X).tags.str.contains("flawless").mean()
         < 0.5
     )
+
+
+def test_a_few_rows_take_their_kinds_from_the_other_table(album):
+    table = pd.read_csv(album / "labels.csv")[["image"]]
+    table = table.assign(wear=table.index % 4, area=table.index / 8)
+    few = table[:4].assign(wear=[0, 1, 1, 0], area=[2, 3, 2, 3])
+    how = {"attributes": "area", "backbone": str(album / "pixels.onnx")}
+    model = attrilens.train([few, table[4:]], album / "images", **how)
+    assert model.attributes == [*(f"wear={grade}" for grade in range(4)), "area"]

@@ -54,7 +54,7 @@ def vast_exports(count):
         "regions.json": json.dumps(many("key", count) | objects),
         "via.json": json.dumps({"a": via}),
         "deep.json": '{"a":' * count + "1" + "}" * count,
-        "deep.jsonl": '{"image": "a.jpg"}\n{"a":' + "[" * count + "]" * count + "}",
+        "deep.jsonl": '{"image": "a.jpg"}\n' + '{"a":' * count + "1" + "}" * count,
         "deep.xml": "<annotations>" + "<a>" * count + "</a>" * count + "</annotations>",
     }
 

@@ -11,6 +11,7 @@ from attrilens.cli import options, outputs, tables
 FORMATS = {
     "coco": ".json",
     "cvat": ".xml",
+    "cvat-labels": ".json",
     "label-studio": ".json",
     "label-studio-interface": ".xml",
 }

@@ -54,6 +54,8 @@ class Dataset:
         Each row's line in the file, or its position in a DataFrame.
     readings : list of (str, str)
         Each column, and how it was read or why it was passed over.
+    unread : tuple of str
+        The fields of an export that did not become columns.
     notes : list of str
     origins : dict
         The position in the table of the column behind each name in `schema`.
@@ -82,6 +84,7 @@ class Dataset:
     carried: pd.DataFrame
     lines: np.ndarray
     readings: list[tuple[str, str]]
+    unread: tuple[str, ...]
     notes: list[str]
     origins: dict[str, int]
     class_origin: int | None
@@ -97,6 +100,11 @@ class Dataset:
         boxes = self.boxes or [picture.box for picture in self.pictures or ()]
         pairs = zip(images, boxes or [None] * len(images), strict=True)
         return [item_name(text_of(image), box) for image, box in pairs]
+
+    @property
+    def every_reading(self) -> list[tuple[str, str]]:
+        """The `readings`, and one for each field that is `unread`."""
+        return self.readings + [(name, "passed over: not read") for name in self.unread]
 
     @property
     def has_corrections(self) -> bool:

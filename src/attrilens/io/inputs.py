@@ -52,7 +52,7 @@ def read_inputs(
     pictures: list[Picture] = []
     parts: list[pd.DataFrame | list[str]] = []
     for item in inputs:
-        if isinstance(item, pd.DataFrame) or _is_table(item):
+        if isinstance(item, pd.DataFrame) or _is_table(item, progress):
             table = open_table(item).records()
             declared = read_schema(None, None if is_folder(item) else item).over(table.declares)
             named = {**(usual or {}), **declared.columns}
@@ -78,12 +78,16 @@ def read_inputs(
     return pictures, pd.concat([frame.astype(object) for frame in frames], ignore_index=True)
 
 
-def _is_table(item: object) -> bool:
+def _is_table(item: object, progress: Progress) -> bool:
     if not isinstance(item, str | os.PathLike):
         return False
     if not is_folder(path := Path(item).expanduser()):
         return path.suffix.lower() in TABLE_SUFFIXES
-    return stands_for_its_annotations(path)
+    try:
+        return stands_for_its_annotations(path)
+    except InputError as error:
+        progress.note(f"{error} The pictures in {path} are taken whole.")
+        return False
 
 
 def _named(item: Any, images: Path | None, place: int) -> list[tuple[str, Picture]]:

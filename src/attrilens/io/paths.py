@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -18,10 +18,12 @@ IMAGE_SUFFIXES = (
 _CLUTTER = frozenset(["__MACOSX", "@eaDir", "$RECYCLE.BIN"])
 _LINK = re.compile(r"([a-z][a-z0-9+]+:)?//", re.IGNORECASE)
 # Label Studio serves local files at the first, and puts the second before the name of an upload.
-_LOCAL_FILES, _UPLOAD = (
+LOCAL_FILES, _UPLOAD = (
     "/data/local-files/?",
     re.compile(r"(.*/upload/(\d+/)?)[0-9a-f]{8}-(?=[^/]+$)"),
 )
+_FORMS = 5
+"""How many `_local_names` a link has."""
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:(/|$)")
 
 
@@ -30,8 +32,14 @@ def is_image_name(name: str) -> bool:
     return name.rstrip().lower().endswith(IMAGE_SUFFIXES)
 
 
-def walk_images(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The image files under `folder`, in sorted order, without hidden ones.
+def walk_images(folder: Path) -> Iterator[Path]:
+    return walk_files(folder, is_image_name)
+
+
+def walk_files(
+    folder: Path, wanted: Callable[[str], bool], above: frozenset[Path] = frozenset()
+) -> Iterator[Path]:
+    """The files with `wanted` names under `folder`, in sorted order, without hidden ones.
 
     Links are followed, except to a folder `above` this one.
     """
@@ -43,8 +51,8 @@ def walk_images(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[
         if entry.name.startswith(".") or entry.name in _CLUTTER:
             continue
         if entry.is_dir():
-            yield from walk_images(folder / entry.name, above | {real})
-        elif is_image_name(entry.name):
+            yield from walk_files(folder / entry.name, wanted, above | {real})
+        elif wanted(entry.name):
             yield folder / entry.name
 
 
@@ -85,9 +93,9 @@ def resolve(names: Sequence[str], root: Path, search: bool = False) -> list[Path
     remote = [
         i
         for i, name in enumerate(names)
-        if is_link(name) or name.startswith(_LOCAL_FILES) or _UPLOAD.match(name)
+        if is_link(name) or name.startswith(LOCAL_FILES) or _UPLOAD.match(name)
     ]
-    for form in range(3) if remote else ():
+    for form in range(_FORMS) if remote else ():
         if lost := [i for i in remote if not os.path.exists(paths[i])]:  # noqa: PTH110
             local = {names[i]: _local_names(names[i]) for i in remote}
             # Two different links must not come to mean one file.
@@ -96,14 +104,25 @@ def resolve(names: Sequence[str], root: Path, search: bool = False) -> list[Path
             found = _resolved([local[names[i]][form] for i in lost], root, search)
             for i, path in zip(lost, found, strict=True):
                 paths[i] = path if path.is_file() else paths[i]
+    if lost := [i for i in remote if _UPLOAD.match(names[i]) and not os.path.exists(paths[i])]:  # noqa: PTH110
+        renamed = defaultdict(list)
+        for path in walk_images(root):
+            renamed[as_uploaded(path.name)].append(path)
+        for i in lost:
+            found = renamed[as_uploaded(_local_names(names[i])[-1])]
+            paths[i] = found[0] if len(found) == 1 else paths[i]
     return paths
 
 
-def resolve_moved(names: Sequence[str], root: Path, home: Path) -> list[Path]:
-    """The files under `root` for names that start from `home`, a folder of annotations.
+def as_uploaded(name: str) -> str:
+    """A file's name as a web server keeps it, with underscores for spaces and without symbols."""
+    return re.sub(r"[^-\w.]", "", unicodedata.normalize("NFC", name).strip().replace(" ", "_"))
 
-    Leading folders are dropped until files are found, as long as the names stay distinct. If
-    `root` has none of the files and `home` has some, `root` was meant for another input.
+
+def resolve_moved(names: Sequence[str], root: Path) -> list[Path]:
+    """The files under `root` for names that start from a folder of annotations.
+
+    Leading folders are dropped until files are found, as long as the names stay distinct.
     """
     parts = [PurePosixPath(with_slashes(name)).parts for name in names]
     for start in range(max(map(len, parts), default=0)):
@@ -113,32 +132,35 @@ def resolve_moved(names: Sequence[str], root: Path, home: Path) -> list[Path]:
         paths = resolve(shortened, root, search=True)
         if any(map(os.path.isfile, paths)):
             return paths
-    at_home = resolve(names, home, search=True)
-    return at_home if any(map(os.path.isfile, at_home)) else resolve(names, root)
+    return resolve(names, root)
 
 
-def _local_names(name: str) -> tuple[str, str, str]:
-    """A link's whole path, its file's name, and that without the prefix of an upload."""
+def _local_names(name: str) -> tuple[str, ...]:
+    """A link's whole path, its file's name, and that without the prefix of an upload. In a query, a
+    plus may stand for a space or for itself, so the first two come in both readings.
+    """
     try:
         parts = urlsplit(name.strip())
     except ValueError:
-        return name, name, name
-    path = (
-        parse_qs(parts.query).get("d", [""])[0]
-        if "local-files" in parts.path
-        else unquote(parts.path)
-    )
-    path = "/".join(part for part in path.split("/") if part not in ("", ".", ".."))
+        return (name,) * _FORMS
+    readings = [unquote(parts.path)] * 2
+    if "local-files" in parts.path:
+        whole = name.strip().partition("?d=")[2]
+        readings = [unquote(whole), parse_qs(parts.query).get("d", [""])[0]]
+    paths = [
+        "/".join(part for part in with_slashes(path).split("/") if part not in ("", ".", ".."))
+        for path in readings
+    ]
     return (
-        f"/{parts.netloc or 'data'}/{path}",
-        path.rpartition("/")[2],
-        _UPLOAD.sub("", f"/{path}").rpartition("/")[2],
+        *(f"/{parts.netloc or 'data'}/{path}" for path in paths),
+        *(path.rpartition("/")[2] for path in paths),
+        _UPLOAD.sub("", f"/{paths[0]}").rpartition("/")[2],
     )
 
 
 def _resolved(names: Sequence[str], root: Path, search: bool) -> list[Path]:
     slashed = list(map(with_slashes, names))
-    folders = _folders({name[: name.rfind("/") + 1] for name in slashed}, _Folder(root))
+    folders = _folders({name[: name.rfind("/") + 1] for name in slashed}, Folder(root))
     if search and set(folders) == {""} and not any(map(folders[""].get, slashed)):
         folders[""].add_subfolders()
     paths = []
@@ -153,12 +175,12 @@ def _resolved(names: Sequence[str], root: Path, search: bool) -> list[Path]:
     return paths
 
 
-class _Folder:
+class Folder:
     """A folder that is listed once, however many names are looked up in it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._children: dict[str, _Folder] = {}
+        self._children: dict[str, Folder] = {}
 
     @cached_property
     def names(self) -> set[str]:
@@ -182,11 +204,11 @@ class _Folder:
         found = self.alike.get(composed) or self.alike.get(composed.casefold(), set())
         return next(iter(found)) if len(found) == 1 else None
 
-    def below(self, parts: Sequence[str]) -> _Folder:
+    def below(self, parts: Sequence[str]) -> Folder:
         folder = self
         for part in parts:
             if part not in folder._children:
-                folder._children[part] = _Folder(folder.path / (folder.get(part) or part))
+                folder._children[part] = Folder(folder.path / (folder.get(part) or part))
             folder = folder._children[part]
         return folder
 
@@ -201,13 +223,13 @@ def _index(names: set[str]) -> dict[str, set[str]]:
     return alike
 
 
-def _folders(heads: set[str], root: _Folder) -> dict[str, _Folder]:
+def _folders(heads: set[str], root: Folder) -> dict[str, Folder]:
     """The folder on this disk for each folder named in a table."""
     named, moved = {}, {}
     for head in heads:
         parts = [part for part in head.split("/") if part not in ("", ".")]
         absolute = _ABSOLUTE.match(head)
-        named[head] = _Folder(Path(head)) if absolute else root.below(parts)
+        named[head] = Folder(Path(head)) if absolute else root.below(parts)
         if parts and not named[head].names:
             # Only a name of the root itself may be dropped from a relative path: the rest of
             # it may tell apart two files of one name.

@@ -13,7 +13,7 @@ from attrilens.files import atomic, check_writable
 from attrilens.io.formats.opening import open_table
 from attrilens.io.paths import images_in
 from attrilens.io.tables.boxes import BOX_NAMES
-from attrilens.io.tables.declared import SchemaSource, read_schema
+from attrilens.io.tables.declared import IGNORE, SchemaSource, read_schema
 from attrilens.io.tables.editing import EditedTable
 from attrilens.io.tables.table import Table
 from attrilens.sync.contents import name_in_table
@@ -49,9 +49,9 @@ def _csv_beside(path: Path, table: Table, progress: Progress) -> Path:
             file.write(content)
         if (schema := path.with_suffix(".schema.toml")).is_file():
             shutil.copyfile(schema, copy.with_suffix(".schema.toml"))
-        elif table.declares:
+        elif entries := dict.fromkeys(table.passed_over, IGNORE) | dict(table.declares):
             with atomic(copy.with_suffix(".schema.toml")) as file:
-                file.write(tomlkit.dumps(table.declares).encode())
+                file.write(tomlkit.dumps(entries).encode())
     progress.note(
         f"{path.name} cannot be rewritten whole, so it stays as it is. The answers go to "
         f"{copy.name}: edit that file from now on, and train on it."

@@ -11,7 +11,7 @@ from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.errors import InputError
 from attrilens.images.picture import Box, Picture
-from attrilens.io.formats.opening import Part
+from attrilens.io.formats.splits import Part
 from attrilens.io.inputs import read_inputs
 from attrilens.model.batch import Folder, folder, from_features, from_pictures, open_features
 from attrilens.model.job import Job

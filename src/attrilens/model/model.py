@@ -197,9 +197,10 @@ class Model:
         progress: Callback | None = None,
     ) -> bytes:
         """Predictions as a file of pre-annotations, marked as a model's. The `format` is ``coco``,
-        ``cvat``, ``label-studio``, or ``label-studio-interface`` for that tool's project.
+        ``cvat`` or ``label-studio``; or for those tools' projects, ``cvat-labels`` or
+        ``label-studio-interface``.
         """
-        from attrilens.model.annotations import annotations_of, writer_of
+        from attrilens.model.annotations import annotations_of, names_of, setup_notes, writer_of
 
         self._check(classes, sure, recall)
         write = writer_of(format)
@@ -208,7 +209,9 @@ class Model:
             batch = load_batch(model, inputs, images, None, job)
             found = predict(model, batch, classes, anyway)
             job.note(*withheld_notes(model, found, sure))
-        return write(annotations_of(model, batch, found, sure))
+            names = names_of(batch, images)
+            job.note(*setup_notes(format, names))
+        return write(annotations_of(model, batch, names, found, sure))
 
     def export(self, *, progress: Callback | None = None) -> bytes:
         """The model as an ONNX file, from a picture's pixels to its answers."""

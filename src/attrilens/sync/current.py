@@ -1,6 +1,7 @@
 """Reading any table with all of its answers: those of its log too, if it is being labelled."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +10,8 @@ import numpy as np
 
 from attrilens.core.progress import Progress
 from attrilens.dataset.dataset import Dataset
-from attrilens.io.formats.opening import Part, is_folder, open_table
+from attrilens.io.formats.opening import is_folder, open_table
+from attrilens.io.formats.splits import Part
 from attrilens.io.tables.declared import Declared, SchemaSource, read_schema
 from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.table import Source, Table
@@ -29,6 +31,10 @@ class CurrentTable:
     @classmethod
     def of(cls, synced: SyncedTable) -> Self:
         return cls(synced.view.table, synced.declared, synced.sources, synced.feature_rows)
+
+    def declaring(self, entries: Mapping[str, Any]) -> Self:
+        """With a schema's `entries` for the columns that nothing else declares."""
+        return replace(self, table=replace(self.table, declares={**entries, **self.table.declares}))
 
     def dataset(self, declared: SchemaSource = None, **options: Any) -> Dataset:
         """Do `read_dataset`, under the table's own schema unless another is `declared`."""

@@ -131,7 +131,7 @@ def fit_model(
         per_class_attributes=per_class,
         rows=int(used.sum()),
         failed_rows=len(batch.problems),
-        readings=dataset.readings,
+        readings=dataset.every_reading,
         columns=dataset.columns,
         validation=figures,
         across_classes=across,

@@ -28,7 +28,7 @@ from attrilens.images.backbones.thorough import Thorough
 from attrilens.images.picture import picture_files, shuffled
 from attrilens.io.features import feature_files
 from attrilens.io.tables.declared import SchemaSource
-from attrilens.io.tables.joining import joined
+from attrilens.io.tables.joining import joined, kinds_to_adopt
 from attrilens.io.tables.signatures import Signatures, read_signatures
 from attrilens.io.tables.table import Source
 from attrilens.model import batch as batches
@@ -211,6 +211,7 @@ def _read_all(
     if len(tables) == 1:
         return read(tables[0], ignore=ignore, attributes=attributes)
     parts = [read(table) for table in tables]
+    options: list[dict[str, Names]] = [{} for _ in tables]
     headers = [[name for name, _ in part.readings] for part in parts]
     every = [name for own in headers for name in own]
     ignore = names_in(ignore, every)
@@ -222,7 +223,11 @@ def _read_all(
             name for name in others if fold(name) in map(fold, learned) and name not in passed
         ]
         if passed or forced:
-            parts[place] = read(tables[place], ignore=passed, attributes=forced)
+            options[place] = {"ignore": passed, "attributes": forced}
+            parts[place] = read(tables[place], **options[place])
+    for place, entries in enumerate(kinds_to_adopt(parts)):
+        if entries:
+            parts[place] = read(tables[place].declaring(entries), **options[place])
     return joined(parts)
 
 
@@ -262,7 +267,7 @@ def _with_lent_attributes(dataset: Dataset, signatures: Signatures) -> Dataset:
 
 def _refuse_unfit(dataset: Dataset, words: bool) -> None:
     if not dataset.schema.attributes and not dataset.class_names:
-        readings = listing(f"{name} ({how})" for name, how in dataset.readings)
+        readings = listing(f"{name} ({how})" for name, how in dataset.every_reading)
         raise InputError(f"{dataset.name} has no attributes and no classes. It has: {readings}.")
     if labelled_rows(dataset.Y, dataset.y).sum() < 2 and not words:
         raise InputError(

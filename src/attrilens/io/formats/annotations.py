@@ -6,41 +6,33 @@ from typing import Any
 from xml.etree import ElementTree
 
 from attrilens.dataset.schema import Attribute
-from attrilens.dataset.texts import NO_TAGS, numeral
+from attrilens.dataset.texts import key_of
 from attrilens.images.picture import Box
-from attrilens.io.tables import marks, own_columns
 
-NO_CLASS = "object"
-"""The label of a region without a class, since the formats need one."""
+type Answer = bool | float | str | list[str]
+_NO_CLASS = ("unknown", "n/a", "???")
+"""Each of these is read back as no class."""
 
 
 @dataclass(frozen=True)
 class Region:
-    """The answers for one box, or without a `box` for a whole picture.
-
-    `values` has a boolean, a number, a name or a list of names for each attribute with an answer.
+    """The answers for one box, or without a `box` for a whole picture. `values` has those of the
+    attributes that were answered.
     """
 
     id: Any
     box: Box | None
     label: str | None
     confidence: float | None
-    values: dict[str, bool | float | str | list[str]]
-
-    def marked(self) -> dict[str, bool | float | str]:
-        """The values as single cells, with the two attributes that say they are a model's."""
-        cells = {
-            name: (", ".join(value) or NO_TAGS) if isinstance(value, list) else value
-            for name, value in self.values.items()
-        }
-        answers = {"class": self.label or NO_CLASS} | cells
-        texts = (marks.mark(name, text_for(cell)) for name, cell in answers.items())
-        return cells | {own_columns.MARKS: marks.SEPARATOR.join(texts), own_columns.CHECKED: False}
+    values: dict[str, Answer]
 
 
 @dataclass(frozen=True)
 class AnnotatedImage:
+    """`name` is what a task in CVAT calls the picture, and `url` is where Label Studio gets it."""
+
     name: str
+    url: str
     id: Any
     width: int
     height: int
@@ -61,27 +53,22 @@ class Annotations:
         return [region for image in self.images for region in image.regions]
 
     @property
-    def numbered_images(self) -> list[tuple[int, AnnotatedImage]]:
-        numbers = whole_numbers([image.id for image in self.images])
-        return list(zip(numbers, self.images, strict=True))
+    def no_class(self) -> str:
+        """The label of a region without a class, since the formats need one."""
+        taken = set(map(key_of, self.classes))
+        return next((name for name in _NO_CLASS if name not in taken), "?")
 
     @property
     def labels(self) -> list[str]:
-        """The classes, and `NO_CLASS` if a region needs it."""
+        """The classes, and `no_class` if a region needs it."""
         lacking = any(region.label is None for region in self.regions)
-        return list(dict.fromkeys(self.classes + [NO_CLASS] * lacking))
+        return [*self.classes, self.no_class] if lacking else self.classes
 
 
-def text_for(cell: bool | float | str) -> str:
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    return cell if isinstance(cell, str) else numeral(cell)
-
-
-def whole_numbers(ids: list[Any]) -> list[int]:
-    """The ids, if they are all different whole numbers; or else 1, 2, 3 and so on."""
+def whole_numbers(ids: list[Any], first: int = 1) -> list[int]:
+    """The ids, if they are all different whole numbers; or else those from `first` up."""
     numbers = [int(text) for text in map(str, ids) if text.isascii() and text.isdigit()]
-    return numbers if len(set(numbers)) == len(ids) else list(range(1, len(ids) + 1))
+    return numbers if len(set(numbers)) == len(ids) else list(range(first, first + len(ids)))
 
 
 def xml_bytes(root: ElementTree.Element) -> bytes:

@@ -1,31 +1,31 @@
 """COCO JSON, with each annotation's ``attributes`` as CVAT and Datumaro write them."""
 
-import json
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from attrilens.io.formats.annotations import NO_CLASS, Annotations, whole_numbers
-from attrilens.io.formats.imported import (
-    Imported,
-    Row,
-    boxed,
-    column_for,
-    in_pixels,
-    polygon_box,
-    turned,
-)
+from attrilens.io.formats import cvat_attributes
+from attrilens.io.formats.cvat_attributes import MODELS_TURN, cells_of, take_rotation
+from attrilens.io.formats.imported import IF_CONSTANT, NESTED, Imported, Row, in_pixels, stated_size
 from attrilens.io.formats.parsing import Id, MalformedError
+from attrilens.io.formats.records import Fields
+from attrilens.io.formats.shapes import boxed, polygon_box, turned
 
 LAYOUT = "COCO JSON"
-_BOOKKEEPING = ("rotation", "track_id", "keyframe", "is_crowd", "score")
+_NOT_LABELS = {"area", "score", "keypoints", "num_keypoints", "ignore", "isbbox", "color"}
+_NOT_LABELS |= {"width", "height", "license", "coco_url", "flickr_url", "date_captured"}
+_DATUMARO_LICENCES = [{"name": "", "id": 0, "url": ""}]
 
 
 class _Image(msgspec.Struct):
     id: Id
     file_name: str
+    width: Any = None
+    height: Any = None
+    attributes: dict[str, Any] | None = None
 
 
 class _Named(msgspec.Struct):
@@ -45,10 +45,17 @@ class _Annotation(msgspec.Struct):
 
 
 class _Document(msgspec.Struct):
-    images: list[_Image]
-    annotations: list[_Annotation]
+    images: list[Row]
+    annotations: list[Row]
     categories: list[_Named] = []
     attributes: list[_Named] = []
+
+
+class _Lists(msgspec.Struct):
+    """What COCO defines in the records of a `_Document`. Their other fields are cells."""
+
+    images: list[_Image]
+    annotations: list[_Annotation]
 
 
 def is_coco(document: Any) -> bool:
@@ -57,84 +64,110 @@ def is_coco(document: Any) -> bool:
 
 def read_coco(document: Any, path: Path) -> Imported:
     """A row for each annotation; without any, for each image. Crowds are left out."""
-    coco = msgspec.convert(document, _Document, strict=False)
-    images = {image.id: image.file_name for image in coco.images}
-    classes: dict[Id | None, Id | None] = {c.id: c.name for c in coco.categories}
-    # Fashionpedia lists the attributes once, and each annotation has some of them.
-    listed = {attribute.id: attribute.name for attribute in coco.attributes}
-    rows = []
-    for annotation in coco.annotations:
-        if annotation.iscrowd:
-            continue
-        attributes = annotation.attributes or {}
-        if isinstance(attributes, list):
-            attributes = {"attributes": attributes}
-        row: Row = {
-            "image": _look_up(images, annotation.image_id, "image"),
-            "image_id": annotation.image_id,
-            "id": annotation.id,
-            "class": classes.get(annotation.category_id),
-        }
-        rotation = msgspec.convert(attributes.get("rotation") or 0, float, strict=False)
-        row |= _box(annotation, rotation)
-        row |= {column_for(k): cell for k, cell in attributes.items() if k not in _BOOKKEEPING}
-        if listed and annotation.attribute_ids is not None:
-            row["attributes"] = [
-                _look_up(listed, key, "attribute") for key in annotation.attribute_ids
-            ]
-        rows.append(row)
-    crowds = len(coco.annotations) - len(rows)
-    notes = [f"{crowds:,} crowds in {path.name} were passed over."] if crowds else []
-    subset = path.stem.partition("_")[2]
-    above = path.parent.parent
-    folders = [path.parent, path.parent / "images", above / "images" / subset, above / subset]
-    folders += [above / "images", path.parent / "data", above]
-    rows = rows or [{"image": name, "image_id": number} for number, name in images.items()]
-    return Imported(LAYOUT, rows, in_pixels(), folders, notes)
-
-
-def write_coco(answers: Annotations) -> bytes:
-    """A whole picture gets a box of its own size. Attributes are as CVAT and Datumaro have them."""
-    labels = {name: number for number, name in enumerate(answers.labels, 1)}
-    region_ids = iter(whole_numbers([region.id for region in answers.regions]))
-    images, annotations = [], []
-    for number, image in answers.numbered_images:
-        size = {"width": image.width, "height": image.height}
-        images.append({"id": number, "file_name": image.name} | size)
-        for region in image.regions:
-            left, top, right, bottom = region.box or (0, 0, image.width, image.height)
-            annotation = {
-                "id": next(region_ids),
-                "image_id": number,
-                "category_id": labels[region.label or NO_CLASS],
-                "bbox": [left, top, right - left, bottom - top],
-                "area": (right - left) * (bottom - top),
-                "segmentation": [],
-                "iscrowd": 0,
-                "attributes": region.marked(),
-            }
-            annotations.append(annotation | ({"score": region.confidence} if region.label else {}))
-    document = {
-        "info": {"description": "Model-labelled by attrilens"},
-        "licenses": [],
-        "categories": [{"id": n, "name": name, "supercategory": ""} for name, n in labels.items()],
-        "images": images,
-        "annotations": annotations,
+    imported = Imported(LAYOUT, declares=in_pixels(), folders=_folders(path))
+    coco, fields = imported.convert(document, _Document), Fields(imported)
+    lists = msgspec.convert(document, _Lists, strict=False)
+    images, annotations = lists.images, lists.annotations
+    _by_id(((image.id, image.file_name) for image in images), "image")
+    pictures = {
+        str(image.id): _picture(image, record, fields)
+        for image, record in zip(images, coco.images, strict=True)
     }
-    return json.dumps(document).encode()
+    classes = _by_id(((each.id, each.name) for each in coco.categories), "category")
+    # Fashionpedia lists the attributes once, and each annotation has some of them.
+    listed = _by_id(((each.id, each.name) for each in coco.attributes), "attribute")
+    # CVAT and Datumaro call every mask a crowd.
+    by_datumaro = document.get("licenses") == _DATUMARO_LICENCES
+    for annotation, record in zip(annotations, coco.annotations, strict=True):
+        given = annotation.attributes or {}
+        attributes = {"attributes": given} if isinstance(given, list) else dict(given)
+        picture = _look_up(pictures, annotation.image_id, "image")
+        if annotation.iscrowd and not (by_datumaro or "occluded" in attributes):
+            imported.leave_out("crowds")
+            continue
+        degrees = take_rotation(attributes)
+        box = _box(annotation, 0 if degrees == MODELS_TURN else degrees)
+        if not box and annotation.segmentation:
+            imported.leave_out("masks without a bbox", f"annotation {annotation.id}")
+            continue
+        row = picture | {"id": annotation.id, "class": _class_of(annotation, classes, imported)}
+        row |= box | cells_of(attributes, by_model=degrees == MODELS_TURN)
+        row |= _other_cells(record, _Annotation, "annotations", fields, IF_CONSTANT)
+        if listed and annotation.attribute_ids is not None:
+            names = (_look_up(listed, key, "attribute") for key in annotation.attribute_ids)
+            row["attributes"] = list(names)
+        imported.rows.append(row)
+    if not annotations:
+        imported.rows = list(pictures.values())
+    elif bare := pictures.keys() - {str(annotation.image_id) for annotation in annotations}:
+        imported.leave_out("pictures without annotations", pictures[min(bare)]["image"], len(bare))
+    cvat_attributes.finish(imported)
+    return imported
 
 
-def _look_up(names: Mapping[Id, Any], key: Id, kind: str) -> Any:
-    if key not in names:
+def _folders(path: Path) -> list[Path]:
+    subset, beside, above = path.stem.partition("_")[2], path.parent, path.parent.parent
+    folders = [beside, beside / "images", above / "images" / subset, above / subset]
+    return [*folders, above / "images", beside / "data", above]
+
+
+def _picture(image: _Image, record: Row, fields: Fields) -> Row:
+    cells = {"image": image.file_name, "image_id": image.id}
+    cells |= stated_size(image.width, image.height)
+    cells |= fields.cells(image.attributes or {}, f"images{NESTED}attributes{NESTED}")
+    why = "about the picture's file; to learn it, name it in --attributes"
+    return cells | _other_cells(record, _Image, "images", fields, why)
+
+
+def _other_cells(record: Row, known: Any, within: str, fields: Fields, why: str) -> Row:
+    """The fields that COCO does not define, such as a camera trap's ``sex`` and ``location``."""
+    others = {key: value for key, value in record.items() if key not in known.__struct_fields__}
+    for key in _NOT_LABELS.intersection(others):
+        if key != "color" or str(others[key]).startswith("#"):
+            fields.imported.unread[f"{within}.{key}"] = None
+            del others[key]
+    cells = fields.cells(others, within + NESTED)
+    fields.imported.passed_over |= dict.fromkeys(cells, why)
+    return cells
+
+
+def _by_id(pairs: Iterable[tuple[Id, Any]], kind: str) -> dict[str, Any]:
+    names: dict[str, Any] = {}
+    for key, name in pairs:
+        if (first := names.setdefault(str(key), name)) != name:
+            raise MalformedError(
+                f"the {kind} id {key} is given to both {first!r} and {name!r}. If two files were "
+                "joined, give both of them instead"
+            )
+    return names
+
+
+def _look_up(names: Mapping[str, Any], key: Id, kind: str) -> Any:
+    if str(key) not in names:
         raise MalformedError(f"an annotation names the {kind} {key!r}, which is not listed")
-    return names[key]
+    return names[str(key)]
+
+
+def _class_of(annotation: _Annotation, classes: Mapping[str, Any], imported: Imported) -> Any:
+    if (key := annotation.category_id) is None:
+        return None
+    if not classes:
+        return f"class {key}"
+    if str(key) not in classes:
+        imported.leave_out(
+            "category ids that are not listed", f"{key} in annotation {annotation.id}"
+        )
+    return classes.get(str(key))
 
 
 def _box(annotation: _Annotation, degrees: float) -> Row:
-    if annotation.bbox and any(annotation.bbox):
-        if len(annotation.bbox) < 4 or None in annotation.bbox:
-            raise MalformedError(f"the bbox {annotation.bbox} is not four numbers")
-        x, y, width, height = (edge or 0 for edge in annotation.bbox[:4])
+    if annotation.bbox and any(edge != 0 for edge in annotation.bbox):
+        edges = [edge for edge in annotation.bbox[:4] if edge is not None and math.isfinite(edge)]
+        if len(edges) < 4:
+            raise MalformedError(
+                f"the bbox {annotation.bbox} of annotation {annotation.id} is not four numbers"
+            )
+        x, y, width, height = edges
         return boxed(turned((x, y, x + width, y + height), degrees))
     if not isinstance(annotation.segmentation, list):
         return {}

@@ -1,98 +1,87 @@
 """CVAT's XML for images, whose labels declare their attributes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement
+from xml.etree.ElementTree import Element
 
-from attrilens.dataset.kinds import CHOICE, GRADES, NUMBER, TAGS, YES_NO
-from attrilens.dataset.texts import NO, YES, key_of
-from attrilens.errors import InputError
-from attrilens.io.formats.annotations import NO_CLASS, Annotations, text_for, xml_bytes
+from attrilens.dataset.texts import NO, YES, key_of, text_of
+from attrilens.io.formats import cvat_attributes
+from attrilens.io.formats.cvat_attributes import MODELS_TURN, UNDEFINED, cells_of, column_of
+from attrilens.io.formats.fields import other_parts
 from attrilens.io.formats.imported import (
     Imported,
     Row,
-    boxed,
-    column_for,
     declared_values,
     in_pixels,
-    turned,
+    refuse_layout,
+    stated_size,
 )
 from attrilens.io.formats.parsing import MalformedError, number, required
-from attrilens.io.tables import own_columns
+from attrilens.io.formats.shapes import boxed, turned
 from attrilens.io.tables.guess import MAX_GRADES
 
 LAYOUT = "CVAT XML"
-UNDEFINED = "__undefined__"
+SHAPES = ("box", "polygon", "polyline", "points", "ellipse", "mask", "skeleton", "cuboid")
+_IMAGE_PARTS = {"name", "id", "subset", "width", "height", "tag", *SHAPES}
+_SHAPE_PARTS = {"label", "attribute", "source", "outside", "rotation", "points"}
+_SHAPE_PARTS |= {"left", "top", "width", "height", "cx", "cy", "rx", "ry"}
+_SHAPE_PARTS |= {x + y + z for x in "xy" for y in ("tl", "tr", "bl", "br") for z in ("", "1", "2")}
 
 
 def read_cvat(root: Element, path: Path) -> Imported:
     """A row for each shape, and one for each picture's tags."""
     if root.find("track") is not None:
-        raise InputError(f"{path.name} holds tracks in a video. Export it as 'CVAT for images'.")
-    rows, images = [], root.findall("image")
+        raise refuse_layout(path.name, "tracks in a video", "Export it as 'CVAT for images'.")
+    folders = [path.parent, path.parent / "images", path.parent / "images" / path.stem]
+    imported, images = Imported(LAYOUT, folders=folders), root.findall("image")
+    imported.leave_unread(other_parts([root], ("image", "meta")))
+    imported.leave_unread(other_parts(images, _IMAGE_PARTS))
     several = any(len(image.findall("tag")) > 1 for image in images)
+    sources = _models_sources(images)
     for image in images:
         name, subset = required(image, "name"), image.get("subset")
         nested = subset and (path.parent / "images" / subset).is_dir()
         picture = {"image": f"{subset}/{name}" if nested else name, "image_id": image.get("id")}
         picture |= {"split": subset} if subset else {}
+        shapes = [shape for shape in image if shape.tag in SHAPES]
+        inside = [shape for shape in shapes if shape.get("outside") != "1"]
+        imported.leave_out("shapes that are outside their picture", name, len(shapes) - len(inside))
+        size = stated_size(image.get("width"), image.get("height"))
         regions = [
-            {"class": shape.get("label")} | _box(shape) | _attributes(shape)
-            for shape in image
-            if shape.tag != "tag" and shape.get("outside") != "1"
+            {"class": s.get("label")} | _box(s) | size | _attributes(s, sources) for s in inside
         ]
         if tags := image.findall("tag"):
             labels = [tag.get("label") for tag in tags]
-            cells = {name: value for tag in tags for name, value in _attributes(tag).items()}
+            cells = {
+                name: value for tag in tags for name, value in _attributes(tag, sources).items()
+            }
             regions.append(({"tags": labels} if several else {"class": labels[0]}) | cells)
-        rows += [picture | region for region in regions] or [picture]
-    folders = [path.parent / "images", path.parent, path.parent / "images" / path.stem]
-    return Imported(LAYOUT, rows, in_pixels(**_declared(root, rows)), folders)
+        imported.leave_unread(other_parts(shapes + tags, _SHAPE_PARTS))
+        imported.add_picture(picture, regions)
+    imported.declares = in_pixels(**_declared(root, imported.rows))
+    defaults = {
+        column_of(attribute.findtext("name", "")): default
+        for attribute in root.iterfind("meta//label/attributes/attribute")
+        if (default := attribute.findtext("default_value")) is not None
+    }
+    cvat_attributes.finish(imported, defaults)
+    return imported
 
 
-def write_cvat(answers: Annotations) -> bytes:
-    """Boxes, and a tag for each whole picture, all with the source ``auto``."""
-    root = _with_texts(Element("annotations"), version="1.1")
-    labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
-    kinds = {YES_NO: "checkbox", CHOICE: "select", GRADES: "select", TAGS: "text", NUMBER: "text"}
-    inputs = [(a.name, kinds[a.kind], a.values) for a in answers.attributes]
-    inputs += [(own_columns.MARKS, "text", ()), (own_columns.CHECKED, "checkbox", ())]
-    for label in answers.labels:
-        listed = SubElement(_with_texts(SubElement(labels, "label"), name=label), "attributes")
-        for name, kind, values in inputs:
-            options = {"checkbox": ["false"], "select": [UNDEFINED, *values], "text": [""]}[kind]
-            _with_texts(
-                SubElement(listed, "attribute"),
-                name=name,
-                mutable="False",
-                input_type=kind,
-                default_value=options[0],
-                values="\n".join(options),
-            )
-    for image_id, image in answers.numbered_images:
-        size = {"width": str(image.width), "height": str(image.height)}
-        element = SubElement(root, "image", {"id": str(image_id), "name": image.name} | size)
-        for region in image.regions:
-            facts = {"label": region.label or NO_CLASS, "source": "auto"}
-            if region.box:
-                facts |= zip(("xtl", "ytl", "xbr", "ybr"), map(str, region.box), strict=True)
-                facts |= {"occluded": "0", "z_order": "0"}
-            shape = SubElement(element, "box" if region.box else "tag", facts)
-            for name, cell in region.marked().items():
-                SubElement(shape, "attribute", name=name).text = text_for(cell)
-    return b'<?xml version="1.0" encoding="utf-8"?>\n' + xml_bytes(root)
+def _models_sources(images: list[Element]) -> set[str | None]:
+    """The sources of shapes that may be a model's. One that is moved becomes ``semi-auto``, as do
+    those that a person draws with a tool's help.
+    """
+    counts = Counter(shape.get("source") for image in images for shape in image)
+    is_imported = counts["auto"] + counts["file"] >= counts["semi-auto"]
+    return {"auto", "file", "semi-auto"} if is_imported else {"auto", "file"}
 
 
-def _with_texts(element: Element, **texts: str) -> Element:
-    for tag, text in texts.items():
-        SubElement(element, tag).text = text
-    return element
-
-
-def _attributes(shape: Element) -> Row:
-    pairs = ((required(child, "name"), child.text) for child in shape.findall("attribute"))
-    return {column_for(name): None if text == UNDEFINED else text for name, text in pairs}
+def _attributes(shape: Element, models_sources: set[str | None]) -> Row:
+    attributes = {required(child, "name"): child.text for child in shape.findall("attribute")}
+    is_turned = number(shape.get("rotation", "0")) == MODELS_TURN
+    return cells_of(attributes, by_model=is_turned or shape.get("source") in models_sources)
 
 
 def _box(shape: Element) -> Row:
@@ -113,7 +102,8 @@ def _box(shape: Element) -> Row:
         box = [x - across, y - down, x + across, y + down]
     else:
         box = numbers("xtl", "ytl", "xbr", "ybr")
-    return boxed(turned(box, number(shape.get("rotation", "0"))))
+    degrees = number(shape.get("rotation", "0"))
+    return boxed(turned(box, 0 if degrees == MODELS_TURN else degrees))
 
 
 def _point(text: str) -> tuple[float, float]:
@@ -128,19 +118,19 @@ def _declared(root: Element, rows: list[Row]) -> dict[str, Any]:
     kinds = defaultdict(set)
     values: dict[str, list[str]] = defaultdict(list)
     for attribute in root.iterfind("meta//label/attributes/attribute"):
-        name = column_for(attribute.findtext("name", ""))
+        name = column_of(attribute.findtext("name", ""))
         kinds[name].add(attribute.findtext("input_type"))
         values[name] += attribute.findtext("values", "").strip().splitlines()
     labels = {label.findtext("name", ""): label for label in root.iterfind("meta//label")}
     owners = defaultdict(list)
     for class_name, label in labels.items():
         for attribute in label.iterfind("attributes/attribute"):
-            owners[column_for(attribute.findtext("name", ""))].append(class_name)
+            owners[column_of(attribute.findtext("name", ""))].append(class_name)
     in_use = defaultdict(list)
     for row in rows:
         for name in kinds.keys() & row.keys():
             if row[name]:
-                in_use[name].append(row[name])
+                in_use[name].append(text_of(row[name]))
     entries: dict[str, Any] = {}
     for name, input_types in kinds.items():
         used = in_use[name]

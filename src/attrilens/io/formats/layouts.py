@@ -1,5 +1,6 @@
 """Tables in other layouts than a row for each picture and a column for each attribute."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -12,13 +13,19 @@ import pandas as pd
 
 from attrilens.dataset.texts import NO, YES, clean, key_of, number_of
 from attrilens.errors import InputError
+from attrilens.io.formats import label_studio_rows, via
+from attrilens.io.formats.crowds import read_crowd
 from attrilens.io.formats.imported import Imported, Row
-from attrilens.io.formats.records import has_json, read_records, records_of, rows_of
-from attrilens.io.paths import is_image_name
+from attrilens.io.formats.json_cells import has_json, records_of, rows_of
+from attrilens.io.formats.records import read_records
+from attrilens.io.formats.tabulating import table_of
+from attrilens.io.paths import is_image_name, with_slashes
 from attrilens.io.tables import sheets
 from attrilens.io.tables.boxes import find_boxes
+from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import IGNORE, SETTINGS
 from attrilens.io.tables.guess import called, is_id, words
+from attrilens.io.tables.own_columns import own_name
 from attrilens.io.tables.roles import find_image, names_images
 from attrilens.io.tables.table import Table, from_frame, refuse_vast
 
@@ -32,6 +39,7 @@ _ATTRIBUTE_NAMES = (
     "property",
 )
 _VALUE_NAMES = ("ispresent", "present", "value", "attributevalue", "answer", "label")
+_FOLDER_NAMES = ("relativepath", "folder", "subfolder", "directory", "dir", "path", "folderpath")
 _SHOP_BOOKKEEPING = re.compile(
     r"(variant|seo|google|image (position|alt)|option\d name|cost|price|compare|included|inventory)"
     r"\b.*|body html|published.*|status|gift card|title|option\d linked to"
@@ -44,15 +52,30 @@ _VIEW = re.compile(
 
 
 def usual_layout(table: Table, by_picture: bool) -> Table:
-    """Convert a table that has JSON in its cells, is in long form, or is a shop's export.
+    """Convert a table that is a labelling tool's export, is in long form, or is a shop's export.
 
     With `by_picture`, a row that names several pictures also becomes a row for each.
     """
-    if not table.layout and any(map(has_json, table.columns)):
-        imported = read_records(records_of(table.records()), "JSON in cells", table.folder)
+    if not table.layout and (imported := _as_export(table)):
         table = _converted(table, imported)
     table = _from_shop(_from_long_form(table))
-    return _from_picture_columns(table) if by_picture else table
+    return _with_folders(_from_picture_columns(table)) if by_picture else table
+
+
+def _as_export(table: Table) -> Imported | None:
+    """The rows of a table that another tool wrote in a layout of its own."""
+    if imported := read_crowd(table):
+        return imported
+    names = [column.name for column in table.columns]
+    from_label_studio = label_studio_rows.has_its_columns(names) and not any(map(own_name, names))
+    if not from_label_studio and not any(map(has_json, table.columns)):
+        return None
+    records = list(records_of(table.records()))
+    if label_studio_rows.are_its_rows(records):
+        return label_studio_rows.read_label_studio_rows(records, table.folder)
+    if via.SHAPE in names:
+        return via.read_via_rows(records, table.folder)
+    return read_records(records, "JSON in cells", table.folder)
 
 
 def read_spaced(path: Path) -> Table | None:
@@ -94,7 +117,9 @@ def _converted(table: Table, imported: Imported) -> Table:
     settings = {**table.declares.get(SETTINGS, {}), **imported.declares.get(SETTINGS, {})}
     imported.declares = {**table.declares, **imported.declares, SETTINGS: settings}
     imported.notes = table.notes + imported.notes
-    return imported.table(table.name)
+    imported.passed_over = {**table.passed_over, **imported.passed_over}
+    imported.leave_unread(table.unread)
+    return table_of(imported, table.name)
 
 
 def _from_long_form(table: Table) -> Table:
@@ -130,7 +155,9 @@ def _from_long_form(table: Table) -> Table:
             row[f"{names[0].name} {name}" if name.isdecimal() else name] = _agreed(by_name[name])
         rows.append(row)
     note = f"{table.name} is in long form. It has a row for each of {len(rows):,} pictures here."
-    return _converted(table, Imported("a table in long form", rows, {}, [table.folder], [note]))
+    imported = Imported("a table in long form", rows, {}, [table.folder], [note])
+    imported.leave_unread(sorted(varying))
+    return _converted(table, imported)
 
 
 def _agreed(cells: list[str]) -> str | list[str]:
@@ -168,6 +195,32 @@ def _from_shop(table: Table) -> Table:
             declares[name] = IGNORE
     products = from_frame(pd.DataFrame(cells, dtype=object), table.name, table.folder)
     return replace(products, layout="a shop's export", declares=declares, notes=table.notes)
+
+
+def _with_folders(table: Table) -> Table:
+    """Join a column of folders to one of file names, where the names alone would not do."""
+    image = (
+        find_image(table, table.columns, False) if called(table.columns, _FOLDER_NAMES) else None
+    )
+    if not image or not names_images(image) or any(re.search(r"[/\\]", t) for t in image.texts):
+        return table
+    names = np.array(image.texts, object)[image.codes]
+    for column in (c for c in called(table.columns, _FOLDER_NAMES) if c is not image):
+        folders = [f"{with_slashes(text).rstrip('/')}/" if text else "" for text in column.texts]
+        paths = np.where(names == "", "", np.array(folders, object)[column.codes] + names)
+        is_there = (os.path.isfile(table.folder / path) for path in paths[:20])  # noqa: PTH113
+        is_needed = not os.path.isfile(table.folder / names[0]) and any(is_there)  # noqa: PTH113
+        if not names_images(column) and (is_needed or len(set(paths)) > len(set(names))):
+            joined = Column.of(image.header, image.position, pd.Series(paths))
+            return replace(
+                table,
+                columns=[joined if c is image else c for c in table.columns],
+                layout=table.layout or "a table with a column of folders",
+                passed_over={**table.passed_over, column.name: "the pictures' folders"},
+                dialect=None,
+                frame=None,
+            )
+    return table
 
 
 def _from_picture_columns(table: Table) -> Table:

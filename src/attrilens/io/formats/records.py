@@ -1,189 +1,281 @@
-"""Rows whose cells may be JSON: JSON Lines, VIA, Hugging Face's metadata, Label Studio's CSV."""
+"""JSON of no fixed layout: a record for each picture, which may hold lists of objects.
+
+This reads JSON Lines, Hugging Face's metadata, BDD100K, Create ML, LabelMe, MegaDetector and their
+like by one set of rules.
+"""
 
 import json
-import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from attrilens.dataset.texts import text_of
-from attrilens.io.formats.imported import (
-    Imported,
-    Row,
-    boxed,
-    column_for,
-    in_pixels,
-    polygon_box,
-    refuse_repeats,
-    region_rows,
-    turned,
+from attrilens.io.formats.imported import IF_CONSTANT, NESTED, Imported, Row, in_pixels, stated_size
+from attrilens.io.formats.objects import (
+    CONFIDENCE_FIELDS,
+    class_field,
+    other_shape_fields,
+    plain,
+    shape_of,
 )
-from attrilens.io.formats.label_studio import is_region, region_row
 from attrilens.io.formats.parsing import MalformedError
-from attrilens.io.tables.cells import Column
-from attrilens.io.tables.table import Table
+from attrilens.io.formats.shapes import boxed
+from attrilens.io.paths import is_image_name
+from attrilens.io.tables.boxes import BOX_NAMES, SIZE
+from attrilens.io.tables.declared import SETTINGS
 
-_VIA_BOOKKEEPING = ("file_size", "size", "region_count")
-_OBJECT_CLASSES = ("category", "categories", "label", "labels")
-
-
-class _ViaFile(msgspec.Struct):
-    filename: str
-    regions: list[Row] | dict[str, Row] | None
-    file_attributes: Row = {}
-
-
-class _ViaShape(msgspec.Struct):
-    all_points_x: list[float] | None = None
-    all_points_y: list[float] = []
-    cx: float | None = None
-    cy: float | None = None
-    r: float = 0
-    rx: float = 0
-    ry: float = 0
-    theta: float = 0
-    x: float | None = None
-    y: float | None = None
-    width: float | None = None
-    height: float | None = None
+_CLASS_MAP = re.compile(r".*(categories|classes|classmap|labelmap|names|id2label)")
+_NOT_LABELS = {"version", "shapetype", "geometrytype", "manualshape", "manualattributes", "area"}
+_NOT_LABELS |= {
+    "videoname",
+    "frameindex",
+    "iscrowd",
+    "rotation",
+    "maxdetectionconf",
+    *CONFIDENCE_FIELDS,
+}
+_PIXELS = "imageData"
+"""LabelMe keeps a copy of the picture in this field."""
 
 
-def has_json(column: Column) -> bool:
-    cells = () if column.numeric else column.cells[:200]
-    return any(cell.startswith(('{"', '[{"')) and _parsed(cell) is not cell for cell in cells)
-
-
-def records_of(table: Table) -> Iterator[Row]:
-    """A table's rows, with their JSON parsed."""
-    return rows_of(table, lambda c: map(_parsed, c.cells) if has_json(c) else c.cells)
-
-
-def rows_of(table: Table, distinct: Callable[[Column], Iterable[Any]]) -> Iterator[Row]:
-    """A table's rows by column name. `distinct` gives a value for each of a column's `cells`."""
-    cells = {c.name: np.fromiter(distinct(c), object)[c.codes] for c in table.columns if c.name}
-    return (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
-
-
-def via_records(document: Any) -> list[Row] | None:
-    """The regions of VIA's JSON, as its CSV has them; None for any other document."""
-    files = document.get("_via_img_metadata", document) if isinstance(document, dict) else {}
-    if not files or not isinstance(files, dict):
-        return None
-    if not all(isinstance(file, dict) and "regions" in file for file in files.values()):
-        return None
-    records = []
-    for file in msgspec.convert(files, dict[str, _ViaFile]).values():
-        regions = list(file.regions.values()) if isinstance(file.regions, dict) else file.regions
-        refuse_repeats(len(file.file_attributes), len(regions or ()))
-        picture = {"filename": file.filename, "file_attributes": file.file_attributes}
-        for region in regions or [{}]:
-            records.append(picture | {f"region_{key}": value for key, value in region.items()})
-    return records
-
-
-def read_records(records: Iterable[Row], layout: str, folder: Path) -> Imported:
-    """A row for each record, or for each of its regions or objects."""
-    imported, split = Imported(layout, folders=[folder, folder / "images"]), []
-    in_regions = False
-    for record in records:
-        row: Row = {}
-        parts: list[Row] = []
-        for name, cell in record.items():
-            if isinstance(cell, list) and cell and all(map(is_region, cell)):
-                regions = map(region_row, cell)
-                parts += [box | {"class": labels[0] if labels else None} for box, labels in regions]
-            elif isinstance(cell, dict) and isinstance(cell.get("bbox"), list):
-                parts += _objects(cell)
-            elif name == "region_shape_attributes":
-                row, in_regions = row | (_via_box(cell) if isinstance(cell, dict) else {}), True
-            elif not (name in _VIA_BOOKKEEPING and "region_shape_attributes" in record):
-                row |= _spread(name.removeprefix("#"), cell)
-        split.append((row, parts))
-    # In Label Studio's CSV, choices for each region are a list in the regions' order.
-    lists = (
-        (name, len(c), len(parts))
-        for row, parts in split
-        for name, c in row.items()
-        if isinstance(c, _Each)
-    )
-    by_region = {name for name, count, regions in lists if count == regions}
-    for row, parts in split:
-        for name in [name for name in row if name in by_region and text_of(row[name])]:
-            each = cell if isinstance(cell := row.pop(name), _Each) else [cell]
-            for part, value in zip(parts, each, strict=True) if len(each) == len(parts) else ():
-                part[name] = value
-            if len(each) != len(parts) and not imported.notes:
-                imported.notes.append(
-                    f"Where {name!r} is not given for every region of a picture, this export does "
-                    "not say whose it is, so it is unknown. The full JSON export does say."
-                )
-        imported.rows += region_rows(row, parts)
-    if any(parts for _, parts in split) or in_regions:
-        imported.declares = in_pixels()
+def read_json(document: Any, folder: Path) -> Imported:
+    """A list of records, one record, or an object that holds them."""
+    imported = Imported("JSON", folders=[folder, folder / "images"])
+    fields = Fields(imported)
+    add_records(_records_in(document, fields), fields)
+    if isinstance(document, dict) and "detection_categories" in document:  # MegaDetector's.
+        imported.declares[SETTINGS] = {"boxes": SIZE, "box_unit": "fractions"}
     return imported
 
 
-class _Each(list[Any]):
-    """A list that came as JSON in a cell, and may have an item for each region."""
+def read_records(records: Iterable[Row], layout: str, folder: Path) -> Imported:
+    """A row for each record, or for each of its objects."""
+    imported = Imported(layout, folders=[folder, folder / "images"])
+    add_records(records, Fields(imported))
+    return imported
 
 
-def _spread(name: str, cell: Any) -> Row:
-    """One cell as columns: an object's keys are columns of their own."""
-    if isinstance(cell, list):
-        if name.lower() in ("bbox", "box"):
-            return {name: json.dumps(cell)}
-        items = [item.get("choices", item) if isinstance(item, dict) else item for item in cell]
-        return {} if any(isinstance(item, dict) for item in items) else {name: _Each(items)}
-    if not isinstance(cell, dict):
-        return {} if cell == "{}" else {name: cell}
-    if "choices" in cell:
-        return {name: msgspec.convert(cell["choices"], list[Any])}
-    row: Row = {}
-    for key, value in cell.items():
-        column = key if key == "class" else column_for(key)
-        # VIA writes ticked boxes as an object, and its dropdowns as text.
-        if isinstance(value, dict) and all(isinstance(tick, bool) for tick in value.values()):
-            row[column] = [tag for tag, tick in value.items() if tick]
+def add_records(records: Iterable[Row], fields: Fields) -> None:
+    imported, records = fields.imported, list(records)
+    unread, left_out = dict(imported.unread), dict(imported.left_out)
+    pictures = list(map(fields.picture, records))
+    if fields.lists_of_objects & fields.other_lists:
+        # An early list had no shape that is read, and was taken for something else.
+        imported.unread, imported.left_out = unread, left_out
+        pictures = list(map(fields.picture, records))
+    if fields.lists_of_objects:
+        _settle_unit([each for _, objects in pictures for each in objects], imported)
+        pictures = [(_beside_objects(own, fields), objects) for own, objects in pictures]
+    for own, objects in pictures:
+        for each in objects if fields.class_names else ():
+            each["class"] = fields.class_names.get(text_of(each["class"]), each["class"])
+        imported.add_picture(own, objects)
+    if fields.lists_of_objects:
+        _pass_over_bookkeeping(imported)
+
+
+class Fields:
+    """Turns a record's fields into cells, and tells `imported` of any that cannot be one.
+
+    Attributes
+    ----------
+    class_names : by number, from any table of them that was met.
+    lists_of_objects, other_lists : the keys under which objects were found, and other records.
+    """
+
+    def __init__(self, imported: Imported) -> None:
+        self.imported = imported
+        self.class_names: dict[str, str] = {}
+        self.lists_of_objects: set[str] = set()
+        self.other_lists: set[str] = set()
+
+    def picture(self, record: Row) -> tuple[Row, list[Row]]:
+        """A record's own cells, and those of each of its objects."""
+        objects: list[Row] = []
+        return self.cells(record, "", objects), objects
+
+    def cells(self, record: Row, within: str, objects: list[Row] | None = None) -> Row:
+        """The cells of a record that lies `within` some fields. Its `objects` go to that list."""
+        cells: Row = {}
+        for name, value in record.items():
+            key = within + name
+            if name == _PIXELS:
+                self.imported.leave_unread([key])
+            elif not isinstance(value, dict | list):
+                cells[key] = value
+            elif not self.take_class_names(name, value):
+                spread = self._from_mapping if isinstance(value, dict) else self._from_list
+                cells |= spread(key, value, objects)  # type: ignore[arg-type]
+        return cells
+
+    def take_class_names(self, name: str, value: Any) -> bool:
+        """Keep a field that names classes by number, and say whether it was one."""
+        if not (isinstance(value, dict) and value and _CLASS_MAP.fullmatch(plain(name))):
+            return False
+        if not all(key.isdecimal() and isinstance(text, str) for key, text in value.items()):
+            return False
+        if name == "classification_categories":  # MegaDetector's second table.
+            self.imported.leave_unread([name])
         else:
-            row |= _spread(column, value)
-    return row
+            self.class_names |= value
+        return True
 
+    def _from_mapping(self, key: str, value: Row, objects: list[Row] | None) -> Row:
+        if "choices" in value:
+            self.imported.leave_unread(f"{key}.{name}" for name in value if name != "choices")
+            return {key: msgspec.convert(value["choices"], list[Any])}
+        boxes = value.get("bbox")
+        if isinstance(boxes, list) and all(isinstance(box, list) for box in boxes):
+            return self._from_list(key, self._side_by_side(key, value), objects)
+        if objects is not None and class_field(value) and shape_of(value):
+            return self._from_list(key, [value], objects)
+        # VIA writes ticked boxes as an object inside its attributes.
+        is_inner = key.removesuffix(NESTED + key.rpartition(NESTED)[2]).endswith("_attributes")
+        if NESTED in key and is_inner and all(isinstance(tick, bool) for tick in value.values()):
+            return {key: [tag for tag, tick in value.items() if tick]}
+        return self.cells(value, key + NESTED, objects)
 
-def _objects(cell: Row) -> list[Row]:
-    """Hugging Face's lists for each object, with COCO's kind of box."""
-    boxes = msgspec.convert(cell["bbox"], list[tuple[float, float, float, float]])
-    objects = [boxed([(x, y), (x + width, y + height)]) for x, y, width, height in boxes]
-    for key, values in cell.items():
-        if not isinstance(values, list) or key in ("bbox", "area"):
-            continue
-        if len(values) < len(objects):
-            raise MalformedError(f"{len(objects):,} boxes have only {len(values):,} of {key!r}")
-        for row, value in zip(objects, values, strict=False):
-            row["class" if key in _OBJECT_CLASSES else key] = value
-    return objects
+    def _side_by_side(self, key: str, lists: Row) -> list[Row]:
+        """Hugging Face's objects: a list for each field, and COCO's kind of box."""
+        boxes = msgspec.convert(lists["bbox"], list[tuple[float, ...]], strict=False)
+        if any(len(box) != 4 for box in boxes):
+            raise MalformedError("a bbox is not four numbers")
+        objects: list[Row] = [dict(zip("xywh", box, strict=True)) for box in boxes]
+        for name, values in lists.items():
+            if not isinstance(values, list):
+                self.imported.leave_unread([f"{key}.{name}"])
+            elif len(values) < len(objects):
+                raise MalformedError(
+                    f"{len(objects):,} boxes have only {len(values):,} of {name!r}"
+                )
+            elif name != "bbox":
+                for each, value in zip(objects, values, strict=False):
+                    each[name] = value
+        return objects
 
-
-def _via_box(attributes: Row) -> Row:
-    shape = msgspec.convert(attributes, _ViaShape, strict=False)
-    if shape.all_points_x is not None:
-        return polygon_box(shape.all_points_x, shape.all_points_y)
-    if shape.cx is not None and shape.cy is not None:
-        across, down = shape.rx or shape.r, shape.ry or shape.r
-        box = shape.cx - across, shape.cy - down, shape.cx + across, shape.cy + down
-        return boxed(turned(box, math.degrees(shape.theta)))
-    if shape.x is None or shape.y is None:
+    def _from_list(self, key: str, items: list[Any], objects: list[Row] | None) -> Row:
+        if not any(isinstance(item, dict | list) for item in items):
+            is_box = key.rpartition(NESTED)[2].lower() in ("bbox", "box")
+            return {key: json.dumps(items) if is_box else items}
+        if not all(isinstance(item, dict) for item in items):
+            self.imported.leave_unread([key])
+            return {}
+        if objects is not None and (key in self.lists_of_objects or any(map(shape_of, items))):
+            self.lists_of_objects.add(key)
+            objects += filter(None, (self._object(key, item) for item in items))
+            return {}
+        self.other_lists.add(key)
+        if all("name" in item and "value" in item for item in items):
+            self._leave_others(key, items, lambda item: ("name", "value"))
+            pairs = {text_of(item["name"]): item["value"] for item in items}
+            ticked = {name: True if value is None else value for name, value in pairs.items()}
+            return self.cells(ticked, key + NESTED)
+        if len(items) == 1 and (not class_field(items[0]) or _holds_lists(items[0])):
+            return self._from_mapping(key, items[0], objects)
+        if all(map(class_field, items)):
+            self._leave_others(key, items, lambda item: (class_field(item),))
+            return {key: [item[class_field(item)] for item in items]}
+        self.imported.leave_unread([key])
         return {}
-    if shape.width is None or shape.height is None:
-        raise MalformedError("a region lacks its width or height")
-    return boxed([(shape.x, shape.y), (shape.x + shape.width, shape.y + shape.height)])
+
+    def _leave_others(self, key: str, items: list[Row], read: Any) -> None:
+        others = (name for item in items for name in item if name not in read(item))
+        self.imported.leave_unread(f"{key}.{name}" for name in others)
+
+    def _object(self, key: str, item: Row) -> Row | None:
+        if (shape := shape_of(item)) is None:
+            self.imported.leave_out(f"items of {_dotted(key)!r} without a shape that is read")
+            return None
+        for name in shape.fields:
+            self.imported.leave_unread(other_shape_fields(item[name], f"{key}.{name}"))
+        label = class_field(item)
+        rest = {k: v for k, v in item.items() if k not in (*shape.fields, label, "id")}
+        own = {"id": item["id"]} if "id" in item else {}
+        own["class"] = item[label] if label else None
+        return own | shape.cells | self.cells(rest, key + NESTED)
 
 
-def _parsed(cell: str) -> Any:
-    if cell.startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell)
-    return cell
+def _records_in(document: Any, fields: Fields) -> list[Row]:
+    if not isinstance(document, dict):
+        return msgspec.convert(document, list[Row])
+    if document and all(map(is_image_name, document)):
+        return [
+            {"image": name} | (value if isinstance(value, dict) else {"label": value})
+            for name, value in document.items()
+        ]
+    if _names_a_picture(document):
+        return [document]
+    holders = [
+        name
+        for name, value in document.items()
+        if isinstance(value, list) and value and _names_a_picture(value[0], depth=2)
+    ]
+    if not holders:
+        return [document]
+    for name, value in document.items():
+        if name not in holders and not fields.take_class_names(name, value):
+            fields.imported.leave_unread([name])
+    # Several lists of pictures are splits.
+    return [
+        record | ({"split": name} if len(holders) > 1 else {})
+        for name in holders
+        for record in msgspec.convert(document[name], list[Row])
+    ]
+
+
+def _names_a_picture(value: Any, depth: int = 1) -> bool:
+    if isinstance(value, dict) and depth:
+        return any(_names_a_picture(inner, depth - 1) for inner in value.values())
+    return isinstance(value, str) and is_image_name(value)
+
+
+def _holds_lists(item: Row) -> bool:
+    return any(isinstance(value, dict | list) for value in item.values())
+
+
+def _settle_unit(objects: list[Row], imported: Imported) -> None:
+    """Boxes are in fractions if all are that small, and otherwise in pixels."""
+    cornered = [each for each in objects if "xmin" in each]
+    if cornered and len(cornered) < len(objects):
+        raise MalformedError("some objects have a box of four bare numbers, and others do not")
+    if not cornered:
+        return
+    if max(max(each["xmax"], each["ymax"]) for each in cornered) <= 1.5:
+        imported.declares = {SETTINGS: {"box_unit": "fractions"}}
+        return
+    imported.declares = in_pixels()
+    for each in cornered:
+        left, top, right, bottom = (each[name] for name in BOX_NAMES)
+        each |= boxed([(left, top), (right, bottom)])
+
+
+def _beside_objects(own: Row, fields: Fields) -> Row:
+    """A picture's cells, under keys that its objects' cells do not take."""
+    renamed, size = {}, {}
+    for key, cell in own.items():
+        name = plain(key.rpartition(NESTED)[2]).removeprefix("image").removeprefix("img")
+        if name in ("width", "height") and name not in size:
+            size[name] = cell
+        elif key not in fields.lists_of_objects or cell:
+            renamed[{"id": "image_id", "class": "picture's class"}.get(key, key)] = cell
+    return renamed | stated_size(size.get("width"), size.get("height"))
+
+
+def _pass_over_bookkeeping(imported: Imported) -> None:
+    """A tool that writes objects also writes much that is not a label."""
+    keys = dict.fromkeys(key for row in imported.rows for key in row)
+    for key in keys.keys() - {"class", "bbox", imported.image_key, *BOX_NAMES}:
+        name = plain(key.rpartition(NESTED)[2])
+        imported.passed_over[key] = "the tool's own record" if name in _NOT_LABELS else IF_CONSTANT
+        if name in CONFIDENCE_FIELDS and NESTED in key:
+            imported.notes.append(
+                f"These boxes have a {key.rpartition(NESTED)[2]!r}, so they may be model-labelled. "
+                "All are used, however low it is."
+            )
+
+
+def _dotted(key: str) -> str:
+    return key.replace(NESTED, ".")

@@ -36,7 +36,15 @@ def choose_schema(
     """The `declared` attributes and those that other columns seem to hold, in the table's order;
     and the reason why each column that is left holds none.
     """
-    guessed = guess_attributes([c for c in columns if not declared.part(c.name)], forced)
+    undeclared = [column for column in columns if not declared.part(column.name)]
+    passed_over = {
+        column: table.passed_over[column.name]
+        for column in undeclared
+        if column.name in table.passed_over and column not in forced
+    }
+    guessed = (
+        guess_attributes([c for c in undeclared if c not in passed_over], forced) | passed_over
+    )
     places = {fold(column.name): column.position for column in columns}
     attributes = [*declared.attributes, *(a for a in guessed.values() if isinstance(a, Attribute))]
     attributes.sort(key=lambda attribute: places.get(fold(attribute.name), len(table.columns)))

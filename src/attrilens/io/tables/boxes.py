@@ -26,7 +26,7 @@ _CENTRES = (
     "cx cy",
     "xc yc",
 )
-_LAYOUTS = [
+LAYOUTS = [
     *(
         (f"{a} {b}", CORNERS)
         for a, b in zip(
@@ -155,7 +155,7 @@ def find_boxes(table: Table, columns: Sequence[Column], needed: bool) -> Boxes:
         )
         if numeric and (name or words(column)):
             named[name].append(column)
-    for names, layout in _LAYOUTS:
+    for names, layout in LAYOUTS:
         if all(name in named for name in names.split()) and not (
             layout != CORNERS and {"xmax", "ymax"} & named.keys()
         ):
@@ -171,7 +171,7 @@ def find_boxes(table: Table, columns: Sequence[Column], needed: bool) -> Boxes:
         if any(len(re.findall(r"[\d.]+", t)) >= 4 for t in c.texts[:50])
     ]:
         return Boxes(table, cells[:1])
-    for names, _ in _LAYOUTS if needed else ():
+    for names, _ in LAYOUTS if needed else ():
         own = [
             named[name][0]
             for name in names.split()

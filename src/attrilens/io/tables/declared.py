@@ -47,6 +47,7 @@ class _Table(_Cells, kw_only=True):
     group: str = ""
     boxes: Literal["", "corners", "corner and size", "centre and size"] = ""
     box_unit: Literal["", "pixels", "fractions", "per cent"] = ""
+    imports_checked: bool = False
     follow_folder: bool | None = None
     revision: str = ""
 
@@ -61,6 +62,7 @@ class Declared:
     columns : the names of the ``image``, ``class`` and ``group`` columns, where they are given.
     boxes, box_unit : how boxes are written, if that is said.
     entries : all of it, as it was written.
+    imports_checked : whether people vouch for the shapes that CVAT says were imported.
     follow_folder : whether labelling gives new pictures their rows, if that is said.
     revision : that of the table's log when labelling last wrote this schema.
     strict : whether a cell that does not fit is refused, and not just left out.
@@ -74,6 +76,7 @@ class Declared:
     boxes: str = ""
     box_unit: str = ""
     entries: Mapping[str, Any] = field(default_factory=dict)
+    imports_checked: bool = False
     follow_folder: bool | None = None
     revision: str = ""
     strict: bool = True
@@ -170,6 +173,7 @@ def declared_in(entries: Mapping[str, Any], name: str) -> Declared:
         boxes=table.boxes,
         box_unit=table.box_unit,
         entries=entries,
+        imports_checked=table.imports_checked,
         follow_folder=table.follow_folder,
         revision=table.revision,
     )

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from attrilens.core.folds import merge_groups
 from attrilens.dataset.dataset import Dataset
-from attrilens.dataset.kinds import CHOICE, TAGS
+from attrilens.dataset.kinds import CHOICE, TAGS, YES_NO
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold, key_of, text_of
 from attrilens.errors import InputError, listing
+from attrilens.io.tables.declared import entry_for
 
 
 def joined(parts: Sequence[Dataset]) -> Dataset:
@@ -58,8 +60,31 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         carried=pd.concat([part.carried.astype(object) for part in parts], ignore_index=True),
         lines=np.concatenate([part.lines for part in parts]),
         readings=list(dict.fromkeys(reading for part in parts for reading in part.readings)),
+        unread=tuple(dict.fromkeys(name for part in parts for name in part.unread)),
         notes=[note for part in parts for note in part.notes],
     )
+
+
+def kinds_to_adopt(parts: Sequence[Dataset]) -> list[dict[str, Any]]:
+    """For each table, a schema's entries for the attributes whose few cells hide their kind: zeros
+    and ones may be grades or numbers, and a few small numbers may be measurements.
+    """
+    richest: dict[str, Attribute] = {}
+    for attribute in (each for part in parts for each in part.schema.attributes):
+        if attribute.kind.numeric or (
+            attribute.kind.ordered and fold(attribute.name) not in richest
+        ):
+            richest[fold(attribute.name)] = attribute
+    return [
+        {
+            own.name: entry_for(other)
+            for own in part.schema.attributes
+            if (other := richest.get(fold(own.name)))
+            and not own.kind.numeric
+            and (own.kind == YES_NO or other.kind.numeric)
+        }
+        for part in parts
+    ]
 
 
 def _union(parts: Sequence[Dataset]) -> Schema:

@@ -11,9 +11,10 @@ import pandas as pd
 
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.schema import Names, Schema, names_in
-from attrilens.dataset.texts import DOUBTS, fold, key_of, spellings
+from attrilens.dataset.texts import DOUBTS, fold, key_of, only_item, spellings
 from attrilens.errors import InputError
-from attrilens.io.formats.opening import Part, is_folder, open_table
+from attrilens.io.formats.opening import is_folder, open_table
+from attrilens.io.formats.splits import Part
 from attrilens.io.paths import with_slashes
 from attrilens.io.tables import marks, own_columns
 from attrilens.io.tables.attribute_columns import (
@@ -105,6 +106,7 @@ def read_dataset(
         table = _without_nameless(table, image)
     if schema is None or part:
         marks.refuse_predictions(table)
+    table = marks.with_lost_marks(table, declared.imports_checked)
     model_cells = marks.model_cells(table)
     table = table if with_model_cells else model_cells.hidden_in(table)
     subjects, free = claims(table, need_images)
@@ -112,7 +114,10 @@ def read_dataset(
     grouping = table.column(named["group"]) if named["group"] else None
     classes = _class_column(table, free, named["class"], declared, training=schema is None)
     class_names, y = _classes(table, classes, declared)
-    roles = dict.fromkeys(map(table.column, ignore), "passed over: as asked")
+    roles = {
+        column: f"passed over: {table.passed_over.get(column.name, 'as asked')}"
+        for column in map(table.column, ignore)
+    }
     ours = (
         (column, own_columns.OURS.get(own_columns.own_name(column.name) or ""))
         for column in table.columns
@@ -198,6 +203,7 @@ def read_dataset(
             for column in table.columns
             if column.name or column.known.any()
         ],
+        unread=table.unread,
         notes=list(dict.fromkeys(table.notes)),
         origins=found.origins,
         class_origin=classes.position if classes else None,
@@ -275,9 +281,9 @@ def _classes(
         return tuple(names.values()), np.full(len(table), -1)
     if declared.classes and names and declared.strict:
         refuse_strays(table, column, replace(declared.classes, separator="\0"), declared.name)
-    names = names or spellings(column.counted())
+    names = names or spellings((only_item(text), count) for text, count in column.counted())
     places = {key: place for place, key in enumerate(names)}
-    codes = np.array([places.get(key_of(text), -1) for text in column.texts])
+    codes = np.array([places.get(key_of(only_item(text)), -1) for text in column.texts])
     return tuple(names.values()), codes[column.codes]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from attrilens.dataset.texts import NO, fold, same_cell
 from attrilens.errors import InputError
 from attrilens.io.tables.cells import Column
-from attrilens.io.tables.own_columns import CHECKED, MARKS, own_name
+from attrilens.io.tables.own_columns import CHECKED, MARKS, UNMARKED, own_name
 from attrilens.io.tables.table import Table
 
 SEPARATOR = "; "
@@ -79,6 +79,26 @@ def model_cells(table: Table) -> ModelCells:
         found.unchanged[column.position] = unchanged = fitting & ~checked
         found.reviewed[column.position] = np.any(list(marked.values()), axis=0) & ~unchanged
     return found
+
+
+def with_lost_marks(table: Table, are_checked: bool) -> Table:
+    """Some rows were marked on reading, since they came from a model or a file into CVAT. Say so,
+    or take those marks away if the user says that the rows `are_checked`.
+    """
+    flag, marks = own_column(table, UNMARKED), own_column(table, MARKS)
+    if flag is None or marks is None or not (rows := flag.known[flag.codes]).any():
+        return table
+    if are_checked:
+        return replace(table, columns=[c.hide(rows) if c is marks else c for c in table.columns])
+    message = (
+        f"{rows.sum():,} shapes or tags in {table.name} came into CVAT from a model or a file, and "
+        f"have no {MARKS!r} to show what people have changed. So they count as unknown. If people "
+        "made or checked all of them, give a schema with 'imports_checked = true' under [_table]."
+    )
+    if rows.all() and not table.dialect:
+        raise InputError(message)
+    table.notes.append(message)
+    return table
 
 
 def refuse_predictions(table: Table) -> None:

@@ -5,12 +5,14 @@ from attrilens.dataset.texts import fold
 MARKS = "model_labelled"
 CONFIDENCE = "model_confidence"
 CHECKED = "row_checked"
+UNMARKED = "marks_were_lost"
 RANDOM_ORDER = "random_order"
 STAMP = "attrilens_row"
 OURS = {
     MARKS: "it describes model-labelled cells",
     CONFIDENCE: "it describes model-labelled cells",
     CHECKED: "it describes model-labelled cells",
+    UNMARKED: "it describes model-labelled cells",
     RANDOM_ORDER: "it records the rows that were drawn at random",
     STAMP: "it ties the rows to their log",
 }

@@ -2,9 +2,10 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ import pandas as pd
 from attrilens.dataset.texts import text_of
 from attrilens.errors import InputError, listing
 from attrilens.images.picture import Box, Picture
-from attrilens.io.paths import is_image_name, is_link, resolve, resolve_moved
+from attrilens.io.paths import is_image_name, is_link, last_part, resolve, resolve_moved
 from attrilens.io.tables.boxes import Boxes, find_boxes
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import Declared
 from attrilens.io.tables.guess import called, is_id, is_yes_no, words
+from attrilens.io.tables.stated_sizes import fitted_boxes
 from attrilens.io.tables.table import Table
 
 IMAGE_NAMES = (
@@ -93,15 +95,47 @@ class Subjects:
         """A picture for each row; an empty one where the row names no image."""
         whole = self._whole(images)
         assert self.image is not None
-        first = zip(whole[:200], self.image.codes, strict=False)
-        links = {picture.source for picture, code in first if is_link(self.image.texts[code])}
-        if 2 * sum(os.path.exists(link) for link in links) < len(links) > len(whole[:200]) / 2:  # noqa: PTH110
-            raise InputError(
-                f"The images of {self.table.name} are links, and nothing is fetched. Download "
-                "them, and name their folder with --images: they are matched by file name."
-            )
+        if self._are_lost_links(whole):
+            whole = self._named_by_id(images)
         boxes = self.box.pixels(whole, declared.boxes, declared.box_unit)
+        boxes = fitted_boxes(self.table, whole, boxes)
         return [Picture(p.source, box) if box else p for p, box in zip(whole, boxes, strict=True)]
+
+    def _are_lost_links(self, pictures: list[Picture]) -> bool:
+        assert self.image is not None
+        first = zip(pictures[:200], self.image.codes, strict=False)
+        links = {picture.source for picture, code in first if is_link(self.image.texts[code])}
+        return 2 * sum(map(os.path.exists, links)) < len(links) > len(pictures[:200]) / 2
+
+    def _named_by_id(self, images: Path | str | None) -> list[Picture]:
+        """The pictures of links that were saved under their rows' ids."""
+        assert self.image is not None
+        for column in filter(is_id, self.table.columns):
+            pictures = replace(self, image=column)._whole(images)
+            sources = {picture.source for picture in pictures[:200]}
+            found = sum(os.path.isfile(source) for source in sources)  # noqa: PTH113
+            if len(column.cells) == len(self.image.cells) and 2 * found > len(sources):
+                self.table.notes.append(
+                    f"The images of {self.table.name} are links. Their files were found by "
+                    f"{column.name!r}."
+                )
+                return pictures
+        names = Counter(last_part(text.partition("?")[0]) for text in self.image.texts)
+        name, count = names.most_common(1)[0]
+        if 2 * len(names) <= names.total():
+            raise InputError(
+                f"The images of {self.table.name} are links, and {count:,} of them end in {name}. "
+                "Save each under its row's id, and give --images and --image-column."
+            )
+        if images is not None:
+            raise InputError(
+                f"The images of {self.table.name} are links, and {images} has no files with their "
+                f"names, such as {name}. If they go by another column, give --image-column."
+            )
+        raise InputError(
+            f"The images of {self.table.name} are links, and nothing is fetched. Download "
+            "them, and name their folder with --images: they are matched by file name."
+        )
 
     def boxes(self, declared: Declared) -> list[Box | None] | None:
         """Each row's box, where the pictures may not be at hand; None if that takes their sizes."""
@@ -118,18 +152,28 @@ class Subjects:
         names = [text_of(cell) for cell in self.image.cells]
         if self.table.origin == "class folders":  # Its rows are the folder's own files.
             paths = resolve(names, self.table.folder)
-        elif self.table.origin == "annotation folder" and images is not None:
-            paths = resolve_moved(names, root, self.table.folder)
-            if not any(path.is_relative_to(root) for path in paths):
-                self.table.notes.append(
-                    f"{root} has none of the pictures of {self.table.name}, so its own are used."
-                )
+        elif images is not None and self.table.layout:
+            is_folder = self.table.origin == "annotation folder"
+            paths = resolve_moved(names, root) if is_folder else resolve(names, root, search=True)
+            paths = (
+                paths if any(map(os.path.isfile, paths)) else self._at_home(names, root) or paths
+            )
         else:
             paths = resolve(names, root, search=images is not None or bool(self.table.layout))
         each = [
             Picture(b"" if blank else p) for p, blank in zip(paths, self.image.blank, strict=True)
         ]
         return [each[code] for code in self.image.codes.tolist()]
+
+    def _at_home(self, names: list[str], root: Path) -> list[Path] | None:
+        """An export's own pictures, if it has any. Then `root` was meant for another input."""
+        paths = resolve(names, self.table.folder, search=True)
+        if not any(map(os.path.isfile, paths)):
+            return None
+        self.table.notes.append(
+            f"{root} has none of the pictures of {self.table.name}, so its own are used."
+        )
+        return paths
 
     def carried(self, others: Sequence[Column], group: Column | None = None) -> pd.DataFrame:
         """The image and box columns, and the ids and `group` among `others`, as the user wrote

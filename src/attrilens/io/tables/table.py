@@ -41,7 +41,8 @@ class Table:
     `dialect` says how it is written, if it came as the text file `name` in `folder`. One that was
     converted from another `layout` may bring what that `declares`, as a schema's entries.
     `origin` tells the tables that were made from a whole folder. A text table that is not yet in
-    its file has its `content`.
+    its file has its `content`. Of an export, some columns are `passed_over` for a reason unless the
+    user asks for them, and some fields are `unread`.
     """
 
     name: str
@@ -57,6 +58,8 @@ class Table:
     declares: Mapping[str, Any] = field(default_factory=dict)
     origin: Literal["table", "annotation folder", "class folders"] = "table"
     content: bytes | None = None
+    passed_over: Mapping[str, str] = field(default_factory=dict)
+    unread: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lines)
