@@ -336,14 +336,22 @@ def test_a_file_that_lacks_part_of_the_head_is_refused(specks, lost, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("gain", "side", "advised"), [(0.2, 224, True), (0.05, 224, False), (0.2, 154, False)]
+    ("gain", "rows", "side", "advised"),
+    [
+        (0.2, 200, 224, True),
+        (0.05, 200, 224, False),
+        (0.2, 200, 154, False),
+        (None, 6000, 224, True),
+        (None, 40_000, 224, False),
+    ],
 )
-def test_thorough_training_is_advised_by_the_gain_and_the_pixels(specks, gain, side, advised):
+def test_thorough_training_is_advised_where_it_pays(specks, gain, rows, side, advised):
     model, table = specks.model().contents, specks.table
-    model = replace(model, record=msgspec.structs.replace(model.record, attention_gain=gain))
+    record = msgspec.structs.replace(model.record, attention_gain=gain, rows=rows)
     pictures = [Picture(specks.images / name, (0, 0, side, 100)) for name in table["image"]]
-    (text,) = advice(model, Features(Rows.of(np.zeros((len(table), 1))), table, pictures=pictures))
-    assert f"{gain:.0%}" in text
+    batch = Features(Rows.of(np.zeros((len(table), 1))), table, PLAIN, pictures=pictures)
+    text = " ".join(advice(replace(model, record=record), batch))
+    assert (f"takes {gain or 0:.0%} off" in text) == bool(gain)
     assert ("--thorough" in text) == advised
 
 

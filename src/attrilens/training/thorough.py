@@ -32,7 +32,8 @@ from attrilens.core.training import Classified
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.errors import InputError
-from attrilens.images.backbones.thorough import SIZE, Thorough, View, seen
+from attrilens.images.backbones.dinov2 import Dinov2
+from attrilens.images.backbones.thorough import Thorough, View, seen
 from attrilens.images.cache import keep_file, kept_file
 from attrilens.images.decode import Crop, square_crops, upright_size
 from attrilens.images.sources import read_source
@@ -48,7 +49,7 @@ FOLDS, PASSES = 6, 95_000
 EPOCHS, FEWEST_STEPS = 18, 150
 # These were chosen on held-out training rows of WBCAtt and a-Pascal.
 SCHEDULE = Schedule(hidden=256, rate=2e-3, decay=0.1, dropout=0.2, patch_share=0.5, parts=4)
-WORTH_IT_FROM_GAIN, SECONDS_A_ROW = 0.1, 0.04
+WORTH_IT_FROM_GAIN, WORTH_IT_FROM_ROWS, SECONDS_A_ROW = 0.1, 5000, 0.04
 
 
 @dataclass(frozen=True)
@@ -123,22 +124,35 @@ def refuse_unfit_for_heads(dataset: Dataset) -> None:
 
 
 def advice(model: ModelContents, batch: Features) -> list[str]:
-    """Say what the default's head gained. Suggest thorough training where that is much, and the
-    pictures have more pixels than the head saw.
+    """Say what the default's head gained. Suggest thorough training where it was measured to pay:
+    if that gain is large or the rows are many, and the pictures have the pixels for it.
     """
-    record, gain = model.record, model.record.attention_gain
-    if gain is None or not batch.pictures:
-        return []
-    text = f"An attention head is part of the model: it takes {gain:.0%} off the held-out log loss."
-    pictures = [batch.pictures[row] for row in np.flatnonzero(batch.ok)[:: record.rows // 25]]
-    sizes = [np.subtract(p.box[2:], p.box[:2]) if p.box else upright_size(p) for p in pictures]
-    if gain >= WORTH_IT_FROM_GAIN and np.median(np.max(sizes, axis=1)) >= SIZE:
+    record, backbone, gain = model.record, model.without_head.backbone, model.record.attention_gain
+    notes = []
+    if gain is not None:
+        notes.append(f"The model has an attention head, which takes {gain:.0%} off the log loss.")
+    figures = record.validation.macro_f1, record.validation.class_accuracy
+    room = any(figure is not None and figure < 0.95 for figure in figures)
+    details_matter = (gain or 0) >= WORTH_IT_FROM_GAIN
+    many = WORTH_IT_FROM_ROWS <= record.rows <= MOST_ROWS
+    if room and (details_matter or many) and type(backbone) is Dinov2 and _has_pixels(batch):
+        why = "Small details matter here" if details_matter else "With so many rows, detail pays"
         minutes = math.ceil(2 + record.rows * SECONDS_A_ROW / 60)
-        text += (
-            " So small details matter here. --thorough looks at them with more pixels, and is "
-            f"likely to gain more, in about {minutes} minutes on two cores."
+        notes.append(
+            f"{why}. --thorough looks with more pixels, and is likely to gain a point or more, in "
+            f"about {minutes} minutes on two cores."
         )
-    return [text]
+    return notes
+
+
+def _has_pixels(batch: Features) -> bool:
+    """Whether most of a sample of the pictures have more pixels than their backbone sees."""
+    if not (batch.pictures and batch.backbone):
+        return False
+    rows = np.flatnonzero(batch.ok)
+    pictures = [batch.pictures[row] for row in rows[:: len(rows) // 25]]
+    sizes = [np.subtract(p.box[2:], p.box[:2]) if p.box else upright_size(p) for p in pictures]
+    return bool(np.median(np.max(sizes, axis=1)) > batch.backbone.size)
 
 
 def _views(dataset: Dataset, batch: Features, job: Job) -> tuple[View, ...]:
