@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from attrilens.core.attention.gain import gain_of, has_room
+from attrilens.core.attention.join import join, with_probe
 from attrilens.core.attention.packing import CHANNELS_EACH, LAYERS, MEAN_SHARE, PATCHES, unpack
 from attrilens.core.attention.training import (
     Tokens,
@@ -12,8 +13,9 @@ from attrilens.core.attention.training import (
     predict_head,
     train_head,
 )
+from attrilens.core.blocks.rows import Rows
 from attrilens.core.targets import Targets
-from attrilens.core.training import Classified
+from attrilens.core.training import Classified, Settings, fit_predictor
 from attrilens.images.backbones.attention_graph import packed, rounded_tokens, unpacked
 from attrilens.images.backbones.graph import Graph
 from attrilens.images.backbones.runtime import open_session
@@ -76,3 +78,22 @@ def test_packed_tokens_keep_signs_sizes_and_the_mean():
     expected = np.sign(rest) * np.abs(rest).mean(2, keepdims=True) + MEAN_SHARE * tokens.mean(0)
     for found in unpack(as_bytes[0].astype(np.uint8)), in_graph:
         np.testing.assert_allclose(found.ravel(), expected.ravel(), atol=0.01)
+
+
+def test_a_head_that_knows_nothing_of_a_rare_attribute_leaves_it_alone():
+    rng, n = np.random.default_rng(0), 600
+    X, hidden = rng.normal(size=(n, 6)), rng.normal(size=(n, 4))
+    Y = np.c_[X[:, :4] + 2 * hidden > 0, X[:, 4] + 0.3 * rng.normal(size=n) > 2].astype("f4")
+    y = (Y[:, 0] + Y[:, 1] + (X[:, 5] > 0)).astype(int)
+    targets = Targets(Y, y, 4, np.ones(n), np.arange(n))
+    fit = fit_predictor(Rows.of(X), targets, np.empty((0, 2), int), Settings())
+    head = np.c_[3 * hidden, np.full(n, np.log(Y[:, 4].mean())), np.zeros((n, 4))].astype("f4")
+
+    joined = join(fit, np.arange(n), head)
+
+    before, after = (own.attributes.probabilities[Y[:, 4] == 1, 4].mean() for own in (fit, joined))
+    assert after > 0.9 * before
+    # The predictor follows the held-out rows' rule, also from the attributes to the classes.
+    scores = with_probe(fit.predictor, joined).predict(np.c_[X, head])
+    assert np.abs(scores.probabilities - joined.attributes.probabilities).mean() < 0.02
+    assert (scores.classes.argmax(1) == joined.class_scores.argmax(1)).mean() > 0.9

@@ -9,7 +9,7 @@ from attrilens.core.heads.logistic import log_loss
 from attrilens.core.training import Classified
 
 # A head is kept if it takes away this share of the log loss, by so many standard errors.
-LEAST_SHARE, LEAST_ERRORS = 0.01, 1.0
+LEAST_SHARE, LEAST_ERRORS = 0.02, 1.0
 # Under this log loss in every column, the rows are as good as always right.
 SOLVED = 0.02
 

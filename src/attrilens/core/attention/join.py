@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from attrilens.core.folds import assign_folds
 from attrilens.core.heads.attributes import choose_thresholds
@@ -12,12 +12,15 @@ from attrilens.core.heads.boosts import choose_boosts
 from attrilens.core.heads.classes import fit_softmax
 from attrilens.core.heads.logistic import log_loss
 from attrilens.core.predictor import Predictor
+from attrilens.core.targets import known_mean
 from attrilens.core.training import Classified
 
 # The deviations of the priors on the two weights and the shift: those that all columns share, and
 # each column's own. They are centred on the default method alone.
 SHARED, OWN = np.array([0.3, 0.3, 0.1]), np.array([0.08, 0.08, 0.1])
 ALONE = np.array([1.0, 0, 0])
+# A head learns little from few examples. With this many, it gets half of the weight that others do.
+EXAMPLES_FOR_HALF = 20
 
 
 def join(alone: Classified, places: np.ndarray, head_logits: np.ndarray) -> Classified:
@@ -31,12 +34,17 @@ def join(alone: Classified, places: np.ndarray, head_logits: np.ndarray) -> Clas
     folds = assign_folds(targets.groups, 4, targets.y)
     parts = [folds == fold for fold in np.unique(folds)]
 
-    logits, weight = held.logits[places], validation.weight
-    inputs = np.stack([logits, head_logits[:, :m], np.ones_like(logits)], axis=2)
+    # Each side counts by how far it moves from the usual odds, so a head that knows nothing of a
+    # rare attribute does not argue against it.
+    usual, leeway = _usual_odds_and_leeway(model.head_targets(targets.Y), targets.weight)
+    logits, weight, leeway = held.logits[places], validation.weight, leeway * learned
+    inputs = np.stack([logits - usual, head_logits[:, :m] - usual, np.ones_like(logits)], axis=2)
     Y = np.where(learned, model.head_targets(validation.Y), np.nan)
     for out in parts:
-        logits[out] = (inputs[out] * _weights(inputs[~out], Y[~out], weight[~out], learned)).sum(2)
-    of_kernel, of_head, shift = _weights(inputs, Y, weight, learned).T
+        weights = _weights(inputs[~out], usual, Y[~out], weight[~out], leeway)
+        logits[out] = usual + (inputs[out] * weights).sum(2)
+    of_kernel, of_head, shift = _weights(inputs, usual, Y, weight, leeway).T
+    shift = shift + usual * (1 - of_kernel - of_head)
     P = model.probabilities(logits)
 
     class_scores, y = alone.class_scores[places], validation.y
@@ -71,18 +79,25 @@ def with_probe(predictor: Predictor, joined: Classified) -> Predictor:
     return replace(predictor, layout=layout, attributes=model, head=joined.head)
 
 
+def _usual_odds_and_leeway(T: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's log-odds (m,) over all rows; and how far (m,) a head may change it, up to 1."""
+    rates = np.nan_to_num(known_mean(T, weight), nan=0.5).clip(0.005, 0.995)
+    rarer = np.minimum(np.nansum(T, 0), np.nansum(1 - T, 0))
+    return logit(rates).astype(np.float32), rarer / (rarer + EXAMPLES_FOR_HALF)
+
+
 def _weights(
-    inputs: np.ndarray, Y: np.ndarray, weight: np.ndarray, learned: np.ndarray
+    inputs: np.ndarray, usual: np.ndarray, Y: np.ndarray, weight: np.ndarray, leeway: np.ndarray
 ) -> np.ndarray:
-    """Each column's (m, 3) weights on its `inputs` (n, m, 3)."""
+    """Each column's (m, 3) weights on its `inputs` (n, m, 3), whose sum is added to `usual`."""
     known, filled = ~np.isnan(Y) * weight[:, None], np.nan_to_num(Y)
 
     def weights(b: np.ndarray) -> np.ndarray:
-        return np.asarray(ALONE + learned[:, None] * (SHARED * b[:3] + OWN * b[3:].reshape(-1, 3)))
+        return np.asarray(ALONE + leeway[:, None] * (SHARED * b[:3] + OWN * b[3:].reshape(-1, 3)))
 
     def objective(b: np.ndarray) -> tuple[float, np.ndarray]:
-        z = (inputs * weights(b)).sum(2)
-        pull = np.einsum("ij,ijk->jk", known * (expit(z) - filled), inputs)
+        z = usual + (inputs * weights(b)).sum(2)
+        pull = np.einsum("ij,ijk->jk", known * (expit(z) - filled), inputs) * leeway[:, None]
         gradient = np.r_[SHARED * pull.sum(0), (OWN * pull).ravel()]
         return (known * log_loss(filled, z)).sum() + b @ b / 2, gradient + b
 
