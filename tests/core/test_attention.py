@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from attrilens.core.attention.gain import gain_of, has_room
@@ -41,10 +42,10 @@ def fit_of(Y, logits, groups=None):
     """The parts of a fit that a gain is measured on, for one attribute and no class."""
     n, Y = len(Y), np.asarray(Y, float)[:, None]
     targets = Targets(Y, np.full(n, -1), 0, np.ones(n), np.arange(n) if groups is None else groups)
-    model = SimpleNamespace(
-        varies=np.array([True]), guessed=np.array([False]), head_targets=np.copy
-    )
-    held = SimpleNamespace(targets=targets, model=model, logits=np.asarray(logits)[:, None])
+    varies, logits = np.array([True]), np.asarray(logits)[:, None]
+    model = SimpleNamespace(varies=varies, guessed=~varies, head_targets=np.copy)
+    model.decide = lambda P: P > 0.5
+    held = SimpleNamespace(targets=targets, model=model, logits=logits, probabilities=expit(logits))
     return Classified(held, None, np.empty((n, 0)))
 
 
@@ -63,6 +64,17 @@ def test_a_gain_in_one_group_is_not_clear():
     gains = [gain_of(fit_of(Y, logits, g), fit_of(Y, 0 * Y, g)) for g in (apart, together)]
     assert gains[0].share == pytest.approx(gains[1].share)
     assert [gain.is_clear for gain in gains] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("surer", "lost", "clear"), [(0.2, 0, True), (0.2, 2, False), (2, 2, True)]
+)
+def test_a_small_gain_does_not_make_up_for_worse_decisions(surer, lost, clear):
+    Y = np.tile([1.0, 0.0], 200)
+    before = (2 * Y - 1) * np.where(np.arange(400) < 4, 0.01, 0.1)
+    after = before + (2 * Y - 1) * surer / 2
+    after[:lost] = -before[:lost]
+    assert gain_of(fit_of(Y, after), fit_of(Y, before)).is_clear == clear
 
 
 def test_packed_tokens_keep_signs_sizes_and_the_mean():
