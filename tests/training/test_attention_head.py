@@ -23,6 +23,8 @@ from attrilens.images.backbones.devices import CPU_PROVIDER
 from attrilens.images.backbones.dinov2 import DEFAULT, PRESETS
 from attrilens.images.cache import cache_folder
 from attrilens.images.picture import Picture
+from attrilens.model.batch import from_pictures, with_head
+from attrilens.model.job import Job
 from attrilens.model.where import _mix_for
 from attrilens.storage.archive import read_archive, write_archive
 from attrilens.training.thorough import advice
@@ -271,17 +273,18 @@ def test_labelling_saves_a_head_and_fills_with_it(specks, tmp_path, no_network):
     assert pd.read_csv(labels)["class"][-len(expected) :].tolist() == expected.tolist()
 
 
-def test_pictures_that_are_gone_with_their_patches_cost_the_head_alone(
-    specks, tmp_path, monkeypatch
-):
+def test_a_picture_that_changed_and_lost_its_patches_is_not_read_as_before(specks, tmp_path):
     images = shutil.copytree(specks.images, tmp_path / "images")
-    shutil.copy(specks.folder / "labels.csv", tmp_path)
-    work = attrilens.label(tmp_path / "labels.csv", images)
-    monkeypatch.setattr("attrilens.images.feature_cache.FeatureCache.tokens", lambda *_: {})
-    for file in images.iterdir():
-        file.unlink()
-    shutil.copy(specks.images / "1.png", images / "0.png")
+    Image.open(images / "0.png").rotate(90).save(images / "0.png")
+    files = [Picture(images / name) for name in ("0.png", "1.png")]
+    batch = from_pictures(files, specks.table[:2], PLAIN, Job(silent))
+    work = attrilens.label(shutil.copy(specks.folder / "labels.csv", tmp_path), images)
+    with closing(sqlite3.connect(cache_folder() / f"patches/{PLAIN.key}.sqlite")) as table, table:
+        table.execute("DELETE FROM features WHERE picture = ?", batch.hex_digests[:1])
+    shutil.copy(images / "1.png", images / "0.png")
+
     assert work.model().backbone == PLAIN
+    assert with_head(batch, specks.model().backbone, Job(silent)).ok.tolist() == [False, True]
 
 
 def scores_in(client):
