@@ -79,3 +79,9 @@ def test_the_csv_module_reads_back_just_the_change(tmp_path_factory, cells, chan
     assert list(csv.reader(found, delimiter=separator)) == rows
     column = result.applied().columns[position]
     assert list(column.cells[column.codes]) == [cells[position] for cells in rows[1:]]
+
+
+@pytest.mark.parametrize("mark", "\v\f\x1c\x85\u2028")
+def test_a_mark_that_ends_a_line_elsewhere_stays_in_its_cell(tmp_path, mark):
+    (path := tmp_path / "t.csv").write_text(f"image,note\na.jpg,x{mark}y\nb.jpg,z\n", "utf-8")
+    assert edited(path, edit(1, 3, "new")) == path.read_bytes().replace(b"z", b"new")

@@ -144,7 +144,7 @@ class _Lines:
     """The lines of a text table, in which single fields can be replaced."""
 
     def __init__(self, text: str, separator: str) -> None:
-        self.lines = io.StringIO(text, newline="").readlines()
+        self.lines = _lines_of(text)
         self._separator = separator
         self._field = re.compile(rf' *"(?:[^"]|"")*"(?!")|(?! *")[^{re.escape(separator)}\r\n]*')
         self._decimal = "," if separator != "," and re.search(r"\d,\d", text[: 2**16]) else "."
@@ -188,6 +188,13 @@ class _Lines:
             if not record.startswith(self._separator, match.end()):
                 return fields, record[match.end() :]
             start = match.end() + 1
+
+
+def _lines_of(text: str) -> list[str]:
+    """`splitlines` is several times as fast, but also splits at marks that a cell may hold."""
+    if any(mark in text for mark in "\v\f\x1c\x1d\x1e\x85\u2028\u2029"):
+        return io.StringIO(text, newline="").readlines()
+    return text.splitlines(keepends=True)
 
 
 def _frame(table: Table) -> pd.DataFrame:
