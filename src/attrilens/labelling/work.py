@@ -34,8 +34,9 @@ from attrilens.labelling.pages import (
     page_of,
 )
 from attrilens.labelling.planner import Choice, Memo, Planner
+from attrilens.labelling.resuming import ResumingTrainer
 from attrilens.labelling.status import Status
-from attrilens.labelling.trainer import TableState, TooEarlyError, Trainer
+from attrilens.labelling.trainer import TableState, TooEarlyError
 from attrilens.model.job import Job
 from attrilens.model.model import Model
 from attrilens.model.predictions import with_carried
@@ -67,7 +68,7 @@ class Labelling:
         self.synced, self._job = synced, job
         self.features = RowFeatures(synced, source, job)
         self.in_background = False
-        self._trainer = Trainer(self.features, output, job)
+        self._trainer = ResumingTrainer(self.table, self.features, output, job)
         self._edition, self._memos = synced.edition, dict[int, Memo]()
         self._session, self._opened_at = secrets.token_hex(6), synced.record.revision
 
