@@ -4,11 +4,17 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from attrilens.web import create_labelling_app
+from attrilens.web import autosave, create_labelling_app
 from tests.browser import MARKUP, chromium_only, go, overflows, serving
 
 expect.set_options(timeout=20_000)
 TILES = "#tiles button"
+SCALE_TEXT = """factor => {
+    const all = [...document.querySelectorAll("body *")];
+    all.forEach((element) => (element.style.fontSize = ""));
+    const sizes = all.map((element) => parseFloat(getComputedStyle(element).fontSize));
+    all.forEach((element, i) => (element.style.fontSize = `${factor * sizes[i]}px`));
+}"""
 
 
 @pytest.fixture
@@ -266,3 +272,58 @@ def test_numbers_are_typed_and_then_explained_described_and_searched(app, table)
     app.get_by_label("height is about").fill("12")
     app.keyboard.press("Enter")
     expect(app.locator("#standing")).to_contain_text("It would win")
+
+
+def test_the_focus_stays_near_through_adding_and_editing(app):
+    add(app, "hair", "choice", "short; long | none, wig")
+    expect(app.locator("#palette .pill")).to_have_text(
+        ["1short", "2long", "3none", "4wig", "?cannot tell"]
+    )
+    app.keyboard.type("1")
+    add(app, "hat; scarf")
+    expect(app.locator(".progress")).to_have_count(3)
+    expect(app.locator(TILES).nth(1)).to_be_focused()
+
+    app.get_by_role("button", name="Edit hair").press("Enter")
+    app.get_by_placeholder("More, with commas").fill("bun; plait")
+    app.keyboard.press("Enter")
+    expect(app.get_by_placeholder("plait")).to_be_visible()
+    expect(app.get_by_placeholder("More, with commas")).to_be_focused()
+    app.locator("#edit").get_by_placeholder("Name").fill('the "cut"')
+    app.keyboard.press("Enter")
+    expect(app.locator("#question")).to_have_text('the "cut"')
+    app.keyboard.press("Escape")
+    expect(app.get_by_role("button", name='Edit the "cut"')).to_be_focused()
+
+    (stay := app.locator('[data-name="hat"] .quiet')).press("Enter")
+    app.get_by_text("Stop asking about it").press("Enter")
+    expect(stay).to_have_count(0)
+    expect(app.locator("h2:focus")).to_be_visible()
+
+
+def test_the_model_is_unsaved_only_while_the_cause_lasts(app, table, own, monkeypatch):
+    monkeypatch.setattr(autosave, "QUIET_SECONDS", 0.1)
+    (own / "new.attrilens").write_text("Something else")
+    add(app, "top")
+    type_truth(app, table)
+    save(app)
+    go(app, "Search")
+    expect(app.get_by_text("the model is not saved")).to_be_visible()
+    (own / "new.attrilens").unlink()
+    expect(app.get_by_text("the model is not saved")).to_have_count(0)
+    expect(app.locator("#search .tile").first).to_be_visible()
+
+
+def test_large_text_does_not_widen_a_phones_page(app, table):
+    add(app, "top")
+    type_truth(app, table)
+    save(app)
+    ready = {"Explain": ".trait", "New class": ".either", "Search": "#search .tile"}
+    for view, part in (ready | {"Labels": "#tally", "Teach": TILES}).items():
+        go(app, view)
+        expect(app.locator(part).first).to_be_visible()
+        # A phone either zooms the whole page, or enlarges its text alone.
+        for width, factor in (180, 1), (360, 2):
+            app.set_viewport_size({"width": width, "height": 700})
+            app.evaluate(SCALE_TEXT, factor)
+            assert not overflows(app), (view, width)

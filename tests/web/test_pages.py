@@ -121,3 +121,31 @@ def test_every_view_fits_a_phone_and_the_api_page_sends_requests(app):
         if not route.locator(".validation-errors").count():
             break
     expect(route.locator(".live-responses-table")).to_contain_text('"among": 120')
+
+
+def test_no_control_takes_the_focus_away_with_it(app):
+    def press(button, then):
+        expect(button).to_be_visible()
+        button.press("Enter")
+        expect(button).to_be_hidden()
+        expect(app.locator(then)).to_be_focused()
+
+    press(app.locator("#like"), then="#found")
+    press(app.locator("#unlike"), then="#found")
+    go(app, "New class")
+    app.get_by_role("button", name="has top").click()
+    app.locator("#choosing").check()
+    (match := app.locator("#matches > .gallery button").first).press("Enter")
+    expect(app.locator("#matches > .gallery :focus")).to_be_visible()
+    press(app.locator("#chosen button"), then="#matches > .heading h2")
+    app.fill("#class-name", "mine")
+    app.keyboard.press("Enter")
+    app.on("dialog", lambda dialog: dialog.accept())
+    press(app.get_by_role("button", name="Remove mine"), then="#matches > .heading h2")
+
+    # A click on nothing gives the focus up for good.
+    app.locator("#about").click()
+    with app.expect_response("**/classes/preview"):
+        app.get_by_role("button", name="has middle").dispatch_event("click")
+    expect(match).to_be_visible()
+    expect(app.locator(":focus")).to_have_count(0)

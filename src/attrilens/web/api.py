@@ -153,7 +153,10 @@ def model_info(space: Space) -> m.ModelInfo:
 def status(space: Space) -> m.Status:
     loaded = space.current()
     revision = short_hash(repr(loaded.stamp).encode())
-    return m.Status(scan=loaded.scan.status, pictures=loaded.gallery.count(), revision=revision)
+    unsaved = space.teaching.saver.unsaved if space.teaching else None
+    return m.Status(
+        scan=loaded.scan.status, pictures=loaded.gallery.count(), revision=revision, unsaved=unsaved
+    )
 
 
 def _answer(space: Workspace, content: bytes, question: m.Question) -> m.Answer:

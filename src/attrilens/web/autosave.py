@@ -43,6 +43,7 @@ class AutoSaver:
             self.unsaved = None
         except InputError as error:
             self.unsaved = legible(f"The answers are safe, but the model is not saved. {error}")
+            self.changed()  # The cause may pass with no new answer.
 
     def _keep_saving(self) -> None:
         pause: float = QUIET_SECONDS

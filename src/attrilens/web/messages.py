@@ -131,6 +131,7 @@ class Status(BaseModel):
     scan: TaskStatus = Field(description="The embedding of the folder.")
     pictures: int = Field(description="How many of the folder's pictures are ready.")
     revision: str = Field(description="It changes whenever the model file does.")
+    unsaved: str | None = Field(description="Why the model of a labelled table is not saved.")
 
 
 class WordsStatus(BaseModel):

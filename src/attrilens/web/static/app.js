@@ -1,8 +1,9 @@
 // The frame around the views: which one shows, and what the server knows now.
 import { call, complain } from "/api.js";
 import * as describe from "/describe.js";
-import { $, count, showTask } from "/dom.js";
+import { $, count, fill, showTask } from "/dom.js";
 import * as explain from "/explain.js";
+import "/focus.js";
 import { setGuessed } from "/guesses.js";
 import * as label from "/label.js";
 import * as review from "/review.js";
@@ -37,8 +38,8 @@ function show() {
 
 function route() {
   show();
-  // The other views should know the latest answers.
-  if (known.model?.labelling && current() !== "label") call("label/model", {}).then(update, complain);
+  // The other views should know the latest answers. If saving fails, the status says why.
+  if (known.model?.labelling && current() !== "label") call("label/model", {}).then(update, update);
 }
 
 async function poll() {
@@ -58,9 +59,10 @@ async function poll() {
   if (model.folder) facts.push(count(status.pictures, "picture"));
   $("#about").textContent = facts.join(" · ");
   showTask($("#scan"), status.scan, model.folder ? "Reading the folder" : "Starting");
+  if (status.unsaved !== ($("#unsaved").textContent || null)) fill($("#unsaved"), status.unsaved).hidden = !status.unsaved;
   if (changed) show();
   clearTimeout(timer);
-  if (["waiting", "running"].includes(status.scan.state)) timer = setTimeout(update, 500);
+  if (status.unsaved || ["waiting", "running"].includes(status.scan.state)) timer = setTimeout(update, 500);
 }
 
 const update = () => poll().catch(complain);
@@ -83,5 +85,5 @@ addEventListener("go", ({ detail: view }) => {
 });
 // The model may have been changed from the command line while the user was away.
 addEventListener("focus", update);
-addEventListener("saved", update);
+for (const kind of ["saved", "unsaved"]) addEventListener(kind, update);
 update().then(route);

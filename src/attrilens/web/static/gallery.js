@@ -18,7 +18,6 @@ function tile({ id, name, box }, choose) {
 /** Show `hits`. Tiles that stay are kept, so that their pictures do not flicker. */
 export function showHits(gallery, hits, choose = openPicture) {
   const old = new Map([...gallery.children].map((element) => [element.dataset.id, element]));
-  const focused = document.activeElement;
   fill(gallery, hits.map((hit) => {
     const element = old.get(keyOf(hit)) ?? tile(hit, choose);
     const scored = hit.score !== null;
@@ -27,5 +26,4 @@ export function showHits(gallery, hits, choose = openPicture) {
     $("span", element).textContent = hit.rival ? `now ${hit.rival}` : hit.name;
     return element;
   }));
-  if (gallery.contains(focused)) focused.focus({ preventScroll: true });
 }

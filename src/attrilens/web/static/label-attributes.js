@@ -1,12 +1,14 @@
 // The attributes that are being labelled: how good each is so far, and adding, renaming and merging.
 import { call, complain } from "/api.js";
 import { $, count, fill, filteredList, h, openDialog, percent } from "/dom.js";
+import { focusOn } from "/focus.js";
 import { numeral } from "/kinds.js";
 
 const [kind, newName, newValues] = ["#new-kind", "#new-name", "#new-values"].map((s) => $(s));
 const EXAMPLES = { flag: "furry, has a tail", number: "count, weight", choice: "colour", grades: "size", tags: "trim" };
 const fold = (text) => text.trim().toLowerCase();
-const split = (text) => text.split(",").map((part) => part.trim()).filter(Boolean);
+// These part the values in a table's cell too.
+const split = (text) => text.split(/[,;|]/).map((part) => part.trim()).filter(Boolean);
 const isBare = (kind) => kind === "flag" || kind === "number";
 let attributes = [];
 let hooks;
@@ -57,13 +59,11 @@ export function show(next, staying) {
   const first = !attributes.length;
   attributes = next;
   const card = $("#side .card");
-  const label = card.contains(document.activeElement) && document.activeElement.ariaLabel;
   card.hidden = !next.length;
   $("#label").classList.toggle("unnamed", !next.length);
   if (first && !next.length && !$("#side").contains(document.activeElement)) newName.focus({ preventScroll: true });
   filteredList(card, next.map((attribute) => row(attribute, staying)));
   fill($("#new-value-offers"), next.filter((attribute) => attribute.new_values.length).map(offer));
-  if (label) [...card.querySelectorAll("button")].find((button) => button.ariaLabel === label)?.focus();
   const sum = (figure) => next.reduce((total, attribute) => total + attribute[figure], 0);
   const left = sum("pages") ? `about ${count(sum("pages"), "page")} to go` : "no more pages are needed";
   fill($("#answer-count"), `${count(sum("answers"), "answer")} in ${hooks.table()} · ${left}`);
@@ -85,7 +85,13 @@ function textForm(label, text, button, act) {
 function edit(name) {
   const attribute = attributes.find((each) => fold(each.name) === fold(name));
   if (!attribute) return $("#edit").close();
+  const opening = !$("#edit").open;
   const report = openDialog($("#edit"));
+  // The button that opened the dialog is replaced at each change, so the browser cannot go back to it.
+  $("#edit").onclose = () => {
+    const button = $(`#side [data-name="${CSS.escape(attribute.name)}"] .quiet`);
+    if (button && document.activeElement.matches("body, h2")) focusOn(button);
+  };
   const send = (path, body, then = name) =>
     call(`label/${path}`, body).then(hooks.changed).then(() => call("label/progress")).then((progress) => {
       attributes = progress.attributes;
@@ -106,7 +112,7 @@ function edit(name) {
     ],
     h("button.button", { onclick: () => send("drop", { attribute: name }) }, "Stop asking about it"),
     h("p.small.muted", {}, "Its column stays in the table. Add it again to go on."));
-  $(".close", $("#edit")).focus();
+  if (opening) $(".close", $("#edit")).focus();
 }
 
 function showKind() {
@@ -123,7 +129,7 @@ async function add(event) {
   newName.value = newValues.value = "";
   try {
     for (; names.length; names.shift()) await call("label/attributes", { name: names[0], kind: kind.value, values });
-    document.activeElement.blur();
+    hooks.added();
     complain();
   } catch (error) {
     [newName.value, newValues.value] = [kind.value === "class" ? "" : names.join(", "), values.join(", ")];
@@ -133,15 +139,15 @@ async function add(event) {
 }
 
 async function fillRest() {
-  if (!confirm(`Write the model's answers into every open cell of ${hooks.table()}? They are marked as model-labelled, and you can go on labelling.`)) return;
-  $("#fill").disabled = true;
+  if ($("#fill").ariaDisabled || !confirm(`Write the model's answers into every open cell of ${hooks.table()}? They are marked as model-labelled, and you can go on labelling.`)) return;
+  $("#fill").ariaDisabled = true;
   try {
     const { cells, notes } = await call("label/fill", {});
     hooks.tell([`Filled ${count(cells, "cell")} of ${hooks.table()}, marked as model-labelled.`, ...notes]);
   } catch (error) {
     complain(error);
   }
-  $("#fill").disabled = false;
+  $("#fill").ariaDisabled = null;
 }
 
 kind.addEventListener("change", showKind);

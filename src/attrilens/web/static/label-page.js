@@ -108,7 +108,7 @@ function giveRest() {
   give([...pictures.keys()].filter(open), (old) => picked(kind, old, brush));
 }
 
-export function focus(place, options) {
+export function focus(place = at, options = {}) {
   at = Math.min(place, draft.page.pictures.length - 1);
   const box = $("input", tiles.children[at]);
   (box ?? $("button", tiles.children[at])).focus(options);
@@ -146,7 +146,7 @@ export function press(key) {
     focus(at + (kind !== "tags" || choice === null));
   } else if (key.toLowerCase() === "a") giveRest();
   else if (key.toLowerCase() === "z") hooks.zoom(at);
-  else if (key.startsWith("Arrow") && document.activeElement === document.body) focus(at);
+  else if (key.startsWith("Arrow") && document.activeElement.matches("body, h2")) focus(at);
   else return false;
   return true;
 }

@@ -24,7 +24,8 @@ function tell(notes) {
 const refreshAttributes = latest(
   () => call("label/progress"),
   (progress) => {
-    tell([...progress.notes, progress.unsaved].filter(Boolean));
+    tell(progress.notes);
+    if (progress.unsaved) dispatchEvent(new Event("unsaved"));
     attributes.show(progress.attributes, place.stay.attribute);
     $("#redo").hidden = !progress.undone;
     $("#redo").textContent = progress.undone > 1 ? `Redo page (${progress.undone})` : "Redo page";
@@ -165,6 +166,7 @@ export function setModel(next) {
 attributes.connect({
   changed: refreshAttributes,
   tell,
+  added: () => (place.draft ? grid.focus(undefined, { preventScroll: true }) : $("#question").focus({ preventScroll: true })),
   choose: (attribute) => stay(attribute === place.stay.attribute && !place.stay.query ? {} : { attribute }),
   table: () => model.table,
 });
