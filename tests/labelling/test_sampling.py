@@ -125,3 +125,13 @@ def test_rows_that_may_yet_be_drawn_show_no_guess(desk):
     assert len(unguessed) == 540 // 5 - 24
     work.answer(page, desk.right(page))
     assert not work.answers().query("validation").guess_shown.any()
+
+
+def test_a_label_that_is_corrected_on_a_page_stays_in_the_sample(noisy):
+    desk = noisy(300)
+    page = (work := desk.open({"a": "yes/no"})).ask("a", rows=range(24))
+    desk.save(desk.read().assign(a=desk.truth.a.map({True: "yes", False: "no"})))
+    before = work.answers().validation
+    work.answer(page, ~desk.truth.a[page.rows], overwrite=True)
+    assert before.all()
+    assert work.answers().validation.all()
