@@ -141,6 +141,15 @@ def test_cvats_masks_are_no_crowds(put):
     assert (len(labels.y), labels.notes) == (1, ["Passed over in a.json: crowds, 1 in all."])
 
 
+def test_cocos_ids_match_however_they_are_written(put):
+    document = {
+        "images": [{"id": "1", "file_name": "a.png"}],
+        "categories": [{"id": 2, "name": "a"}],
+    }
+    document["annotations"] = [{"image_id": 1.0, "category_id": "2"}]
+    assert read_dataset(put("a.json", document)).class_names == ("a",)
+
+
 def test_coco_results_are_refused_by_name(put):
     with pytest.raises(InputError, match="COCO results"):
         read_dataset(put("a.json", [{"image_id": 1, "category_id": 1, "score": 1, "bbox": BOX}]))

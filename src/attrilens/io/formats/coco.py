@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from attrilens.dataset.texts import text_of
 from attrilens.io.formats import cvat_attributes
 from attrilens.io.formats.cvat_attributes import MODELS_TURN, cells_of, take_rotation
 from attrilens.io.formats.imported import IF_CONSTANT, NESTED, Imported, Row, in_pixels, stated_size
@@ -70,7 +71,7 @@ def read_coco(document: Any, path: Path) -> Imported:
     images, annotations = lists.images, lists.annotations
     _by_id(((image.id, image.file_name) for image in images), "image")
     pictures = {
-        str(image.id): _picture(image, record, fields)
+        text_of(image.id): _picture(image, record, fields)
         for image, record in zip(images, coco.images, strict=True)
     }
     classes = _by_id(((each.id, each.name) for each in coco.categories), "category")
@@ -99,7 +100,7 @@ def read_coco(document: Any, path: Path) -> Imported:
         imported.rows.append(row)
     if not annotations:
         imported.rows = list(pictures.values())
-    elif bare := pictures.keys() - {str(annotation.image_id) for annotation in annotations}:
+    elif bare := pictures.keys() - {text_of(annotation.image_id) for annotation in annotations}:
         imported.leave_out("pictures without annotations", pictures[min(bare)]["image"], len(bare))
     cvat_attributes.finish(imported)
     return imported
@@ -134,7 +135,7 @@ def _other_cells(record: Row, known: Any, within: str, fields: Fields, why: str)
 def _by_id(pairs: Iterable[tuple[Id, Any]], kind: str) -> dict[str, Any]:
     names: dict[str, Any] = {}
     for key, name in pairs:
-        if (first := names.setdefault(str(key), name)) != name:
+        if (first := names.setdefault(text_of(key), name)) != name:
             raise MalformedError(
                 f"the {kind} id {key} is given to both {first!r} and {name!r}. If two files were "
                 "joined, give both of them instead"
@@ -143,9 +144,9 @@ def _by_id(pairs: Iterable[tuple[Id, Any]], kind: str) -> dict[str, Any]:
 
 
 def _look_up(names: Mapping[str, Any], key: Id, kind: str) -> Any:
-    if str(key) not in names:
+    if text_of(key) not in names:
         raise MalformedError(f"an annotation names the {kind} {key!r}, which is not listed")
-    return names[str(key)]
+    return names[text_of(key)]
 
 
 def _class_of(annotation: _Annotation, classes: Mapping[str, Any], imported: Imported) -> Any:
@@ -153,11 +154,11 @@ def _class_of(annotation: _Annotation, classes: Mapping[str, Any], imported: Imp
         return None
     if not classes:
         return f"class {key}"
-    if str(key) not in classes:
+    if text_of(key) not in classes:
         imported.leave_out(
             "category ids that are not listed", f"{key} in annotation {annotation.id}"
         )
-    return classes.get(str(key))
+    return classes.get(text_of(key))
 
 
 def _box(annotation: _Annotation, degrees: float) -> Row:
