@@ -166,3 +166,26 @@ def test_a_folder_without_classes_stands_for_its_one_export(put):
     put("set/settings.json", [{"image": "a.png", "class": "cat"}])
     labels = read_dataset("set")
     assert (labels.class_names, names_in(labels)) == (("cat",), ["images/a.png"])
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "box"),
+    [
+        ("width,height,xmin,ymin,xmax,ymax", "400,320,40,80,240,240", (10, 20, 60, 60)),
+        ("width,height,xmin,ymin,xmax,ymax", "400,320,0.1,0.25,0.6,0.75", (10, 20, 60, 60)),
+        ("width,height,xmin,ymin,xmax,ymax", "50,40,10,20,60,60", (10, 20, 60, 60)),
+        ("x,y,width,height", "0,0,50,40", (0, 0, 50, 40)),
+    ],
+)
+def test_a_tables_width_and_height_are_the_pictures_only_if_the_boxes_say_so(
+    put, header, cells, box
+):
+    table = put("t.csv", f"image,{header}\n{put('a.png')},{cells}\n")
+    assert read_dataset(table).pictures[0].box == box
+
+
+def test_a_table_that_gives_one_picture_two_classes_gets_a_note(put):
+    rows = "image,class\na.png,plum\nb.png,fig\nb.png,fig\n"
+    assert read_dataset(put("t.csv", rows)).notes == []
+    (note,) = read_dataset(put("t.csv", rows + "a.png,ripe\n")).notes
+    assert "1 in all, the first at t.csv line 5" in note

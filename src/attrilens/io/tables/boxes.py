@@ -13,6 +13,7 @@ from attrilens.images.picture import Box, Picture
 from attrilens.images.seen_files import upright_sizes
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.guess import is_yes_no, words
+from attrilens.io.tables.stated_sizes import fitted_boxes
 from attrilens.io.tables.table import Table
 
 BOX_NAMES = ("xmin", "ymin", "xmax", "ymax")
@@ -69,6 +70,9 @@ class Boxes:
         layout = layout or self._layout(numbers[rows], numbers[sample], sizes(sample))
         # A picture that cannot be read has no size, and fails whatever its box.
         corners = np.rint(np.nan_to_num(_corners(numbers, layout))).astype(int)
+        if unit == "pixels":
+            boxed = [pictures[row] for row in rows.tolist()]
+            corners[rows] = fitted_boxes(self.table, boxed, rows, corners[rows])
         given = np.isin(range(len(numbers)), rows).tolist()
         return [
             box if own else None

@@ -114,6 +114,7 @@ def read_dataset(
     grouping = table.column(named["group"]) if named["group"] else None
     classes = _class_column(table, free, named["class"], declared, training=schema is None)
     class_names, y = _classes(table, classes, declared)
+    subjects.note_repeats(y)
     roles = {
         column: f"passed over: {table.passed_over.get(column.name, 'as asked')}"
         for column in map(table.column, ignore)

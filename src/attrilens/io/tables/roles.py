@@ -19,7 +19,6 @@ from attrilens.io.tables.boxes import Boxes, find_boxes
 from attrilens.io.tables.cells import Column
 from attrilens.io.tables.declared import Declared
 from attrilens.io.tables.guess import called, is_id, is_yes_no, words
-from attrilens.io.tables.stated_sizes import fitted_boxes
 from attrilens.io.tables.table import Table
 
 IMAGE_NAMES = (
@@ -98,7 +97,6 @@ class Subjects:
         if self._are_lost_links(whole):
             whole = self._named_by_id(images)
         boxes = self.box.pixels(whole, declared.boxes, declared.box_unit)
-        boxes = fitted_boxes(self.table, whole, boxes)
         return [Picture(p.source, box) if box else p for p, box in zip(whole, boxes, strict=True)]
 
     def _are_lost_links(self, pictures: list[Picture]) -> bool:
@@ -174,6 +172,20 @@ class Subjects:
             f"{root} has none of the pictures of {self.table.name}, so its own are used."
         )
         return paths
+
+    def note_repeats(self, y: np.ndarray) -> None:
+        """Say so if a table gives a picture, or a box in it, several classes `y`."""
+        if self.image is None or self.table.layout or len(self.image.cells) == len(y):
+            return
+        known = (y >= 0) & self.image.known[self.image.codes]
+        subjects = pd.DataFrame({c.position: c.codes for c in (self.image, *self.box.columns)})
+        labelled = subjects.assign(y=y)[known].drop_duplicates()
+        if len(again := labelled.index[labelled.duplicated(list(subjects))]):
+            self.table.notes.append(
+                f"Some rows give a picture or box another class than an earlier row does, "
+                f"{len(again):,} in all, the first at {self.table.where(again[0])}. If both are "
+                "true, write them as tags in one cell, in a column of another name."
+            )
 
     def carried(self, others: Sequence[Column], group: Column | None = None) -> pd.DataFrame:
         """The image and box columns, and the ids and `group` among `others`, as the user wrote

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from attrilens.images.picture import Box, Picture
+from attrilens.images.picture import Picture
 from attrilens.images.seen_files import upright_sizes
 from attrilens.io.paths import last_part
+from attrilens.io.tables.guess import called
 from attrilens.io.tables.table import Table
 
 STATED_SIZE = ("stated width", "stated height")
@@ -15,40 +16,50 @@ SAME_SHAPE = 0.02
 
 
 def fitted_boxes(
-    table: Table, pictures: Sequence[Picture], boxes: list[Box | None]
-) -> list[Box | None]:
-    """Scale the boxes of pictures that have been resized, and note any other disagreement."""
-    if not all(map(table.present, STATED_SIZE)):
-        return boxes
-    columns = map(table.column, STATED_SIZE)
-    stated = np.column_stack([column.numbers[column.codes] for column in columns])
-    rows = np.flatnonzero((stated > 0).all(axis=1) & np.array([box is not None for box in boxes]))
-    actual = np.array(upright_sizes([pictures[row].source for row in rows.tolist()])).reshape(-1, 2)
-    differs = (actual > 0).all(axis=1) & (np.abs(actual - stated[rows]) > 1).any(axis=1)
-    if not differs.any():
-        return boxes
-    rows, actual = rows[differs], actual[differs]
-    corners, scales = np.array([boxes[row] for row in rows]), actual / stated[rows]
+    table: Table, pictures: Sequence[Picture], rows: np.ndarray, corners: np.ndarray
+) -> np.ndarray:
+    """The `corners` (k, 4) of some `rows`, scaled where their `pictures` have been resized. Any
+    disagreement gets a note.
+    """
+    if (stated := _stated_sizes(table, rows, corners)) is None:
+        return corners
+    actual = np.array(upright_sizes([picture.source for picture in pictures]))
+    known = (stated > 0).all(axis=1) & (actual > 0).all(axis=1)
+    differs = known & (np.abs(actual - stated) > 1).any(axis=1)
+    scales = np.where(differs[:, None], actual / np.where(known[:, None], stated, 1), 1)
     # A box that reaches past the stated size shows that to be what is wrong.
-    fits = (corners[:, 2:] <= stated[rows] + 1).all()
-    resized = fits & (np.abs(scales[:, 0] / scales[:, 1] - 1) <= SAME_SHAPE)
-    for which, outcome in (
-        (resized, "The boxes are scaled to fit."),
-        (~resized, "The boxes are used as they are, and are wrong if the pictures have changed."),
-    ):
-        if which.any():
-            count = len({pictures[row].source for row in rows[which]})
-            first = which.argmax()
-            (width, height), (real_width, real_height) = stated[rows[first]], actual[first]
+    fits = (corners[differs, 2:] <= stated[differs] + 1).all()
+    resized = differs & fits & (np.abs(scales[:, 0] / scales[:, 1] - 1) <= SAME_SHAPE)
+    outcomes = {
+        "The boxes are scaled to fit.": resized,
+        "The boxes are used as they are, and are wrong if the pictures have changed.": (
+            differs & ~resized
+        ),
+    }
+    for outcome, which in outcomes.items():
+        if places := np.flatnonzero(which).tolist():
+            first, count = places[0], len({pictures[place].source for place in places})
+            (width, height), (real_width, real_height) = stated[first], actual[first]
             table.notes.append(
                 f"{table.name} gives the wrong size for some pictures, {count:,} in all: "
-                f"{width:g} x {height:g} for {last_part(pictures[rows[first]].source)}, which is "
+                f"{width:g} x {height:g} for {last_part(pictures[first].source)}, which is "
                 f"{real_width} x {real_height}. {outcome}"
             )
-    boxes, scaled = list(boxes), np.rint(corners * np.tile(scales, 2)).astype(int)
+    scaled = np.rint(corners * np.tile(scales, 2)).astype(int)
     scaled[:, 2:] = np.maximum(scaled[:, 2:], scaled[:, :2] + 1)
-    for row, (left, top, right, bottom) in zip(
-        rows[resized], scaled[resized].tolist(), strict=True
-    ):
-        boxes[row] = left, top, right, bottom
-    return boxes
+    return np.where(resized[:, None], scaled, corners)
+
+
+def _stated_sizes(table: Table, rows: np.ndarray, corners: np.ndarray) -> np.ndarray | None:
+    """In a plain table, a width and a height are the picture's if all boxes lie within them, and
+    they are not the boxes' own.
+    """
+    for prefix in "stated", "image", "img", "":
+        columns = [called(table.columns, [prefix + side])[:1] for side in ("width", "height")]
+        if not all(columns):
+            continue
+        sizes = np.column_stack([column.numbers[column.codes[rows]] for (column,) in columns])
+        is_the_boxes = (np.abs(corners[:, 2:] - corners[:, :2] - sizes) <= 1).all()
+        if prefix or ((corners[:, 2:] <= sizes + 1).all() and not is_the_boxes):
+            return sizes
+    return None
