@@ -119,7 +119,7 @@ def test_it_answers_while_the_folder_is_embedded(start, own, settled, monkeypatc
     describe, paused, resume, calls = embed.describe, threading.Event(), threading.Event(), []
 
     def pausing(*arguments, **options):
-        if calls:
+        if calls and not paused.is_set():
             paused.set()
             resume.wait(30)
         calls.append(1)
