@@ -282,6 +282,13 @@ class Labellers(RuleBasedStateMachine):
             else:
                 value.name = name
 
+    @rule(rng=dice)
+    def delete_and_restore_value(self, rng):
+        if attribute := one_of(rng, self.asked("choice", "tags", "class")):
+            value = one_of(rng, attribute.values)
+            one_of(rng, self.windows).delete_value(attribute.name, value.name)
+            one_of(rng, self.windows).restore_value(attribute.name, value.name)
+
     @precondition(lambda self: len(self.asked("flag")) > 1)
     @rule(rng=dice)
     def merge_attributes(self, rng):

@@ -167,7 +167,7 @@ def test_the_form_of_one_picture_saves_its_other_attributes(app, table):
     expect(app.locator(TILES).nth(1)).to_be_focused()
 
 
-def test_values_are_added_renamed_and_merged(app, table):
+def test_values_are_added_merged_deleted_and_restored(app, table):
     add(app, "colour", "choice", "red, gren")
     names = list(shown(app))
     app.keyboard.type("2")
@@ -183,6 +183,12 @@ def test_values_are_added_renamed_and_merged(app, table):
     app.get_by_role("button", name="Edit colour").click()
     app.get_by_placeholder("gren").fill("green")
     app.keyboard.press("Enter")
+    expect(app.locator("#palette .pill")).to_have_count(3)
+    assert set(table()["colour"][names]) == {"green"}
+    app.get_by_role("button", name="Delete green").click()
+    expect(app.locator("#palette .pill")).to_have_count(2)
+    assert set(table()["colour"]) == {""}
+    app.get_by_role("button", name="Restore green").click()
     expect(app.locator("#palette .pill")).to_have_count(3)
     assert set(table()["colour"][names]) == {"green"}
 

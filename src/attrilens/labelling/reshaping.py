@@ -52,7 +52,7 @@ def rename(synced: SyncedTable, definition: Definition, name: str) -> None:
     if other and other.asked and other.id != definition.id:
         _merge(synced, definition, other)
         return
-    _refuse_column_for_each_value(synced, definition)
+    refuse_column_for_each_value(synced, definition)
     if other and other.id != definition.id:
         raise InputError(
             f"The attribute {other.name!r} is dropped, but keeps its answers and name."
@@ -67,17 +67,21 @@ def rename_value(synced: SyncedTable, definition: Definition, old: str, new: str
     attribute = definition.attribute
     if not (new := clean(new)) or not attribute.kind.has_values:
         raise InputError("Give a new name, for a class or a named value.")
-    _refuse_column_for_each_value(synced, definition)
-    if (value := definition.ids_by_key.get(key_of(old))) is None:
-        raise InputError(
-            f"{attribute.name!r} has no value {old!r}. It has: {listing(attribute.values)}."
-        )
-    renamed = [definition.with_value_renamed(value, new)]
+    refuse_column_for_each_value(synced, definition)
+    renamed = [definition.with_value_renamed(value_id(definition, old), new)]
     for other in synced.record.definitions.values() if definition.kind == "class" else ():
         if key_of(old) in map(key_of, other.only_for):
             names = (new if key_of(name) == key_of(old) else name for name in other.only_for)
             renamed.append(replace(other, only_for=tuple(dict.fromkeys(names))))
     _redefine(synced, *renamed)
+
+
+def value_id(definition: Definition, name: str) -> int:
+    """The id of a class or a named value. Any other name is refused."""
+    if (value := definition.ids_by_key.get(key_of(name))) is None:
+        values = listing(definition.values) or "none"
+        raise InputError(f"{definition.name!r} has no value {name!r}. It has: {values}.")
+    return value
 
 
 def _redefine(synced: SyncedTable, *definitions: Definition) -> None:
@@ -143,10 +147,10 @@ def _either(target: Definition, ours: Answer | None, theirs: Answer) -> Answer:
     return target.answer(np.fmax(*target.labels([ours, theirs])))
 
 
-def _refuse_column_for_each_value(synced: SyncedTable, definition: Definition) -> None:
+def refuse_column_for_each_value(synced: SyncedTable, definition: Definition) -> None:
     if None not in synced.view.columns.get(definition.id, [None]):
         raise InputError(
-            f"{definition.name!r} has a column for each value. Rename those in the table."
+            f"{definition.name!r} has a column for each value. Change those in the table."
         )
 
 

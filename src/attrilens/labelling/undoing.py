@@ -7,6 +7,7 @@ import numpy as np
 from attrilens.dataset.events import Event
 from attrilens.dataset.history import Cells, grouped_annotations
 from attrilens.dataset.record import AnsweredPage, Record
+from attrilens.labelling.deleting import without_deleted
 
 
 def pages_of(
@@ -49,7 +50,9 @@ def revert(record: Record, page: AnsweredPage, session: str, labeller: str) -> E
     """Undo a page, or redo it if it is undone."""
     items = revertible_items(record, page)
     cells = before(record, page, items)
-    groups = grouped_annotations(page.attribute, cells.listed_provenances(), items, cells.listed())
+    definition = record.definitions[page.attribute]
+    answers = [without_deleted(definition, answer) for answer in cells.listed()]
+    groups = grouped_annotations(page.attribute, cells.listed_provenances(), items, answers)
     return record.add(
         "redo" if page.undone else "undo",
         page=page.id,

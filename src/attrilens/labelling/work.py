@@ -22,7 +22,7 @@ from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Check
 from attrilens.io.tables.fill import filled_count
 from attrilens.io.tables.sampling import PAGE
-from attrilens.labelling import reshaping, undoing
+from attrilens.labelling import deleting, reshaping, undoing
 from attrilens.labelling.answer_list import answer_list
 from attrilens.labelling.features import RowFeatures
 from attrilens.labelling.pages import (
@@ -256,6 +256,23 @@ class Labelling:
             else:
                 reshaping.rename_value(self.synced, definition, value, name)
             self._trainer.follow_renames(self.synced.record)
+
+    def delete_value(self, attribute: str, value: str) -> None:
+        """Delete a class or a named value. Rows that had it as their one answer are asked again."""
+        with self.synced.changing():
+            deleting.delete_value(self.synced, find_asked(self.synced.record, attribute), value)
+
+    def restore_value(self, attribute: str, value: str) -> None:
+        """Undo `delete_value`, at any later time. Answers that were given since then stay."""
+        with self.synced.changing():
+            deleting.restore_value(self.synced, find_asked(self.synced.record, attribute), value)
+
+    def deleted_values(self) -> dict[str, list[str]]:
+        """By attribute, the values that `restore_value` can bring back, the latest first."""
+        with self.synced.reading():
+            record = self.synced.record
+            found = {each.name: deleting.deleted_values(record, each) for each in record.asked}
+            return {name: list(dict.fromkeys(v.values())) for name, v in found.items() if v}
 
     def drop(self, attribute: str) -> None:
         """Stop asking about an attribute, and learning it. Its column stays in the table."""

@@ -25,7 +25,7 @@ FEWEST_REPLACED = 3
 @dataclass(frozen=True)
 class Change:
     """What some cells were loaded with and what they hold. They are `misspelled` if that is under
-    a former name, or as a spreadsheet's date.
+    a former name, with a deleted value, or as a spreadsheet's date.
     """
 
     loaded: Answer | None
@@ -54,7 +54,7 @@ def read_changes(
     definition = record.definitions[id]
     answers, renamed, cell_places = _cell_answers(record, id, table, dataset, columns, base)
     earlier, loaded_places = loaded.distinct
-    scope = record.definitions_at(base).get(id, definition).scope
+    written = record.definitions_at(base).get(id, definition)
     places, pairs = pd.factorize(loaded_places * len(answers) + cell_places)
     changes = []
     for before, cell in zip(*np.divmod(pairs, len(answers)), strict=True):
@@ -62,7 +62,8 @@ def read_changes(
         typed = restored = answers[cell]
         if typed and None in columns:
             restored = _as_before_saving(definition, typed, was)
-            typed = _with_unasked(definition, restored, was, scope)
+            restored = _without_deleted(definition, written, restored, earlier[before])
+            typed = _with_unasked(definition, restored, was, written.scope)
         changes.append(Change(was, typed, renamed[cell] or restored != answers[cell]))
     return Changes(changes, places)
 
@@ -182,6 +183,18 @@ def _as_before_saving(definition: Definition, typed: Answer, loaded: Answer | No
     if loaded and len(loaded.present) == 1 and loaded.present <= fitting:
         return loaded
     return definition.answer([1], list(fitting)) if len(fitting) == 1 else typed
+
+
+def _without_deleted(
+    definition: Definition, written: Definition, typed: Answer, loaded: Answer | None
+) -> Answer:
+    """A cell without the values that it was `written` with, and that have been deleted since."""
+    if loaded is None or not (strays := new_values(definition, typed)):
+        return typed
+    deleted = written.current(loaded).present - definition.columns_by_id.keys()
+    if any(written.ids_by_key.get(key_of(stray)) not in deleted for stray in strays):
+        return typed
+    return definition.current(Answer(typed.degrees, definition.scope))
 
 
 def _with_unasked(

@@ -136,7 +136,8 @@ def _edited(
 
 
 def _without_former_values(record: Record, known: Definition, attribute: Attribute) -> Attribute:
-    former = record.value_names(known.id, 0).keys() - known.ids_by_key.keys()
+    states = (state for state in record.definitions_since(0) if state.id == known.id)
+    former = {key for state in states for key in state.ids_by_key} - known.ids_by_key.keys()
     return replace(attribute, values=tuple(v for v in attribute.values if key_of(v) not in former))
 
 

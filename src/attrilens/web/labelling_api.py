@@ -119,13 +119,14 @@ def row(desk: Desk, key: Annotated[m.Key, Query()]) -> m.RowAnswers:
 def progress(desk: Desk) -> m.LabellingProgress:
     with desk.work.reading():
         statuses, new_values = desk.work.statuses(), desk.work.new_values()
-        undone = len(desk.work.undone())
+        undone, deleted_values = len(desk.work.undone()), desk.work.deleted_values()
     attributes = [
         m.AttributeProgress(
             name=definition.name,
             kind=definition.kind,
             values=list(definition.values),
             new_values=new_values.get(definition.name, []),
+            deleted_values=deleted_values.get(definition.name, []),
             **asdict(status),
         )
         for definition, status in statuses
@@ -151,6 +152,19 @@ def add(desk: Desk, new: m.NewAttribute) -> None:
 @router.post("/rename", status_code=204, summary="Rename or merge an attribute or a value")
 def rename(desk: Desk, renaming: m.Renaming) -> None:
     desk.work.rename(renaming.attribute, renaming.name, value=renaming.value)
+    desk.saver.changed()
+
+
+@router.post("/delete-value", status_code=204, summary="Delete a class or a named value")
+def delete_value(desk: Desk, named: m.NamedValue) -> None:
+    """Rows that had it as their one answer are asked again."""
+    desk.work.delete_value(named.attribute, named.value)
+    desk.saver.changed()
+
+
+@router.post("/restore-value", status_code=204, summary="Restore a deleted value and its answers")
+def restore_value(desk: Desk, named: m.NamedValue) -> None:
+    desk.work.restore_value(named.attribute, named.value)
     desk.saver.changed()
 
 

@@ -64,6 +64,11 @@ class Renaming(Message):
     name: Name = Field(description="If it is in use, the two are merged.")
 
 
+class NamedValue(Message):
+    attribute: Name
+    value: Name
+
+
 class Dropping(Message):
     attribute: Name
 
@@ -126,6 +131,7 @@ class AttributeProgress(BaseModel):
     kind: KindName
     values: list[str]
     new_values: list[str] = Field(description="Typed in the table, and unknown until added.")
+    deleted_values: list[str] = Field(description="They can be restored with their answers.")
     answers: int
     random: int = Field(description="How many of the answers the accuracy rests on.")
     rarest: int = Field(description="How many have the rarest value.")

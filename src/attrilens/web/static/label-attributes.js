@@ -1,6 +1,6 @@
-// The attributes that are being labelled: how good each is so far, and adding, renaming and merging.
+// The attributes that are being labelled: how good each is so far, and adding, renaming, merging and deleting.
 import { call, complain } from "/api.js";
-import { $, count, fill, filteredList, h, openDialog, percent } from "/dom.js";
+import { $, count, fill, filteredList, h, once, openDialog, percent } from "/dom.js";
 import { focusOn } from "/focus.js";
 import { numeral } from "/kinds.js";
 
@@ -72,14 +72,14 @@ export function show(next, staying) {
   fill(select, next.map(({ name }) => new Option(name, name, false, name === chosen)));
 }
 
-/** A text box with a button, which sends what `act` returns. */
-function textForm(label, text, button, act) {
+/** A text box with a button, which sends what `act` returns, and perhaps an `extra` control. */
+function textForm(label, text, button, act, extra) {
   const input = h("input", { type: "text", value: text, "aria-label": label, placeholder: label, required: "" });
   const onsubmit = (event) => {
     event.preventDefault();
     if (input.value.trim() !== text) act(input.value.trim());
   };
-  return h("form", { onsubmit }, input, h("input.button", { type: "submit", value: button, "aria-label": `${button}: ${label}` }));
+  return h("form", { onsubmit }, input, h("input.button", { type: "submit", value: button, "aria-label": `${button}: ${label}` }), extra);
 }
 
 function edit(name) {
@@ -101,14 +101,18 @@ function edit(name) {
     !others.some((other) => other !== old && fold(other) === fold(next)) || confirm(`Merge "${old}" into "${next}"? This cannot be undone.`);
   const rename = (next) => agreed(name, next, attributes.map((each) => each.name)) && send("rename", { attribute: name, name: next }, next);
   const renameValue = (value) => (next) => agreed(value, next, attribute.values) && send("rename", { attribute: name, value, name: next });
+  const valueButton = (text, path, value) =>
+    h("button.quiet", { "aria-label": `${text} ${value}`, onclick: once(() => send(path, { attribute: name, value })) }, text);
   fill($("#edit-name"), attribute.name);
   fill($("#edit-rows"),
     h("p.small.muted", {}, "To merge two, give one the other's name."),
     attribute.kind !== "class" && textForm("Name", attribute.name, "Rename", rename),
     !isBare(attribute.kind) && [
       h("h3", {}, attribute.kind === "class" ? "Classes" : "Values"),
-      ...attribute.values.map((value) => textForm(value, value, "Rename", renameValue(value))),
+      ...attribute.values.map((value) => textForm(value, value, "Rename", renameValue(value), valueButton("Delete", "delete-value", value))),
       textForm("More, with commas", "", "Add", (text) => send("attributes", { name, kind: attribute.kind, values: split(text) })),
+      attribute.deleted_values.length && [h("h3", {}, "Deleted"), h("p.small.muted", {}, "Restoring one brings its answers back.")],
+      ...attribute.deleted_values.map((value) => h("div.heading", {}, h("span.name", {}, value), valueButton("Restore", "restore-value", value))),
     ],
     h("button.button", { onclick: () => send("drop", { attribute: name }) }, "Stop asking about it"),
     h("p.small.muted", {}, "Its column stays in the table. Add it again to go on."));
