@@ -268,6 +268,7 @@ def test_numbers_are_typed_and_then_explained_described_and_searched(app, table)
 
     go(app, "Search")
     app.fill("#query", "height>5")
+    expect(app.locator("#found")).to_contain_text("fit, best match first")
     app.locator("#search .gallery button").first.click()
     box = app.locator("#traits").get_by_label("height")
     expect(box).to_have_value(re.compile(r"^1[012]"))
