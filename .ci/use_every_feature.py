@@ -8,6 +8,7 @@ import importlib.util
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,7 +23,7 @@ from PIL import Image
 
 COMMANDS = """
 schema labels.csv -o guessed.toml
-train few.csv --images images --words -o words.attrilens
+train dozen.csv --images dozen --words -o words.attrilens
 train few.csv --images images --thorough -o thorough.attrilens
 train few.csv --images images --backbone classic --method paper -o paper.attrilens
 embed labels.csv --images images -o features.npy
@@ -32,16 +33,17 @@ predict beetles.attrilens photo.heic photo.tif --sure 0.9 -o answers.xlsx
 predict beetles.attrilens begun.csv --images images --fill -o filled.csv
 predict beetles.attrilens test.csv --images images --format coco -o coco.json
 predict beetles.attrilens test.csv --images images --format cvat -o cvat.xml
+predict beetles.attrilens photo.tif --format cvat-labels -o cvat-labels.json
 predict beetles.attrilens test.csv --images images --format label-studio -o tasks.json
 predict beetles.attrilens coco.json cvat.xml answers.xlsx --images images -o again.csv
-evaluate beetles.attrilens test.csv --images images --against words.attrilens --report report.html
-predict thorough.attrilens test.csv --images images -o theirs.csv
-score theirs.csv test.csv
+evaluate beetles.attrilens test.csv --images images --against paper.attrilens --report report.html
+predict thorough.attrilens dozen.csv --images dozen -o theirs.csv
+score theirs.csv dozen.csv
 explain beetles.attrilens photo.tif --where horn -o where.png
 search beetles.attrilens "horn and not furry" images --top 3
 odd beetles.attrilens images --top 3
 audit beetles.attrilens labels.csv --images images --top 3
-add-class words.attrilens red --words "a red beetle" --pool few.csv --images images
+add-class words.attrilens red --words "a red beetle" --pool dozen
 rename-class words.attrilens red crimson
 remove-class words.attrilens crimson
 adapt beetles.attrilens images
@@ -84,7 +86,13 @@ def request(url: str, body: bytes | None = None, content_type: str = "applicatio
 def write_inputs() -> None:
     import pillow_heif
 
-    pd.read_csv("labels.csv").head(56).to_csv("few.csv", index=False)
+    table = pd.read_csv("labels.csv")
+    table.head(50).to_csv("few.csv", index=False)
+    # The teacher of words looks at every picture in the folder, and is slow.
+    table.head(12).to_csv("dozen.csv", index=False)
+    Path("dozen").mkdir()
+    for name in table.image.head(12):
+        shutil.copy(Path("images", name), "dozen")
     with Image.open("images/beetle_001.jpg") as picture:
         picture.save("photo.tif")
         pillow_heif.from_pillow(picture).save("photo.heic")
