@@ -46,7 +46,8 @@ def no_network(specks, monkeypatch):
 @pytest.fixture
 def own_cache(specks, tmp_path, monkeypatch):
     """A cache that has the network, and no picture."""
-    shutil.copytree(cache_folder() / "backbones", tmp_path / "cache/backbones")
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/backbones").symlink_to(cache_folder() / "backbones")
     monkeypatch.setenv("ATTRILENS_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
 

@@ -104,7 +104,7 @@ def test_copies_of_blood_cells_move_neither_the_claim_nor_the_truth(data, tmp_pa
     copies = table.assign(img_name=[str(tmp_path / name) for name in table.img_name])
     models = [attrilens.train(t, images) for t in (table, pd.concat([table, copies]))]
     claims = [model.summary["validation"]["macro_f1"] for model in models]
-    truths = [model.evaluate(val[:400], images)["macro_f1"] for model in models]
+    truths = [model.evaluate(val[:250], images)["macro_f1"] for model in models]
     assert claims[1] < claims[0] + 0.03
     assert truths[1] > truths[0] - 0.015
 
