@@ -38,15 +38,9 @@ def data():
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
-    """Keep the tests out of the user's cache. Parallel workers share the graphs, which take long to
-    build.
-    """
-    cache = tmp_path_factory.mktemp("cache")
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        (graphs := tmp_path_factory.getbasetemp().parent / "backbones").mkdir(exist_ok=True)
-        (cache / "backbones").symlink_to(graphs)
+    """Keep the tests out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ATTRILENS_CACHE", str(cache))
+        patch.setenv("ATTRILENS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

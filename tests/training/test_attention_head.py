@@ -46,8 +46,7 @@ def no_network(specks, monkeypatch):
 @pytest.fixture
 def own_cache(specks, tmp_path, monkeypatch):
     """A cache that has the network, and no picture."""
-    (tmp_path / "cache").mkdir()
-    (tmp_path / "cache/backbones").symlink_to(cache_folder() / "backbones")
+    shutil.copytree(cache_folder() / "backbones", tmp_path / "cache/backbones")
     monkeypatch.setenv("ATTRILENS_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
 
