@@ -43,7 +43,7 @@ explain beetles.attrilens photo.tif --where horn -o where.png
 search beetles.attrilens "horn and not furry" images --top 3
 odd beetles.attrilens images --top 3
 audit beetles.attrilens labels.csv --images images --top 3
-add-class words.attrilens red --words "a red beetle" --pool dozen
+add-class words.attrilens red --words "a red beetle" --pool few.csv --images images
 rename-class words.attrilens red crimson
 remove-class words.attrilens crimson
 adapt beetles.attrilens images
@@ -87,7 +87,7 @@ def write_inputs() -> None:
     import pillow_heif
 
     table = pd.read_csv("labels.csv")
-    table.head(50).to_csv("few.csv", index=False)
+    table.head(56).to_csv("few.csv", index=False)
     # The teacher of words looks at every picture in the folder, and is slow.
     table.head(12).to_csv("dozen.csv", index=False)
     Path("dozen").mkdir()
