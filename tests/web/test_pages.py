@@ -52,8 +52,8 @@ def test_a_dropped_picture_is_explained_corrected_and_boxed(app, own):
         app.mouse.move(x + side + 30, y + side * 0.75)
         app.mouse.up()
     expect(app.locator("#box")).to_be_visible()
-    corners = app.locator("#box-form input").evaluate_all("all => all.map((e) => +e.value)")
-    assert corners == [32, 16, 64, 48]
+    for place, edge in enumerate([32, 16, 64, 48]):
+        expect(app.locator("#box-form input").nth(place)).to_have_value(str(edge))
 
     app.set_input_files("#file", own / "labels.csv")
     expect(app.get_by_role("alert")).to_contain_text("not an image")
