@@ -12,7 +12,7 @@ from attrilens.io.formats import voc, yolo
 from attrilens.io.formats.files import read_file
 from attrilens.io.formats.imported import Imported, Row, declared_values, refuse_layout
 from attrilens.io.formats.json_cells import records_of
-from attrilens.io.formats.parsing import expecting, parse_json, read_bytes
+from attrilens.io.formats.parsing import expecting, parse_json
 from attrilens.io.formats.records import read_records
 from attrilens.io.formats.sidecars import pictures_for, stem_of
 from attrilens.io.formats.splits import kind_of, split_cells
@@ -168,7 +168,9 @@ def _from_xml(folder: Path, files: Sequence[Path]) -> Imported | None:
 
 
 def _root_tag(file: Path) -> bytes | None:
-    tag = re.search(rb"<(annotations?)\b", read_bytes(file)[:2000].replace(b"\0", b""))
+    with file.open("rb") as stream:
+        start = stream.read(2000).replace(b"\0", b"")
+    tag = re.search(rb"<(annotations?)\b", start)
     return tag[1] if tag else None
 
 
