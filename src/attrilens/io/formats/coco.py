@@ -9,7 +9,7 @@ import msgspec
 
 from attrilens.dataset.texts import text_of
 from attrilens.io.formats import cvat_attributes
-from attrilens.io.formats.cvat_attributes import MODELS_TURN, cells_of, take_rotation
+from attrilens.io.formats.cvat_attributes import MODELS_TURN, cells_of, take_rotation, true_rotation
 from attrilens.io.formats.imported import IF_CONSTANT, NESTED, Imported, Row, in_pixels, stated_size
 from attrilens.io.formats.parsing import Id, MalformedError
 from attrilens.io.formats.records import Fields
@@ -87,7 +87,7 @@ def read_coco(document: Any, path: Path) -> Imported:
             imported.leave_out("crowds")
             continue
         degrees = take_rotation(attributes)
-        box = _box(annotation, 0 if degrees == MODELS_TURN else degrees)
+        box = _box(annotation, true_rotation(degrees))
         if not box and annotation.segmentation:
             imported.leave_out("masks without a bbox", f"annotation {annotation.id}")
             continue

@@ -7,7 +7,13 @@ from xml.etree.ElementTree import Element
 
 from attrilens.dataset.texts import NO, YES, key_of, text_of
 from attrilens.io.formats import cvat_attributes
-from attrilens.io.formats.cvat_attributes import MODELS_TURN, UNDEFINED, cells_of, column_of
+from attrilens.io.formats.cvat_attributes import (
+    MODELS_TURN,
+    UNDEFINED,
+    cells_of,
+    column_of,
+    true_rotation,
+)
 from attrilens.io.formats.fields import other_parts
 from attrilens.io.formats.imported import (
     Imported,
@@ -103,7 +109,7 @@ def _box(shape: Element) -> Row:
     else:
         box = numbers("xtl", "ytl", "xbr", "ybr")
     degrees = number(shape.get("rotation", "0"))
-    return boxed(turned(box, 0 if degrees == MODELS_TURN else degrees))
+    return boxed(turned(box, true_rotation(degrees)))
 
 
 def _point(text: str) -> tuple[float, float]:

@@ -62,6 +62,11 @@ def take_rotation(attributes: dict[str, Any]) -> float:
     return degrees
 
 
+def true_rotation(degrees: float) -> float:
+    """A box's degrees, without the turn that only marks it as a model's."""
+    return 0 if degrees == MODELS_TURN else degrees
+
+
 def cells_of(attributes: Mapping[str, Any], by_model: bool) -> Row:
     """A shape's attributes as cells. One that is `by_model` and has lost its marks says so."""
     cells = {column_of(name): _cell(value) for name, value in attributes.items()}

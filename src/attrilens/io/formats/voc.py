@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from attrilens.io.formats import cvat_attributes
-from attrilens.io.formats.cvat_attributes import MODELS_TURN, cells_of, take_rotation
+from attrilens.io.formats.cvat_attributes import MODELS_TURN, cells_of, take_rotation, true_rotation
 from attrilens.io.formats.fields import other_parts
 from attrilens.io.formats.imported import (
     IF_CONSTANT,
@@ -77,9 +77,7 @@ def _object(element: Element) -> Row:
     listed = element.iterfind("attributes/attribute")
     attributes = {required(each, "name"): each.findtext("value") for each in listed}
     degrees = take_rotation(attributes)
-    row = {"class": element.findtext("name")} | _box(
-        element, 0 if degrees == MODELS_TURN else degrees
-    )
+    row = {"class": element.findtext("name")} | _box(element, true_rotation(degrees))
     row |= {name: element.findtext(name) for name in _FLAGS if element.find(name) is not None}
     if row.get("pose") == "Unspecified":
         row["pose"] = None
