@@ -1,0 +1,63 @@
+"""A data set's boxes, gathered by the whole pictures that they are in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from attrilens.core.finding.boxes import areas
+from attrilens.core.finding.detections import Detections
+from attrilens.core.targets import labelled_rows
+from attrilens.dataset.dataset import Dataset
+from attrilens.images.picture import Picture
+
+ANY_OBJECT = "object"
+"""The one class of a table that has boxes and no classes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scenes:
+    """Whole pictures whose objects are boxed. A picture without any is known to be empty.
+
+    Attributes
+    ----------
+    objects : their `pictures` and `classes` are places in `pictures` and `class_names`.
+    rows : (k,) the data set's row behind each object.
+    """
+
+    pictures: list[Picture]
+    objects: Detections
+    class_names: tuple[str, ...]
+    rows: np.ndarray
+
+
+def scenes_of(dataset: Dataset) -> Scenes:
+    """The pictures that have boxes, and those that a row without box or label marks as empty.
+
+    A labelled row without a box says nothing of where its object is, so it marks nothing. Boxes
+    without area are left out.
+    """
+    pictures = dataset.pictures or []
+    boxes = np.array([picture.box or (0, 0, 0, 0) for picture in pictures], float).reshape(-1, 4)
+    rows = np.flatnonzero(areas(boxes) > 0)
+
+    labelled = labelled_rows(dataset.Y, dataset.y)
+    shows_something = {
+        picture.source
+        for picture, has_label in zip(pictures, labelled, strict=False)
+        if has_label or picture.box is not None
+    }
+    with_objects = {pictures[row].source for row in rows}
+    places: dict[Path | bytes, int] = {}
+    for picture in pictures:
+        if picture.source in with_objects or picture.source not in shows_something:
+            places.setdefault(picture.source, len(places))
+
+    objects = Detections(
+        pictures=np.array([places[pictures[row].source] for row in rows], int),
+        boxes=boxes[rows],
+        classes=dataset.y[rows] if dataset.class_names else np.zeros(len(rows), int),
+        scores=np.ones(len(rows)),
+    )
+    class_names = dataset.class_names or (ANY_OBJECT,)
+    return Scenes([Picture(source) for source in places], objects, class_names, rows)
