@@ -34,6 +34,7 @@ from attrilens.labelling.pages import (
     page_of,
 )
 from attrilens.labelling.planner import Choice, Memo, Planner
+from attrilens.labelling.progress import progress_table
 from attrilens.labelling.resuming import ResumingTrainer
 from attrilens.labelling.status import Status
 from attrilens.labelling.trainer import TableState, TooEarlyError
@@ -172,22 +173,8 @@ class Labelling:
             return [(each, planner.status(each)) for each in self.synced.record.asked]
 
     def progress(self) -> pd.DataFrame:
-        """A row for each attribute, and for the class.
-
-        The columns are ``attribute``; the counts ``answers``, ``random`` and ``rarest``; the
-        ``accuracy`` on the random ones, with ``low`` and ``high`` as its 95% interval, and
-        that of always giving the ``commonest`` answer; a ``verdict`` of ``done``, ``more`` or
-        ``not learnable``; how many more ``pages`` are worth answering; and the ``curve`` of answers
-        and accuracy so far. A number has its mean ``error`` in place of an accuracy.
-        """
-        figures = dict.fromkeys(("accuracy", "low", "high", "commonest"), float)
-        names = ["answers", "random", "rarest", *figures, "verdict", "pages", "curve", "error"]
-        figures["error"] = float
-        rows = [
-            [definition.name, *(getattr(status, name) for name in names)]
-            for definition, status in self.statuses()
-        ]
-        return pd.DataFrame(rows, columns=["attribute", *names]).astype(figures)
+        """A row for each attribute, and for the class. `progress_table` lists the columns."""
+        return progress_table(self.statuses())
 
     def next_rows(self, count: int = 50) -> pd.DataFrame:
         """Rows to label whole in a spreadsheet: a quarter at random, then those that teach most.

@@ -4,26 +4,22 @@ from dataclasses import asdict
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Query
 
 from attrilens.errors import InputError
 from attrilens.labelling.answer_list import value_of
 from attrilens.labelling.pages import Page, current_names
 from attrilens.web import labelling_messages as m
+from attrilens.web import progress_api
 from attrilens.web.api import PROBLEMS, Space
+from attrilens.web.desk import Desk
 from attrilens.web.teaching import Teaching
 from attrilens.web.workspace import Workspace
 
 MOST_HITS = 5000
 
-
-async def teaching_of(space: Space) -> Teaching:
-    assert space.teaching is not None
-    return space.teaching
-
-
-Desk = Annotated[Teaching, Depends(teaching_of)]
 router = APIRouter(prefix="/api/label", responses=PROBLEMS)
+router.include_router(progress_api.router)
 
 
 @router.post("/page", summary="Get the page that will teach the model most")
@@ -113,27 +109,6 @@ def row(desk: Desk, key: Annotated[m.Key, Query()]) -> m.RowAnswers:
             if cells.by_person[0]:
                 values[definition.name] = value_of(definition, cells.listed()[0])
     return m.RowAnswers(values=values)
-
-
-@router.get("/progress", summary="See how good each attribute is so far")
-def progress(desk: Desk) -> m.LabellingProgress:
-    with desk.work.reading():
-        statuses, new_values = desk.work.statuses(), desk.work.new_values()
-        undone, deleted_values = len(desk.work.undone()), desk.work.deleted_values()
-    attributes = [
-        m.AttributeProgress(
-            name=definition.name,
-            kind=definition.kind,
-            values=list(definition.values),
-            new_values=new_values.get(definition.name, []),
-            deleted_values=deleted_values.get(definition.name, []),
-            **asdict(status),
-        )
-        for definition, status in statuses
-    ]
-    return m.LabellingProgress(
-        attributes=attributes, undone=undone, unsaved=desk.saver.unsaved, notes=desk.messages.take()
-    )
 
 
 @router.post("/attributes", status_code=204, summary="Add an attribute, classes or values")
