@@ -1,7 +1,7 @@
 """One cartoon beetle, seen from above.
 
-Points are complex numbers, with the head toward ``-1j`` and the picture two units wide. Each part
-is described for the right side and mirrored.
+Points are complex numbers, with the head toward ``-1j``. A beetle's own picture is two units wide.
+Each part is described for the right side and mirrored.
 """
 
 from collections.abc import Collection
@@ -19,10 +19,10 @@ COLOURS = {
 }
 PATTERNS = ("plain", "spots", "stripes")
 
-_FINE = 3 * SIDE
+_OVERSAMPLING = 3
 _INK, _WHITE = np.array([38, 32, 48]), np.array([255, 255, 255])
 _IVORY, _AMBER = np.array([252, 238, 204]), np.array([206, 116, 48])
-_PAPERS = ((243, 232, 212), (222, 232, 240), (240, 222, 220), (228, 224, 240), (226, 234, 224))
+PAPERS = ((243, 232, 212), (222, 232, 240), (240, 222, 220), (228, 224, 240), (226, 234, 224))
 _CIRCLE = np.exp(2j * np.pi * np.arange(40) / 40)
 
 
@@ -50,17 +50,29 @@ def _limb(path: np.ndarray, start: float, end: float) -> np.ndarray:
     )
 
 
-class _Canvas:
-    """A picture, and the pose in which shapes are put on it."""
+class Canvas:
+    """A picture with 0 in its middle, and the pose in which shapes are put on it.
 
-    def __init__(self, paper: np.ndarray) -> None:
-        self.image = Image.new("RGB", (_FINE, _FINE), tuple(paper.astype(int)))
-        self._draw = ImageDraw.Draw(self.image, "RGBA")
+    `outlines` holds the shapes that are not faint, in pixels.
+    """
+
+    def __init__(self, paper: np.ndarray, width: int = SIDE, height: int = SIDE) -> None:
+        size = _OVERSAMPLING * width, _OVERSAMPLING * height
+        self._image = Image.new("RGB", size, tuple(paper.astype(int)))
+        self._draw = ImageDraw.Draw(self._image, "RGBA")
+        self._middle = complex(width, height) / SIDE
         self.origin, self.pose = 0j, 1 + 0j
+        self.outlines: list[np.ndarray] = []
+
+    def picture(self) -> Image.Image:
+        return self._image.reduce(_OVERSAMPLING)
 
     def fill(self, shape: np.ndarray, colour: np.ndarray, opacity: float = 1) -> None:
-        points = (shape * self.pose + self.origin + 1 + 1j) * _FINE / 2
-        self._draw.polygon(points.view(float).tolist(), (*map(int, colour), int(255 * opacity)))
+        points = (shape * self.pose + self.origin + self._middle) * SIDE / 2
+        corners = (_OVERSAMPLING * points).view(float).tolist()
+        self._draw.polygon(corners, (*map(int, colour), int(255 * opacity)))
+        if opacity > 0.5:
+            self.outlines.append(points)
 
     def pair(self, shape: np.ndarray, colour: np.ndarray, opacity: float = 1) -> None:
         self.fill(shape, colour, opacity)
@@ -84,12 +96,20 @@ def draw_beetle(
     colour: str, pattern: str, has: Collection[str], rng: np.random.Generator
 ) -> Image.Image:
     """Draw a beetle with the features named in `has`; `rng` varies its pose, build and shade."""
-    canvas = _Canvas(np.array(_PAPERS[rng.integers(len(_PAPERS))]))
+    canvas = Canvas(np.array(PAPERS[rng.integers(len(PAPERS))]))
     canvas.haze(_oval(0, 1.3, 1.3), _WHITE, 0.05)
     if "on a leaf" in has:
         _leaf(canvas, rng)
     canvas.origin = complex(*rng.uniform(-0.04, 0.04, 2)) + 0.04j
     canvas.pose = rng.uniform(0.9, 1.0) * np.exp(1j * rng.uniform(-0.5, 0.5))
+    paint_beetle(canvas, colour, pattern, has, rng)
+    return canvas.picture()
+
+
+def paint_beetle(
+    canvas: Canvas, colour: str, pattern: str, has: Collection[str], rng: np.random.Generator
+) -> None:
+    """Put a beetle on `canvas`, in the canvas's pose."""
     paint = np.clip(COLOURS[colour] + rng.uniform(-12, 12, 3), 0, 255)
     half = (0.215 if "slender" in has else 0.39) * rng.uniform(0.95, 1.05)
     length = 0.48 if "slender" in has else 0.42
@@ -111,10 +131,9 @@ def draw_beetle(
     _head(canvas, has, paint, rng)
     canvas.dome(_oval(-0.22j, 0.1 + 0.42 * half, 0.125), _mix(paint, _INK, 0.45))
     canvas.fill(_oval(-0.07 - 0.27j, 0.06, 0.018), _WHITE, 0.4)
-    return canvas.image.reduce(_FINE // SIDE)
 
 
-def _leaf(canvas: _Canvas, rng: np.random.Generator) -> None:
+def _leaf(canvas: Canvas, rng: np.random.Generator) -> None:
     canvas.pose = 1.08 * np.exp(
         1j * (np.pi / 4 + np.pi / 2 * rng.integers(4) + rng.normal(0, 0.15))
     )
@@ -129,7 +148,7 @@ def _leaf(canvas: _Canvas, rng: np.random.Generator) -> None:
     canvas.fill(_limb(_curve(1.25j, -1.1j), 0.024, 0.005), vein)
 
 
-def _legs(canvas: _Canvas, half: float, rng: np.random.Generator) -> None:
+def _legs(canvas: Canvas, half: float, rng: np.random.Generator) -> None:
     for hip, thigh, shin in (-0.14j, -0.5, -1.15), (0.1j, -0.05, 0.65), (0.3j, 0.45, 1.25):
         for side in 1, -1:
             knee = hip + (half * (0.95 if thigh > -0.1 else 0.6) + 0.15) * np.exp(1j * thigh)
@@ -140,7 +159,7 @@ def _legs(canvas: _Canvas, half: float, rng: np.random.Generator) -> None:
                 canvas.fill(side * shape.real + 1j * shape.imag, _INK + 16)
 
 
-def _wings(canvas: _Canvas, rng: np.random.Generator) -> None:
+def _wings(canvas: Canvas, rng: np.random.Generator) -> None:
     lift = rng.uniform(-0.1, 0.1)
     for angle, reach in (0.5, 0.8), (0.0, 0.9):
         turn = reach * np.exp(1j * (angle + lift))
@@ -152,7 +171,7 @@ def _wings(canvas: _Canvas, rng: np.random.Generator) -> None:
 
 
 def _fur(
-    canvas: _Canvas, middle: complex, half: float, length: float, rng: np.random.Generator
+    canvas: Canvas, middle: complex, half: float, length: float, rng: np.random.Generator
 ) -> None:
     for angle in rng.uniform(0, 2 * np.pi, 190):
         root = middle + 0.95 * (half * np.cos(angle) + 1j * length * np.sin(angle))
@@ -163,7 +182,7 @@ def _fur(
 
 
 def _shell(
-    canvas: _Canvas,
+    canvas: Canvas,
     middle: complex,
     half: float,
     length: float,
@@ -192,7 +211,7 @@ def _shell(
 
 
 def _head(
-    canvas: _Canvas, has: Collection[str], paint: np.ndarray, rng: np.random.Generator
+    canvas: Canvas, has: Collection[str], paint: np.ndarray, rng: np.random.Generator
 ) -> None:
     sway = complex(*rng.normal(0, 0.025, 2))
     if "long antennae" in has:

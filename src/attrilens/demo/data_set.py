@@ -54,20 +54,27 @@ def draw_demo(folder: Path) -> None:
         rows = []
         for name in species:
             number += 1
-            colours, patterns, chances = SPECIES[name]
-            colour, pattern = (str(rng.choice(text.split())) for text in (colours, patterns))
-            chance_of = dict(zip(FLAGS, chances, strict=True)) | CHANCE_FLAGS
-            has = {flag for flag, chance in chance_of.items() if rng.random() < chance}
+            colour, pattern, has = choose_looks(name, CHANCE_FLAGS, rng)
             image = f"beetle_{number:03}.jpg"
             picture = draw_beetle(colour, pattern, has, rng)
             picture.save(folder / "images" / image, quality=92, subsampling=0)
-            flags = {flag: "yes" if flag in has else "no" for flag in chance_of}
+            flags = {flag: "yes" if flag in has else "no" for flag in (*FLAGS, *CHANCE_FLAGS)}
             rows.append(
                 {"image": image, "class": name, "colour": colour, "pattern": pattern} | flags
             )
         _write(folder / f"{table}.csv", rows)
     _write(folder / "new_class.csv", [_signature(NEW_CLASS)])
     (folder / "README.txt").write_text(README, encoding="utf-8")
+
+
+def choose_looks(
+    species: str, chance_flags: Mapping[str, float], rng: np.random.Generator
+) -> tuple[str, str, set[str]]:
+    """One beetle's colour, pattern and features. Any species may have the `chance_flags`."""
+    colours, patterns, chances = SPECIES[species]
+    colour, pattern = (str(rng.choice(text.split())) for text in (colours, patterns))
+    chance_of = dict(zip(FLAGS, chances, strict=True)) | dict(chance_flags)
+    return colour, pattern, {flag for flag, chance in chance_of.items() if rng.random() < chance}
 
 
 def _signature(name: str) -> dict[str, object]:
