@@ -92,14 +92,14 @@ class Bootstrap:
         cuts = np.unique(rarer[np.linspace(0, len(rarer) - 1, CUTS).round().astype(int)])
         edges = np.sort(np.r_[cuts, np.nextafter(cuts, 2)])
         bins = 2 * (len(edges) - np.searchsorted(edges, p, "right")) + yes
-        ranked = self._totals(rows, bins, 2 * len(edges) + 2)
+        ranked = self.totals(rows, bins, 2 * len(edges) + 2)
         misses, hits = ranked[:, 0::2].cumsum(1), ranked[:, 1::2].cumsum(1)
         found, alarms = ranked[:, 1::2], ranked[:, 0::2]
 
-        decisions = self._totals(rows, 2 * yes + decided, 4)
+        decisions = self.totals(rows, 2 * yes + decided, 4)
         rest, alarm, miss, hit = decisions.T
         tenths = np.minimum(p * 10, 9).astype(int)
-        sizes, predicted, labelled = (self._totals(rows, tenths, 10, w) for w in (None, p, y))
+        sizes, predicted, labelled = (self.totals(rows, tenths, 10, w) for w in (None, p, y))
         with np.errstate(invalid="ignore", divide="ignore"):
             precision = hits / np.maximum(hits + misses, 1e-9)
             figures = [
@@ -121,7 +121,7 @@ class Bootstrap:
         known = y >= 0
         names, codes = np.unique(y[known], return_inverse=True)
         sizes, right = (
-            self._totals(known, codes, len(names), weight)[1:]
+            self.totals(known, codes, len(names), weight)[1:]
             for weight in (None, (y == predicted)[known])
         )
         with np.errstate(invalid="ignore"):
@@ -130,10 +130,14 @@ class Bootstrap:
     def mean(self, values: np.ndarray) -> np.ndarray:
         """The mean of `values` (n,): first in the data, then in each resample."""
         rows, one_bin = np.arange(len(values)), np.zeros(len(values), int)
-        sums, sizes = (self._totals(rows, one_bin, 1, weight)[:, 0] for weight in (values, None))
+        sums, sizes = (self.totals(rows, one_bin, 1, weight)[:, 0] for weight in (values, None))
         return np.asarray(sums / sizes)
 
-    def _totals(
+    def counts(self, rows: np.ndarray) -> np.ndarray:
+        """How many `rows` there are, repeats included: in the data, then in each resample."""
+        return self.totals(rows, np.zeros(len(rows), int), 1)[:, 0]
+
+    def totals(
         self, rows: np.ndarray, bins: np.ndarray, width: int, weight: np.ndarray | None = None
     ) -> np.ndarray:
         """The sum of `weight` in each bin: a first row for the data, then one for each resample."""
