@@ -3,7 +3,7 @@
 A stamp such as ``k3f9qtw-17-2f; all sampled but: horn; unasked: trim=lace`` gives the revision at
 which the row was written, its item, and its batch, with an ``f`` if the table follows its folder.
 Then come the row's answers that are in the validation sample, and the tags that were added after
-it was answered.
+it was answered. A row without a box ends in ``no objects`` if its picture is known to be empty.
 """
 
 import re
@@ -20,6 +20,7 @@ from attrilens.io.tables.table import Table
 _STAMP = re.compile(r"([a-z][a-z0-9]{6})-(\d{1,9})-(\d{1,9})(f?)(?:; (.*))?")
 _NONE = "", "-1", "0", "", ""
 _ALL, _ALL_BUT, _SAMPLED, _UNASKED = "all sampled", "all sampled but", "sampled", "unasked"
+_EMPTY = "no objects"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,24 @@ class Stamps:
         unasked = np.array([[name in names for name in listed] for names in named], bool)
         return np.asarray(unasked.reshape(len(distinct), len(columns))[codes])
 
+    def empty(self) -> np.ndarray:
+        """Which rows (n,) say that their picture has no objects."""
+        codes, distinct = pd.factorize(self.facts)
+        return np.array([_EMPTY in _parsed(facts) for facts in distinct], bool)[codes]
+
+
+def unmarked_rows(table: Table, stamps: Stamps | None) -> np.ndarray | None:
+    """In a table that attrilens has labelled, the rows (n,) that are not marked as empty pictures.
+
+    Labelling gives every picture a blank row, so there a blank alone says nothing. Any other table
+    gives None.
+    """
+    if stamps:
+        return ~stamps.empty()
+    if marks.own_column(table, own_columns.RANDOM_ORDER):
+        return np.ones(len(table), bool)
+    return None
+
 
 def read_stamps(table: Table) -> Stamps | None:
     """The table's stamps, if any row has one."""
@@ -74,7 +93,9 @@ def stamp(revision: str, item: int, batch: int, follows_folder: bool, facts: str
     return f"{head}; {facts}" if facts else head
 
 
-def row_facts(sampled: Sequence[str], others: Sequence[str], unasked: Sequence[str]) -> str:
+def row_facts(
+    sampled: Sequence[str], others: Sequence[str], unasked: Sequence[str], empty: bool = False
+) -> str:
     """A stamp's last part, from the names of a row's answers inside and outside the sample."""
     parts = []
     if len(sampled) > len(others):
@@ -83,6 +104,8 @@ def row_facts(sampled: Sequence[str], others: Sequence[str], unasked: Sequence[s
         parts.append(_section(_SAMPLED, sampled))
     if unasked:
         parts.append(_section(_UNASKED, unasked))
+    if empty:
+        parts.append(_EMPTY)
     return "; ".join(parts)
 
 
