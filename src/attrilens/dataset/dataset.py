@@ -65,6 +65,11 @@ class Dataset:
         The names that the user gave for the ``image``, ``class`` and ``group`` columns.
     feature_rows : ndarray of shape (n,) or None
         Each row's place among features that match by position, if the rows have moved since.
+    empty_pictures : tuple of Picture
+        The whole pictures that an export says have no objects, and that have no row.
+    unfinished_pictures : frozenset of Picture
+        The whole pictures whose rows do not say where all their objects are: nobody has done their
+        task, or a model found their boxes and nobody has checked those.
     """
 
     name: str
@@ -90,6 +95,8 @@ class Dataset:
     class_origin: int | None
     columns: dict[str, str]
     feature_rows: np.ndarray | None = None
+    empty_pictures: tuple[Picture, ...] = ()
+    unfinished_pictures: frozenset[Picture] = frozenset()
 
     @cached_property
     def item_names(self) -> list[str]:

@@ -10,7 +10,15 @@ import msgspec
 from attrilens.dataset.texts import text_of
 from attrilens.io.formats import cvat_attributes
 from attrilens.io.formats.cvat_attributes import MODELS_TURN, cells_of, take_rotation, true_rotation
-from attrilens.io.formats.imported import IF_CONSTANT, NESTED, Imported, Row, in_pixels, stated_size
+from attrilens.io.formats.imported import (
+    IF_CONSTANT,
+    NESTED,
+    Imported,
+    Row,
+    frames_done,
+    in_pixels,
+    stated_size,
+)
 from attrilens.io.formats.parsing import Id, MalformedError
 from attrilens.io.formats.records import Fields
 from attrilens.io.formats.shapes import boxed, polygon_box, turned
@@ -100,8 +108,12 @@ def read_coco(document: Any, path: Path) -> Imported:
         imported.rows.append(row)
     if not annotations:
         imported.rows = list(pictures.values())
+        imported.unfinished = {image.file_name for image in images}
     elif bare := pictures.keys() - {text_of(annotation.image_id) for annotation in annotations}:
         imported.leave_out("pictures without annotations", pictures[min(bare)]["image"], len(bare))
+        done = frames_done([key not in bare for key in pictures]) if by_datumaro else None
+        looked_at = list(pictures)[:done]
+        imported.empty = [{"image": pictures[key]["image"]} for key in looked_at if key in bare]
     cvat_attributes.finish(imported)
     return imported
 

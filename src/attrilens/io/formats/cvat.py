@@ -1,5 +1,6 @@
 """CVAT's XML for images, whose labels declare their attributes."""
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from attrilens.io.formats.imported import (
     Imported,
     Row,
     declared_values,
+    frames_done,
     in_pixels,
     refuse_layout,
     stated_size,
@@ -44,12 +46,14 @@ def read_cvat(root: Element, path: Path) -> Imported:
     imported.leave_unread(other_parts([root], ("image", "meta")))
     imported.leave_unread(other_parts(images, _IMAGE_PARTS))
     several = any(len(image.findall("tag")) > 1 for image in images)
-    sources = _models_sources(images)
+    sources, undone = _models_sources(images), _undone(root, images)
     for image in images:
         name, subset = required(image, "name"), image.get("subset")
         nested = subset and (path.parent / "images" / subset).is_dir()
         picture = {"image": f"{subset}/{name}" if nested else name, "image_id": image.get("id")}
         picture |= {"split": subset} if subset else {}
+        if image in undone:
+            imported.unfinished.add(str(picture["image"]))
         shapes = [shape for shape in image if shape.tag in SHAPES]
         inside = [shape for shape in shapes if shape.get("outside") != "1"]
         imported.leave_out("shapes that are outside their picture", name, len(shapes) - len(inside))
@@ -73,6 +77,20 @@ def read_cvat(root: Element, path: Path) -> Imported:
     }
     cvat_attributes.finish(imported, defaults)
     return imported
+
+
+def _undone(root: Element, images: list[Element]) -> set[Element]:
+    """The pictures that nobody seems to have reached, job by job and task by task."""
+    segments = root.iterfind("meta/task/segments/segment")
+    starts = sorted(number(segment.findtext("start", "0")) for segment in segments)
+    jobs = defaultdict(list)
+    for image in images:
+        segment = bisect(starts, number(image.get("id", "0"))) if len(starts) > 1 else 0
+        jobs[image.get("task_id"), segment].append(image)
+    undone: set[Element] = set()
+    for frames in jobs.values():
+        undone.update(frames[frames_done([len(frame) > 0 for frame in frames]) :])
+    return undone
 
 
 def _models_sources(images: list[Element]) -> set[str | None]:

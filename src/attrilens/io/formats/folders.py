@@ -187,11 +187,10 @@ def _joined(files: list[Path], folder: Path) -> Imported:
         if len(files) == 1:  # The pictures keep the names that their tool knows them by.
             whole.folders = [home]
         above = Path(os.path.relpath(home, whole.folders[0]))
-        for row in imported.rows:
-            name = row.pop(key, None)
-            if name and above.parts:
-                name = (above / str(name)).as_posix()
-            whole.rows.append({"image": name} | split | row)
+        for rows, joined in (imported.rows, whole.rows), (imported.empty, whole.empty):
+            for row in rows:
+                joined.append({"image": _named_from(above, row.pop(key, None))} | split | row)
+        whole.unfinished |= {_named_from(above, name) for name in imported.unfinished}
         for name, entry in imported.declares.items():
             earlier: Any = whole.declares.get(name)
             if name != SETTINGS and all(
@@ -202,3 +201,7 @@ def _joined(files: list[Path], folder: Path) -> Imported:
         whole.layout = imported.layout
         whole.take_account_of(imported)
     return whole
+
+
+def _named_from(above: Path, name: Any) -> Any:
+    return (above / str(name)).as_posix() if name and above.parts else name

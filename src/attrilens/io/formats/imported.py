@@ -21,6 +21,7 @@ from attrilens.io.tables.stated_sizes import STATED_SIZE
 Row = dict[str, Any]
 MOST_REPEATED_CELLS = 250_000
 """A picture's own cells, times the regions in whose rows they are repeated."""
+MOST_EMPTY_AT_END = 3
 RESERVED = {"image", "class", "id", "image_id", "split", *BOX_NAMES}
 AS_ATTRIBUTE = " (attribute)"
 IF_CONSTANT = "the same in every row"
@@ -43,6 +44,8 @@ class Imported:
     folders : image names may start from any of these.
     passed_over : why some columns are not learned unless the user asks.
     left_out : by what they are, how many things gave no row, and the name of the first.
+    empty : the ``image``, and any ``split``, of each picture without a row that has no objects.
+    unfinished : the pictures with a row that nobody may have looked at.
     """
 
     layout: str
@@ -53,6 +56,8 @@ class Imported:
     passed_over: dict[str, str] = field(default_factory=dict)
     unread: dict[str, None] = field(default_factory=dict)
     left_out: dict[str, tuple[int, str]] = field(default_factory=dict)
+    empty: list[Row] = field(default_factory=list)
+    unfinished: set[str] = field(default_factory=set)
 
     def convert[T](self, document: Any, shape: type[T], path: str = "") -> T:
         """Check that a JSON document has a `shape`, and list its other fields as unread."""
@@ -111,6 +116,18 @@ class Imported:
         has_folders = any("/" in name for name in names)
         beside = list(filter(has_one, self.folders[0].glob("*/"))) if has_folders else []
         return beside[0] if len(beside) == 1 else self.folders[0]
+
+
+def frames_done(has_objects: Sequence[bool]) -> int:
+    """How many of a task's frames someone has looked at, in a format that does not say.
+
+    People work in order. So they stopped at the last object, if more frames follow it than
+    `MOST_EMPTY_AT_END`, and than lie between any two others.
+    """
+    gaps = "".join("#" if has else "." for has in has_objects).split("#")
+    *inner, last = map(len, gaps)
+    is_finished = inner and last <= max(MOST_EMPTY_AT_END, *inner)
+    return len(has_objects) if is_finished else len(has_objects) - last
 
 
 def refuse_repeats(n_keys: int, n_regions: int) -> None:

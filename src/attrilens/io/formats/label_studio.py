@@ -121,6 +121,8 @@ def _subjects(task: _Task, imported: Imported) -> tuple[_Subject, list[_Subject]
     """The task's picture, and its regions."""
     whole, regions = _Subject(_task_cells(task, imported)), dict[Any, _Subject]()
     results = _final_results(task, whole.cells["image"], imported)
+    if results is None:
+        imported.unfinished.add(str(whole.cells["image"]))
     whole.is_complete = results is not None and not MADE_BY.items() <= task.data.items()
     for place, result in enumerate(results or ()):
         if not result.from_name or result.value is None:

@@ -59,6 +59,12 @@ def part_of(table: Table, part: Part) -> Table:
         held = np.array([kind_of(text) == kind for text in column.texts])[column.codes]
         if (held & labelled).any() and (~held & labelled).any():
             table = table.take(np.flatnonzero(held == (part == "evaluation")))
+            empty = {
+                image: split
+                for image, split in table.empty_pictures.items()
+                if (kind_of(split) == kind) == (part == "evaluation")
+            }
+            table = replace(table, empty_pictures=empty)
             used = listing(text or "the rest" for text in table.column("split").texts)
             table.notes.append(f"{table.name} has splits. For {part}, these are used: {used}.")
             break

@@ -64,6 +64,8 @@ def table_of(imported: Imported, name: str) -> Table:
         notes=notes,
         passed_over=passed_over,
         unread=tuple(unread),
+        empty_pictures={text_of(row["image"]): row.get("split", "") for row in imported.empty},
+        unfinished_pictures=frozenset(imported.unfinished),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from attrilens.io.formats.imported import Imported, Row, in_pixels, refuse_repeats
+from attrilens.io.formats.imported import Imported, Row, frames_done, in_pixels, refuse_repeats
 from attrilens.io.formats.parsing import MalformedError
 from attrilens.io.formats.records import Fields
 from attrilens.io.formats.shapes import boxed, polygon_box, turned
@@ -78,6 +78,9 @@ def _with_regions(imported: Imported, records: Iterable[Row]) -> Imported:
             if name not in (SHAPE, *_BOOKKEEPING) and cell != "{}"
         }
         imported.rows.append(fields.cells(rest, "") | box)
+    undone = imported.rows[frames_done(["xmin" in row for row in imported.rows]) :]
+    key = imported.image_key
+    imported.unfinished = {str(row.get(key)) for row in undone}
     return imported
 
 

@@ -51,6 +51,7 @@ def read_voc(files: Sequence[Path], root: Path) -> Imported:
             imported.add_picture(picture, regions)
         else:
             imported.leave_out("label files without objects", file.name)
+            imported.empty.append(picture)
     cvat_attributes.finish(imported)
     return imported
 

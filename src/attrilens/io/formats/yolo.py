@@ -1,10 +1,11 @@
 """YOLO: a text file for each picture, with a class number and fractions on each line."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from posixpath import dirname
 from urllib.parse import unquote
 
 from attrilens.io.formats.imported import Imported, refuse_layout
@@ -24,6 +25,7 @@ from attrilens.io.tables.declared import SETTINGS
 
 LAYOUT = "YOLO"
 MAX_YAML_BYTES = 2**19
+MOST_BACKGROUND = 1 / 3
 _NAME_FILES = (
     "obj.names", "classes.txt", "labels/classes.txt", "classes.names", "labels.txt",
     "_darknet.labels", "train/_darknet.labels",
@@ -119,17 +121,23 @@ def read_yolo(folder: Path, files: LabelFiles) -> Imported:
     for image in files.unlabelled:
         imported.leave_out("pictures without a label file", image)
     lines: list[tuple[str, Line]] = []
+    empty = _backgrounds(files)
     for image, file in files.by_picture.items():
         with expecting(file.name, LAYOUT):
             own = [(image, parse_line(text)) for text in _lines(file)]
         lines += own
         imported.leave_out("label files without objects", file.name, int(not own))
+        if not own:
+            empty.append(image)
 
     with expecting(str(folder), LAYOUT):
         task = "pose" if "kpt_shape" in settings else str(settings.get("task"))
         reading = reading_of([line for _, line in lines], task)
-    splits = split_cells([image.split("/")[:-1] for image, _ in lines])
-    for (image, line), split in zip(lines, splits, strict=True):
+    images = [image for image, _ in lines] + empty
+    splits = split_cells([image.split("/")[:-1] for image in images])
+    for image, split in zip(empty, splits[len(lines) :], strict=True):
+        imported.empty.append({"image": image} | split)
+    for (image, line), split in zip(lines, splits, strict=False):
         label = line.label
         name = label if isinstance(label, str) else names.get(label, f"class {label}")
         imported.rows.append({"image": image, "class": name} | extent(reading.points(line)) | split)
@@ -142,6 +150,19 @@ def read_yolo(folder: Path, files: LabelFiles) -> Imported:
         raise refuse_layout(folder, "text files of boxes in pixels, such as KITTI's")
     imported.declares = {SETTINGS: {"box_unit": "pixels" if any(in_pixels) else "fractions"}}
     return imported
+
+
+def _backgrounds(files: LabelFiles) -> list[str]:
+    """The pictures without a label file, in folders where those are few. Many are work to do."""
+    labelled, unlabelled = (
+        Counter(map(dirname, images)) for images in (list(files.by_picture), files.unlabelled)
+    )
+    finished = {
+        folder
+        for folder, count in unlabelled.items()
+        if count <= MOST_BACKGROUND * (count + labelled[folder])
+    }
+    return [image for image in files.unlabelled if dirname(image) in finished]
 
 
 def _root_and_pictures(folder: Path) -> tuple[Path, Path]:

@@ -27,6 +27,7 @@ from attrilens.io.tables.attribute_columns import (
     with_rules,
 )
 from attrilens.io.tables.cells import Column
+from attrilens.io.tables.coverage import coverage
 from attrilens.io.tables.declared import Declared, SchemaSource, read_schema
 from attrilens.io.tables.roles import Subjects, find_class
 from attrilens.io.tables.sampling import batch_weights, unsampled_count, validation_sample
@@ -147,6 +148,7 @@ def read_dataset(
     # These two come first so that their working memory is free again before Y takes its own.
     groups = _groups(subjects.image, grouping)
     pictures = subjects.pictures(images, declared) if need_images else None
+    empty, unfinished = coverage(subjects, pictures, images) if pictures else ((), frozenset())
     found = read_attributes(
         table, [c for c in others if c not in reasons], schema, declared, y >= 0
     )
@@ -209,6 +211,8 @@ def read_dataset(
         origins=found.origins,
         class_origin=classes.position if classes else None,
         columns=given,
+        empty_pictures=empty,
+        unfinished_pictures=unfinished,
     )
 
 

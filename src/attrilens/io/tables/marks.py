@@ -19,6 +19,8 @@ from attrilens.io.tables.table import Table
 SEPARATOR = "; "
 REVIEWED = "(reviewed)"
 """In a mark, in place of the model's answer: the cell is the user's, who saw that answer first."""
+FOUND = "(found)"
+"""Among a row's marks: a model found its box too."""
 # A column is taken for a renamed one if this share of each answer's marks fit it.
 LEAST_FIT = 0.75
 
@@ -81,15 +83,25 @@ def model_cells(table: Table) -> ModelCells:
     return found
 
 
+def found_rows(table: Table) -> np.ndarray:
+    """The rows whose boxes a model found, or may have, and that nobody has checked."""
+    if (marks := own_column(table, MARKS)) is None:
+        return np.zeros(len(table), bool)
+    rows = np.array([FOUND in text for text in marks.texts], bool)[marks.codes]
+    if flag := own_column(table, UNMARKED):
+        rows |= flag.known[flag.codes] & marks.known[marks.codes]
+    return np.asarray(rows & ~checked_rows(table))
+
+
 def with_lost_marks(table: Table, are_checked: bool) -> Table:
     """Some rows were marked on reading, since they came from a model or a file into CVAT. Say so,
-    or take those marks away if the user says that the rows `are_checked`.
+    or take those marks away if the user says that the rows `are_checked`, as from found objects.
     """
     flag, marks = own_column(table, UNMARKED), own_column(table, MARKS)
-    if flag is None or marks is None or not (rows := flag.known[flag.codes]).any():
-        return table
-    if are_checked:
+    if are_checked and (rows := found_rows(table)).any():
         return replace(table, columns=[c.hide(rows) if c is marks else c for c in table.columns])
+    if are_checked or flag is None or marks is None or not (rows := flag.known[flag.codes]).any():
+        return table
     message = (
         f"{rows.sum():,} shapes or tags in {table.name} came into CVAT from a model or a file, and "
         f"have no {MARKS!r} to show what people have changed. So they count as unknown. If people "
@@ -102,9 +114,15 @@ def with_lost_marks(table: Table, are_checked: bool) -> Table:
 
 
 def refuse_predictions(table: Table) -> None:
-    """Refuse, as labels, what `predict` writes: nothing in it tells a model's cells."""
+    """Refuse, as labels, what `predict` and `find` write: nothing in it tells a model's cells."""
     names = {fold(column.name): column for column in table.columns}
     status = names.get("status")
+    if status and {"xmin", "ymax", "score"} <= names.keys() and status.among(["ok"]).any():
+        raise InputError(
+            f"{table.name} holds the objects that a model found, which are model-labelled: figures "
+            "from them would only say how well one model copies another. To check and correct "
+            "them, use 'find --format' or 'label --find'."
+        )
     ours = status and "tags" in names and 2 * status.count(status.among(["ok"])) > len(table)
     if "class_probability" in names or (ours and any("=" in name for name in names)):
         raise InputError(

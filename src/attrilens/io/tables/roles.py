@@ -99,6 +99,12 @@ class Subjects:
         boxes = self.box.pixels(whole, declared.boxes, declared.box_unit)
         return [Picture(p.source, box) if box else p for p, box in zip(whole, boxes, strict=True)]
 
+    def pictures_without_rows(self, names: list[str], images: Path | None) -> list[Picture]:
+        """The pictures of `names`, which are looked for together with those of the rows."""
+        assert self.image is not None
+        every = Column.of("image", 0, pd.Series([*names, *self.image.cells], dtype=object))
+        return replace(self, image=every)._whole(images)[: len(names)]
+
     def _are_lost_links(self, pictures: list[Picture]) -> bool:
         assert self.image is not None
         first = zip(pictures[:200], self.image.codes, strict=False)

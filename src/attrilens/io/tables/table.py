@@ -42,7 +42,8 @@ class Table:
     converted from another `layout` may bring what that `declares`, as a schema's entries.
     `origin` tells the tables that were made from a whole folder. A text table that is not yet in
     its file has its `content`. Of an export, some columns are `passed_over` for a reason unless the
-    user asks for them, and some fields are `unread`.
+    user asks for them, and some fields are `unread`. It may also name `empty_pictures`, which have
+    no row and no object, each with its split; and `unfinished_pictures`, which nobody has done.
     """
 
     name: str
@@ -60,6 +61,8 @@ class Table:
     content: bytes | None = None
     passed_over: Mapping[str, str] = field(default_factory=dict)
     unread: tuple[str, ...] = ()
+    empty_pictures: Mapping[str, str] = field(default_factory=dict)
+    unfinished_pictures: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.lines)
