@@ -70,6 +70,8 @@ class Dataset:
     unfinished_pictures : frozenset of Picture
         The whole pictures whose rows do not say where all their objects are: nobody has done their
         task, or a model found their boxes and nobody has checked those.
+    unmarked : bool ndarray of shape (n,) or None
+        The rows that never mark an empty picture, however blank: nobody may have looked at them.
     """
 
     name: str
@@ -97,6 +99,7 @@ class Dataset:
     feature_rows: np.ndarray | None = None
     empty_pictures: tuple[Picture, ...] = ()
     unfinished_pictures: frozenset[Picture] = frozenset()
+    unmarked: np.ndarray | None = None
 
     @cached_property
     def item_names(self) -> list[str]:
@@ -142,6 +145,7 @@ class Dataset:
             carried=self.carried[mask],
             lines=self.lines[mask],
             feature_rows=None if self.feature_rows is None else self.feature_rows[mask],
+            unmarked=None if self.unmarked is None else self.unmarked[mask],
         )
 
     def class_places(self, names: Iterable[str | None]) -> np.ndarray:

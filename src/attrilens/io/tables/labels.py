@@ -31,7 +31,7 @@ from attrilens.io.tables.coverage import coverage
 from attrilens.io.tables.declared import Declared, SchemaSource, read_schema
 from attrilens.io.tables.roles import Subjects, find_class
 from attrilens.io.tables.sampling import batch_weights, unsampled_count, validation_sample
-from attrilens.io.tables.stamps import read_stamps
+from attrilens.io.tables.stamps import read_stamps, unmarked_rows
 from attrilens.io.tables.table import Source, Table
 
 _ROLES = ("image", "class", "group")
@@ -213,6 +213,7 @@ def read_dataset(
         columns=given,
         empty_pictures=empty,
         unfinished_pictures=unfinished,
+        unmarked=unmarked_rows(table, stamps),
     )
 
 
