@@ -1,5 +1,11 @@
-"""The model of a table that is being labelled: trained again when the answers change, and saved."""
+"""The model of a table that is being labelled: trained again when the answers change, and saved.
 
+The cache holds a checksum of the training that labelling saved last. After a restart, a file that
+still has that training is replaced like any save within a run: without a note, and without a copy.
+"""
+
+import hashlib
+import os
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +24,7 @@ from attrilens.dataset.record import Record
 from attrilens.dataset.schema import Attribute
 from attrilens.dataset.texts import key_of
 from attrilens.errors import InputError
+from attrilens.images.cache import cache_folder
 from attrilens.io.tables.editing import EditedTable
 from attrilens.io.tables.table import Table
 from attrilens.labelling.features import RowFeatures
@@ -49,8 +56,10 @@ class TableState:
 class Trainer:
     """Hold its `lock` to use it. The table needs none meanwhile, so labelling can go on."""
 
-    def __init__(self, features: RowFeatures, output: Path | None, job: Job) -> None:
+    def __init__(self, table: Path, features: RowFeatures, output: Path | None, job: Job) -> None:
         self._features, self._output, self._job = features, output, job
+        paths = (os.fsencode(os.path.realpath(path)) for path in (table, output) if path)
+        self._receipt = cache_folder() / "outputs" / hashlib.sha256(b"\0".join(paths)).hexdigest()
         self.lock = threading.RLock()
         self._state: object = None
         self._model: ModelContents | None = None
@@ -108,8 +117,24 @@ class Trainer:
     def _saved(self, model: ModelContents) -> ModelContents:
         if self._output is None:
             return model
-        first = self._model is None
-        return saving.save(model, self._output, None, self._job if first else Job(silent), first)
+        foreign = self._model is None and not self._is_own(saving.model_at(self._output))
+        job = self._job if foreign else Job(silent)
+        model = saving.save(model, self._output, None, job, keep_previous=foreign)
+        with suppress(OSError):  # Without the receipt, the next run only keeps a copy.
+            self._receipt.parent.mkdir(parents=True, exist_ok=True)
+            self._receipt.write_bytes(_checksum(model))
+        return model
+
+    def _is_own(self, saved: ModelContents | None) -> bool:
+        with suppress(OSError):
+            return saved is not None and self._receipt.read_bytes() == _checksum(saved)
+        return False
+
+
+def _checksum(model: ModelContents) -> bytes:
+    """Of the trained weights, which added classes and new names leave as they are."""
+    weights = model.predictor.attributes.coef, model.predictor.matcher.space.means
+    return hashlib.sha256(b"".join(np.asarray(w, np.float32).tobytes() for w in weights)).digest()
 
 
 def _follow_attribute(path: Path, attribute: Attribute, record: Record) -> None:
