@@ -5,12 +5,13 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from attrilens.core.adamw import starting_at
 from attrilens.core.attention.gain import gain_of, has_room
 from attrilens.core.attention.join import join, with_probe
 from attrilens.core.attention.packing import CHANNELS_EACH, LAYERS, MEAN_SHARE, PATCHES, unpack
 from attrilens.core.attention.training import (
     Tokens,
-    first_checkpoint,
+    first_head,
     predict_head,
     train_head,
 )
@@ -31,7 +32,7 @@ def test_a_head_finds_a_mark_on_one_patch_that_the_mean_hides():
     train, test = np.arange(400), np.arange(400, 600)
     T = marked[train, None].astype(np.float32)
 
-    start = first_checkpoint(tokens, T, 0, SCHEDULE)
+    start = starting_at(first_head(tokens, T, 0, SCHEDULE))
     *_, last = train_head(tokens, train, T, np.ones_like(T), 20, start, SCHEDULE)
 
     assert roc_auc_score(marked[test], patches[test, :, 0].mean(1)) < 0.82

@@ -1,95 +1,73 @@
-"""The patch tokens of a training set, on disk for as long as a head is being trained."""
+"""Patch tokens on disk, for as long as a head is being trained on them."""
 
 import hashlib
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 
-from attrilens.core.blocks.threads import cores, thread_pool
-from attrilens.core.feature_layout import size_of
+from attrilens.core.adamw import Checkpoint, Weights, checkpoint_from, starting_at
 from attrilens.core.progress import Progress
 from attrilens.errors import InputError
 from attrilens.files import locked
-from attrilens.images.backbones.thorough import Thorough, View, seen
 from attrilens.images.cache import cache_folder, keep_file, kept_file
-from attrilens.images.decode import Crop, square_crops
-from attrilens.images.picture import Picture
-from attrilens.images.sources import read_source
 
 STEPS = 127 / 4.5
 """Tokens have a deviation of 1, and are stored as whole multiples of one over this."""
-PART = 32
 ABANDONED_AFTER_SECONDS = 3 * 24 * 3600
 
 
+def as_int8(tokens: np.ndarray) -> np.ndarray:
+    """Tokens as they are stored."""
+    return np.asarray(np.rint(tokens * STEPS).clip(-127, 127).astype(np.int8))
+
+
 class TokenStore:
-    """Each view has a file for each `PART` pictures: their features, then their int8 tokens.
+    """Named parts of tokens, and the checkpoints of the heads that read them.
 
     A file counts once its checksum is there, so a run that was interrupted goes on from those.
     """
 
-    def __init__(self, folder: Path, pictures: Sequence[Picture], backbone: Thorough) -> None:
-        self.folder, self._pictures, self._backbone = folder, pictures, backbone
-        self._size = size_of(backbone.layout.tokens)
-        self._width = backbone.layout.with_probe(0).width
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
-    def features(self, view: View, count: int, progress: Progress) -> np.ndarray:
-        """The features (count, d) of the first pictures in one view. Their tokens are then kept."""
-        starts, parts = range(0, count, PART), []
-        self._backbone.start(progress)
-        self._refuse_full_disk(sum(not self._path(view, start).exists() for start in starts))
-        with thread_pool(cores()) as mapper:
-            for part in mapper(lambda start: self._part(view, start), starts):
-                parts.append(part)
-                progress(f"Embedding patches ({view} view)", min(len(parts) * PART, count), count)
-        return np.vstack(parts)[:count]
+    def part(self, name: str, make: Callable[[], bytes]) -> bytes:
+        """A part's content, which is made and kept unless it is there."""
+        if (content := kept_file(self._path(name))) is None:
+            keep_file(self._path(name), content := make(), _Fatal())
+        return content
 
-    def tokens(self, rows: np.ndarray, views: Sequence[View]) -> np.ndarray:
-        """Int8 (rows, patches, channels), each in its own view."""
-        tokens = np.empty((len(rows), self._size), np.int8)
-        for out, row, view in zip(tokens, rows.tolist(), views, strict=True):
-            with self._path(view, row - row % PART).open("rb", buffering=0) as file:
-                file.seek(4 * PART * self._width + row % PART * self._size)
-                file.readinto(out.data)
-        return tokens.reshape(len(rows), *self._backbone.token_shape)
+    def read_into(self, out: np.ndarray, name: str, offset: int = 0) -> None:
+        """Fill `out` from a part that has been made."""
+        with self._path(name).open("rb", buffering=0) as file:
+            file.seek(offset)
+            file.readinto(out.data)
 
-    def _path(self, view: View, start: int) -> Path:
-        return self.folder / f"{view}-{start}.tokens"
-
-    def _part(self, view: View, start: int) -> np.ndarray:
-        features = np.zeros((PART, self._width), np.float32)
-        if kept := kept_file(self._path(view, start)):
-            return np.frombuffer(kept, np.float32, features.size).reshape(features.shape).copy()
-        tokens, backbone = [], self._backbone
-        token_columns = backbone.layout.tokens
-        assert token_columns is not None
-        crops = []
-        for picture in self._pictures[start : start + PART]:
-            data = read_source(picture.source)
-            (crop,) = square_crops(data, [picture.box], backbone.size, backbone.levels)
-            if not isinstance(crop, Crop):
-                raise InputError(f"{picture.source!r} changed during the training: {crop}.")
-            crops.append(crop.pixels)
-        for row, x in enumerate(backbone.features(seen(np.stack(crops), view))):
-            features[row] = np.delete(x, token_columns)
-            tokens.append(np.rint(x[token_columns] * STEPS).clip(-127, 127).astype(np.int8))
-        keep_file(
-            self._path(view, start), b"".join([features.data, *(t.data for t in tokens)]), _Fatal()
-        )
-        return features
-
-    def _refuse_full_disk(self, parts: int) -> None:
-        if (needed := parts * PART * (self._size + 4 * self._width)) > shutil.disk_usage(
-            self.folder
-        ).free:
+    def require_room(self, names: list[str], bytes_each: int) -> None:
+        """Refuse to start on parts that the disk cannot hold."""
+        needed = bytes_each * sum(not self._path(name).exists() for name in names)
+        if needed > shutil.disk_usage(self.folder).free:
             raise InputError(
-                f"Thorough training needs {needed / 1e9:.1f} GB more in {self.folder.parent} while "
+                f"This training needs {needed / 1e9:.1f} GB more in {self.folder.parent} while "
                 "it runs. Free some space, or set ATTRILENS_CACHE to another folder."
             )
+
+    def checkpoint[Head: Weights](self, name: str, first: Head) -> Checkpoint[Head]:
+        """Where the training of that name stopped, or else its start from the head `first`."""
+        content = kept_file(self._checkpoint_path(name))
+        return checkpoint_from(content, type(first)) if content else starting_at(first)
+
+    def keep_checkpoint(self, name: str, point: Checkpoint, progress: Progress) -> None:
+        keep_file(self._checkpoint_path(name), point.to_bytes(), progress)
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}.tokens"
+
+    def _checkpoint_path(self, name: str) -> Path:
+        return self.folder / f"head-{name}.npz"
 
 
 class _Fatal(Progress):
@@ -98,17 +76,11 @@ class _Fatal(Progress):
 
 
 @contextmanager
-def token_store(
-    pictures: Sequence[Picture], digests: bytes, backbone: Thorough
-) -> Iterator[TokenStore]:
-    """Lend the store for pictures whose files have these `digests`. It is deleted unless the work
-    fails; what other runs left is deleted after three days.
+def token_store(job: bytes) -> Iterator[TokenStore]:
+    """Lend the store of the `job` that these bytes describe. It is deleted unless the work fails;
+    what other runs left is deleted after three days.
     """
-    facts = (
-        repr((backbone.recipe, backbone.key, [picture.box for picture in pictures])).encode()
-        + digests
-    )
-    folder = cache_folder() / "tokens" / hashlib.sha256(facts).hexdigest()[:32]
+    folder = cache_folder() / "tokens" / hashlib.sha256(job).hexdigest()[:32]
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -121,5 +93,5 @@ def token_store(
                 shutil.rmtree(other)
     with locked(folder):
         folder.mkdir(exist_ok=True)
-        yield TokenStore(folder, pictures, backbone)
+        yield TokenStore(folder)
         shutil.rmtree(folder, ignore_errors=True)

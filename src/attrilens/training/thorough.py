@@ -1,6 +1,5 @@
 """Thorough training: more pixels, a second view, and attention heads over the patches."""
 
-import io
 import math
 import zlib
 from collections.abc import Iterator
@@ -10,14 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from attrilens.core.attention import views as second_view
-from attrilens.core.attention.head import AttentionHead, stacked
+from attrilens.core.attention.head import stacked
 from attrilens.core.attention.join import join
 from attrilens.core.attention.training import (
     BATCH,
-    Checkpoint,
     Schedule,
     Tokens,
-    first_checkpoint,
+    first_head,
     head_labels,
     predict_head,
     train_head,
@@ -34,10 +32,10 @@ from attrilens.dataset.features import Features
 from attrilens.errors import InputError
 from attrilens.images.backbones.dinov2 import Dinov2
 from attrilens.images.backbones.thorough import Thorough, View, seen
-from attrilens.images.cache import keep_file, kept_file
 from attrilens.images.decode import Crop, square_crops, upright_size
 from attrilens.images.sources import read_source
-from attrilens.images.token_store import STEPS, TokenStore, token_store
+from attrilens.images.thorough_tokens import ThoroughTokens
+from attrilens.images.token_store import STEPS, token_store
 from attrilens.model.job import Job
 from attrilens.model.targets import targets_of
 from attrilens.storage.contents import ModelContents
@@ -58,7 +56,7 @@ class AttentionProbe:
 
     batch: Features
     backbone: Thorough
-    store: TokenStore
+    tokens: ThoroughTokens
 
     def with_heads(self, fit: Classified, job: Job) -> tuple[Classified, Thorough]:
         """Train the heads, each without one fold, and join them with `fit` on those folds."""
@@ -72,11 +70,11 @@ class AttentionProbe:
         for fold in range(count):
             inside = folds != fold
             facts = zlib.crc32(b"".join(a.tobytes() for a in (T, weight, inside, held.rows)))
-            path = self.store.folder / f"head-{facts}-{'-'.join(self.backbone.views)}.npz"
-            point = _loaded(kept_file(path)) or first_checkpoint(tokens, T[inside], fold, SCHEDULE)
+            name, store = f"{facts}-{'-'.join(self.backbone.views)}", self.tokens.store
+            point = store.checkpoint(name, first_head(tokens, T[inside], fold, SCHEDULE))
             known = held.rows[inside], np.nan_to_num(T[inside]), weight[inside]
             for reached in train_head(tokens, *known, epochs, point, SCHEDULE):
-                keep_file(path, _saved(reached), job.progress)
+                store.keep_checkpoint(name, reached, job.progress)
                 job.progress(
                     "Training the attention head", fold * epochs + reached.epochs, count * epochs
                 )
@@ -89,7 +87,7 @@ class AttentionProbe:
 
     def _tokens(self) -> Tokens:
         def read(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
-            return self.store.tokens(rows, [views[place] for place in places])
+            return self.tokens.tokens(rows, [views[place] for place in places])
 
         views, count = self.backbone.views, len(self.batch.X)
         rows = np.arange(0, count, 1 + count // 100)
@@ -105,11 +103,13 @@ def attention_probe(dataset: Dataset, batch: Features, job: Job) -> Iterator[Att
     assert batch.backbone and batch.pictures and batch.digests is not None
     backbone, rows = Thorough.of(batch.backbone), np.flatnonzero(batch.ok)
     pictures = [batch.pictures[row] for row in rows]
-    with token_store(pictures, batch.digests[rows].tobytes(), backbone) as store:
+    facts = backbone.recipe, backbone.key, [picture.box for picture in pictures]
+    with token_store(repr(facts).encode() + batch.digests[rows].tobytes()) as store:
+        tokens = ThoroughTokens(store, pictures, backbone)
         views = _views(dataset, batch, job)
-        X = np.mean([store.features(view, len(rows), job.progress) for view in views], axis=0)
+        X = np.mean([tokens.features(view, job.progress) for view in views], axis=0)
         embedded = Rows.of(batch.spread(X), layout=backbone.layout.with_probe(0))
-        yield AttentionProbe(replace(batch, rows=embedded), backbone.changed(views=views), store)
+        yield AttentionProbe(replace(batch, rows=embedded), backbone.changed(views=views), tokens)
 
 
 def refuse_unfit_for_heads(dataset: Dataset) -> None:
@@ -194,19 +194,3 @@ def _views(dataset: Dataset, batch: Features, job: Job) -> tuple[View, ...]:
     if not errors:
         job.note("Mirroring would change some labels, so each picture is seen in one view only.")
     return "plain", *sorted(errors, key=errors.__getitem__)[:1]
-
-
-def _saved(point: Checkpoint) -> bytes:
-    arrays = (a for part in (point.head, point.mean, point.square) for a in part.arrays().values())
-    np.savez(file := io.BytesIO(), point.epochs, *arrays)
-    return file.getvalue()
-
-
-def _loaded(content: bytes | None) -> Checkpoint | None:
-    if content is None:
-        return None
-    epochs, *arrays = np.load(io.BytesIO(content)).values()
-    size = len(arrays) // 3
-    return Checkpoint(
-        int(epochs), *(AttentionHead(*arrays[i : i + size]) for i in (0, size, 2 * size))
-    )

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from attrilens.core.adamw import Checkpoint, starting_at
 from attrilens.core.attention.ensemble import Ensemble
+from attrilens.core.attention.head import AttentionHead
 from attrilens.core.attention.reduction import fit_reduction
 from attrilens.core.attention.training import (
     BATCH,
-    Checkpoint,
     Schedule,
-    first_checkpoint,
+    first_head,
     head_labels,
     predict_head,
     train_head,
@@ -43,9 +44,9 @@ def fit_ensemble(
     steps_an_epoch = len(T) * (1 - 1 / FOLDS) / BATCH
     epochs = math.ceil(STEPS * (len(T) / ROWS) ** GROWTH / steps_an_epoch)
 
-    def training(fold: int) -> Iterator[Checkpoint]:
+    def training(fold: int) -> Iterator[Checkpoint[AttentionHead]]:
         rows = np.flatnonzero(folds != fold)
-        start = first_checkpoint(tokens, T[rows], fold, SCHEDULE)
+        start = starting_at(first_head(tokens, T[rows], fold, SCHEDULE))
         known = rows, np.nan_to_num(T[rows]), weight[rows]
         return train_head(tokens, *known, epochs, start, SCHEDULE)
 

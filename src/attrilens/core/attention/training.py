@@ -7,12 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from attrilens.core.adamw import Checkpoint
 from attrilens.core.attention.head import AttentionHead
 from attrilens.core.blocks.threads import threaded
 from attrilens.core.targets import known_mean
 from attrilens.core.training import AttributeFit
 
-BATCH, WARM_UP = 32, 0.15
+BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -58,23 +59,13 @@ class Tokens:
         return replace(head, inward=inward * steps, position=head.position - self.center @ inward)
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    """A head after some `epochs`, with AdamW's two moments of its gradient."""
-
-    epochs: int
-    head: AttentionHead
-    mean: AttentionHead
-    square: AttentionHead
-
-
 def head_labels(held: AttributeFit) -> tuple[np.ndarray, np.ndarray]:
     """The targets (k, m + c) of a fit's rows, with NaN for unknown, and each cell's weight."""
     T = held.model.head_targets(held.targets.matrix())
     return T, (~np.isnan(T) * held.targets.weight[:, None]).astype(np.float32)
 
 
-def first_checkpoint(tokens: Tokens, T: np.ndarray, seed: int, schedule: Schedule) -> Checkpoint:
+def first_head(tokens: Tokens, T: np.ndarray, seed: int, schedule: Schedule) -> AttentionHead:
     rng, (d, t) = np.random.default_rng(seed), (len(tokens.center), T.shape[1])
     rate = np.nan_to_num(known_mean(T, np.ones(len(T))), nan=0.5).clip(0.005, 0.995)
     h = schedule.hidden
@@ -84,7 +75,7 @@ def first_checkpoint(tokens: Tokens, T: np.ndarray, seed: int, schedule: Schedul
         size * rng.standard_normal(shape, "f4") for size, shape in zip(sizes, shapes, strict=True)
     ]
     weights.append(np.log(rate / (1 - rate)).astype(np.float32))
-    return Checkpoint(0, *(AttentionHead(*(k * a for a in weights)) for k in (1, 0, 0)))
+    return AttentionHead(*weights)
 
 
 def train_head(
@@ -93,17 +84,14 @@ def train_head(
     T: np.ndarray,
     weight: np.ndarray,
     epochs: int,
-    start: Checkpoint,
+    start: Checkpoint[AttentionHead],
     schedule: Schedule,
-) -> Iterator[Checkpoint]:
+) -> Iterator[Checkpoint[AttentionHead]]:
     """Go on from `start`, changing its arrays, and yield after each epoch.
 
     `T` and `weight` (k, t) are the targets of `rows`. Each step sees a random view of each row.
     """
     head, steps = start.head, math.ceil(len(rows) / BATCH)
-    state = list(
-        zip(*(part.arrays().values() for part in (head, start.mean, start.square)), strict=True)
-    )
 
     def gradient(task: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]) -> AttentionHead:
         places, views, patches, kept = task
@@ -117,15 +105,7 @@ def train_head(
             for step, batch in enumerate(batches, 1 + epoch * steps):
                 parts = np.array_split(batch, min(schedule.parts, len(batch)))
                 gradients = mapper(gradient, map(partial(_task, tokens, schedule, rng), parts))
-                totals = map(sum, zip(*(part.arrays().values() for part in gradients), strict=True))
-                done = step / (epochs * steps + 1)
-                rate = schedule.rate * min(done / WARM_UP, math.cos(math.pi / 2 * done) ** 2)
-                for (value, mean, square), total in zip(state, totals, strict=True):
-                    mean += 0.1 * (total - mean)
-                    square += 0.01 * (total * total - square)
-                    value *= 1 - rate * schedule.decay * (value.ndim > 1)
-                    size = rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
-                    value -= size * mean / (np.sqrt(square) + 1e-6)
+                start.step(gradients, step, epochs * steps, schedule.rate, schedule.decay)
         yield replace(start, epochs=epoch + 1)
 
 
