@@ -86,13 +86,26 @@ def square_crops(
     ]
 
 
+def resized_parts(
+    data: bytes, boxes: Sequence[Box], sizes: Sequence[Size], levels: Levels
+) -> list[np.ndarray]:
+    """Uint8 (height, width, 3) of each box of an image, in its own size.
+
+    Raises `InputError`, with a short cause, if the picture cannot be read.
+    """
+    parts = _cut(data, boxes, levels, lambda place, *_: sizes[place], _resized)
+    if cause := next((part for part in parts if isinstance(part, str)), None):
+        raise InputError(cause)
+    return [np.asarray(part) for part in parts]
+
+
 def thumbnail(picture: Picture, side: int, levels: Levels = _EACH_ITS_OWN) -> bytes:
     """A JPEG of the upright picture or its box, at most `side` pixels wide and high.
 
     Raises `InputError`, with a short cause, if the picture cannot be read.
     """
 
-    def fitted(width: int, height: int) -> Size:
+    def fitted(place: int, width: int, height: int) -> Size:
         fit = min(1, side / max(width, height))
         return max(1, round(width * fit)), max(1, round(height * fit))
 
@@ -139,10 +152,13 @@ def _cut[T](
     data: bytes,
     boxes: Sequence[Box | None],
     levels: Levels,
-    size_of: Callable[[int, int], Size],
+    size_of: Callable[[int, int, int], Size],
     finish: Callable[[Image.Image, Size, bytes | None], T],
 ) -> list[T | str]:
-    """Cut out and `finish` each box, decoding once for all that need the same resolution."""
+    """Cut out and `finish` each box, decoding once for all that need the same resolution.
+
+    `size_of` takes a box's place, width and height, and gives the size that it is wanted in.
+    """
     with _opened(data) as image:
         width, height = _upright_size(image)
         margin = _MARGINS.get(image.format or "")
@@ -154,7 +170,7 @@ def _cut[T](
         w, h = inside[2] - inside[0], inside[3] - inside[1]
         parts.append(f"empty box: {box} covers none of the {width} x {height} picture")
         if w > 0 and h > 0:
-            size = size_of(w, h)
+            size = size_of(i, w, h)
             # Each box picks its own resolution, so that its pixels do not depend on the others.
             reduction = int(min(w / size[0], h / size[1]) / margin) if margin else 1
             wanted.setdefault(_draft(data, reduction), []).append((i, inside, size))

@@ -51,7 +51,7 @@ def describe(
     used, wanted = np.any([region(name, grid) != 0 for n, name in pooling if n == last], 0), None
     if (last, "core") in pooling and not every_token:
         wanted = last, np.flatnonzero(used)
-    first = _tokens(graph, weights, pixels, grid, turn)
+    first = _tokens(graph, weights, pixels, (grid, grid), turn)
     layers = encoder(graph, weights, _LAYOUT, first, turn, source.spiky, wanted, source.bounds)
     tokens, pools = list(islice(layers, last)), []
     for layer, own in groupby(pooling, itemgetter(0)):
@@ -63,15 +63,38 @@ def describe(
     return graph.add("Flatten", graph.exact_linear(pooled, back, weights["layernorm.bias"])), tokens
 
 
-def _tokens(graph: Graph, weights: Weights, pixels: str, grid: int, turn: np.ndarray) -> str:
+def layers_of_patches(
+    graph: Graph,
+    weights: Weights,
+    pixels: str,
+    grid: tuple[int, int],
+    layers: Sequence[int],
+    source: Checkpoint,
+) -> str:
+    """Add the network as far as some `layers`, for a `grid` of rows and columns. Return their
+    normalised, rotated tokens (n, patches, channels), side by side and without the class token.
+    """
+    turn = rotation(source.width)
+    first = _tokens(graph, weights, pixels, grid, turn)
+    every = encoder(graph, weights, _LAYOUT, first, turn, source.spiky, None, source.bounds)
+    tokens = list(islice(every, max(layers)))
+    return graph.part(graph.add("Concat", *(tokens[layer - 1] for layer in layers), axis=2), 1, 1)
+
+
+def _tokens(
+    graph: Graph, weights: Weights, pixels: str, grid: tuple[int, int], turn: np.ndarray
+) -> str:
     """The class token and one token for each patch, with their positions added."""
     table, name = (
         weights["embeddings.position_embeddings"][0],
         "embeddings.patch_embeddings.projection",
     )
     side = round((len(table) - 1) ** 0.5)
-    resample = cv2.resize(np.eye(side), (side, grid), interpolation=cv2.INTER_CUBIC)
-    offsets = np.kron(resample, resample) @ table[1:] + weights[f"{name}.bias"]
+    down, across = (
+        cv2.resize(np.eye(side), (side, count), interpolation=cv2.INTER_CUBIC) for count in grid
+    )
+    offsets = np.kron(down, across) @ table[1:] + weights[f"{name}.bias"]
+    offsets = offsets.reshape(*grid, -1)
     x = patch_tokens(
         graph, pixels, weights[f"{name}.weight"], offsets, (IMAGENET_MEAN, IMAGENET_STD), turn
     )

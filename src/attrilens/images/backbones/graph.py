@@ -154,6 +154,6 @@ class Graph:
             model = inliner.inline_local_functions(model)
         return bytes(model.SerializeToString())
 
-    def pixels_input(self, size: int) -> Any:
-        shape = [self.batch, size, size, 3]
+    def pixels_input(self, width: int, height: int | None = None) -> Any:
+        shape = [self.batch, height or width, width, 3]
         return helper.make_tensor_value_info("pixels", TensorProto.UINT8, shape)

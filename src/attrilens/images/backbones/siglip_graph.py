@@ -34,6 +34,8 @@ def vision_graph(weights: Weights, precision: Precision, source: Checkpoint) -> 
     kernel = own["embeddings.patch_embedding.weight"]
     graph, turn, width = Graph(precision), rotation(len(kernel)), len(kernel)
     offsets = own["embeddings.position_embedding.weight"] + own["embeddings.patch_embedding.bias"]
+    side = round(len(offsets) ** 0.5)
+    offsets = offsets.reshape(side, side, width)
     x = patch_tokens(graph, "pixels", kernel, offsets, ([0.5] * 3, [0.5] * 3), turn)
     *_, normal = encoder(graph, own, _LAYOUT, x, turn, source.spiky, bounds=source.bounds)
     x = _attention_pool(graph, own, normal, turn)

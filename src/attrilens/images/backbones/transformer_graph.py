@@ -63,13 +63,13 @@ def patch_tokens(
     turn: np.ndarray,
 ) -> str:
     """A rotated token for each patch of `pixels`, which the network expects scaled by a mean and
-    a deviation. `offsets` (patches, width) are the positions and the bias of the `kernel`.
+    a deviation. `offsets` (rows, columns, width) are the positions and the bias of the `kernel`.
     """
-    grid, kernel = round(len(offsets) ** 0.5), kernel.transpose(2, 3, 1, 0)
+    (rows, columns, width), kernel = offsets.shape, kernel.transpose(2, 3, 1, 0)
     kernel = kernel / np.array(scaling[1])[:, None]
-    offsets = offsets - np.einsum("yxcd,c->d", kernel, scaling[0])
-    x = graph.reshape(pixels, 0, grid, len(kernel), grid, len(kernel) * 3)
-    x = graph.reshape(graph.add("Transpose", x, perm=[0, 1, 3, 2, 4]), 0, grid * grid, -1)
+    offsets = offsets.reshape(-1, width) - np.einsum("yxcd,c->d", kernel, scaling[0])
+    x = graph.reshape(pixels, 0, rows, len(kernel), columns, len(kernel) * 3)
+    x = graph.reshape(graph.add("Transpose", x, perm=[0, 1, 3, 2, 4]), 0, rows * columns, -1)
     x = graph.add("Cast", x, to=TensorProto.FLOAT)
     return graph.exact_linear(x, kernel.reshape(-1, len(turn)) / 255 @ turn, offsets @ turn)
 
