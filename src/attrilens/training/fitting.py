@@ -1,5 +1,6 @@
 """From labels and their features to a model's contents, with the record of how good it is."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
 
@@ -59,8 +60,13 @@ def fit_model(
     selection: Selection | None = None,
     words: Words | None = None,
     probe: AttentionProbe | None = None,
+    on_measured: Callable[[Predictor, Classified, np.ndarray], None] | None = None,
 ) -> ModelContents:
-    """Fit a whole model. With `per_class`, the rows' attributes are their classes' signatures."""
+    """Fit a whole model. With `per_class`, the rows' attributes are their classes' signatures.
+
+    `on_measured` is given each predictor that is measured, its held-out fit and the dataset's rows
+    of that. The last call is the model's.
+    """
     if words and labelled_rows(dataset.Y, dataset.y)[batch.ok].sum() < 2:
         dataset = replace(
             dataset, Y=dataset.Y + np.nan, y=np.full(len(dataset.y), -1), validation=None
@@ -108,6 +114,8 @@ def fit_model(
     def finished(predictor: Predictor, by: Classified) -> tuple[Predictor, Figures]:
         ruled = _with_rules(predictor, schema, targets, settings)
         rows = np.flatnonzero(batch.ok)[by.attributes.rows]
+        if on_measured:
+            on_measured(ruled, by, rows)
         return calibrated_and_measured(
             ruled, by.attributes, by.class_scores, dataset, rows, class_names
         )
