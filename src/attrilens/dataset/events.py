@@ -20,8 +20,9 @@ led to, and ``checked`` a model's answer that was accepted. Imports and a model'
 """
 Stratum = Literal["came with the table", "drawn at random"]
 Action = Literal[
-    "answer", "undo", "redo", "edit", "reshape", "draw", "follow", "propose", "upgrade"
-]
+    "answer", "undo", "redo", "edit", "reshape", "draw", "follow", "propose", "upgrade", "box",
+    "aim",
+]  # fmt: skip
 
 
 class Provenance(Struct, frozen=True, omit_defaults=True):
@@ -30,6 +31,7 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
     Attributes
     ----------
     time : seconds since 1970. It also tells one page's answers from another's.
+    guess_kept : whether a guess was shown and the answer equals it.
     eligible : whether the answer joins the validation sample if its item is drawn. A model's pick
         does not, being a hard case; nor does an accepted guess, which would flatter the model.
     """
@@ -40,6 +42,7 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
     labeller: str = ""
     guess_shown: bool = False
     eligible: bool = False
+    guess_kept: bool = False
 
 
 class Annotations(Struct, frozen=True):
@@ -75,6 +78,7 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     batch : the items that joined together share one, numbered from 1.
     rank : its place in the random order.
     listed : False once the user has deleted its row.
+    empty : for a whole picture, whether it is known to have no objects.
     """
 
     id: int
@@ -84,11 +88,29 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     batch: int
     rank: int
     listed: bool = True
+    empty: bool = False
 
     @property
     def key(self) -> str:
         """What pages call it."""
         return self.name if self.copy == 1 else f"{self.name} #{self.copy}"
+
+
+class Boxing(Struct, frozen=True, omit_defaults=True):
+    """How a picture's boxes came about.
+
+    Attributes
+    ----------
+    random : whether the picture was drawn at random.
+    objects : how many it has now.
+    proposed : how many boxes a model proposed; None if no model had a say.
+    right : how many of those match an object in place and class.
+    """
+
+    random: bool = False
+    objects: int = 0
+    proposed: int | None = None
+    right: int = 0
 
 
 class Proposal(Struct, frozen=True, omit_defaults=True):
@@ -116,6 +138,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     digests : the content of some items' pictures, or of their features.
     picked : items that the model listed to be labelled in a spreadsheet.
     follows_folder : whether new pictures in the folder get rows from now on.
+    boxing : how a picture's boxes came about.
+    sure : the accuracy that the user needs from now on; 0 for none.
     """
 
     id: str
@@ -134,3 +158,5 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     picked: tuple[int, ...] = ()
     proposals: tuple[Proposal, ...] = ()
     follows_folder: bool | None = None
+    boxing: Boxing | None = None
+    sure: float | None = None

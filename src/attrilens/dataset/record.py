@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from attrilens.dataset.box_history import BoxHistory
 from attrilens.dataset.definition import Definition
 from attrilens.dataset.events import Action, Event, Item, Proposal, Stratum
 from attrilens.dataset.history import Cells, History
@@ -44,6 +45,8 @@ class Record:
     picked : the items that the model listed to be labelled in a spreadsheet.
     pages : every page, in the order in which they were last answered, undone or redone.
     proposals : corrections that wait to be applied, each with its revision.
+    boxes : the boxes that were drawn, picture by picture.
+    sure : the accuracy that the user needs, or 0.
     redefined_at : the last revision that changed a definition.
     reshaped_at : the last revision that changed a definition or an item.
     unsaved : the events that were made here and are not in the log's file yet.
@@ -58,7 +61,9 @@ class Record:
         self.picked: set[int] = set()
         self.pages: dict[str, AnsweredPage] = {}
         self.proposals: list[tuple[int, Proposal]] = []
+        self.boxes = BoxHistory()
         self.follows_folder = False
+        self.sure = 0.0
         self.redefined_at = 0
         self.reshaped_at = 0
         self.unsaved: list[Event] = []
@@ -100,6 +105,7 @@ class Record:
         self._revisions[event.id] = revision = self.revision
         if event.base:
             self._edits_by_base[event.base].append(revision)
+        self.boxes.take(event, revision, self.items)
         if event.definitions or event.items or event.follows_folder is not None:
             self._reshape(event)
         for group in event.annotations:
@@ -112,6 +118,8 @@ class Record:
             self._check(draw.attribute, draw.items)
             self._draws[draw.attribute].append((draw.stratum, draw.items))
             self._strata.pop(draw.attribute, None)
+        if event.sure is not None:
+            self.sure = event.sure
         self.digests.update(event.digests)
         self.picked.update(event.picked)
         self.proposals += [(revision, proposal) for proposal in event.proposals]

@@ -140,14 +140,24 @@ def _forget_unoffered(Y: np.ndarray, value_ids: list[int], offered: Definition) 
     Y[(Y == 0) & (np.array(value_ids) >= offered.scope)] = np.nan
 
 
+def guesses_of(record: Record, page: Page) -> list[Answer | None]:
+    """A page's guesses as answers; None where it showed none, or a value that is gone."""
+    try:
+        _, answers = answers_of(record, page, page.guesses)
+    except InputError:
+        return [None] * len(page.guesses)
+    pairs = zip(page.guesses, answers, strict=True)
+    return [None if guess is None else answer for guess, answer in pairs]
+
+
 @dataclass(frozen=True)
 class AnsweredRows:
-    """A `page`'s `answers` for some `rows` of the table, and whether each was `guessed` first."""
+    """A `page`'s `answers` for some `rows` of the table, and the `guesses` that it showed."""
 
     page: Page
     rows: np.ndarray
     answers: list[Answer]
-    guessed: np.ndarray
+    guesses: list[Answer | None]
 
 
 def page_changes(
@@ -187,7 +197,10 @@ def page_changes(
             "corrected" if sampling.answered[rows[place]] else asked,
             now,
             labeller=labeller,
-            guess_shown=bool(given.guessed[place] and not page.random),
+            guess_shown=given.guesses[place] is not None and not page.random,
+            guess_kept=given.guesses[place] == given.answers[place]
+            and not page.random
+            and not page.undone,
             eligible=bool(eligible[place]),
         )
         for place in new.tolist()

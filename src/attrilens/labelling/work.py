@@ -30,6 +30,7 @@ from attrilens.labelling.pages import (
     Page,
     answers_of,
     find_asked,
+    guesses_of,
     page_changes,
     page_of,
 )
@@ -111,8 +112,10 @@ class Labelling:
             if gone := int((rows < 0).sum()):
                 self._job.note(f"{gone} of these rows are no longer in {self.table.name}.")
             places = np.flatnonzero(rows >= 0)
-            guessed = np.array([guess is not None for guess in page.guesses], bool)
-            given = AnsweredRows(page, rows[places], [answers[i] for i in places], guessed[places])
+            guesses = guesses_of(record, page)
+            given = AnsweredRows(
+                page, rows[places], [answers[i] for i in places], [guesses[i] for i in places]
+            )
             sampling, progress = planner.sampling(definition), self._job.progress
             annotations, draws = page_changes(
                 record, definition, sampling, given, labeller, overwrite, progress

@@ -45,16 +45,16 @@ def page(space: Space, desk: Desk, wanted: m.PageWanted) -> m.NextPage:
 @router.post("/answers", summary="Write a page's answers to the table")
 def answers(desk: Desk, given: m.PageAnswers) -> m.Written:
     """They are on the disk when this returns."""
-    guessed = set(given.guessed)
     asked = Page(
         attribute=given.attribute,
         kind="",
         values=[],
         rows=[],
-        guesses=[True if key in guessed else None for key in given.values],
+        guesses=[given.guesses.get(key) for key in given.values],
         random=given.random,
         keys=list(given.values),
         chosen=given.chosen or given.overwrite,
+        undone=given.undone,
         revision=given.revision,
     )
     values = list(given.values.values())

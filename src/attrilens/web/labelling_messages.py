@@ -35,9 +35,10 @@ class PageAnswers(Message):
     random: bool = Field(default=False, description="As the page said.")
     overwrite: bool = Field(default=False, description="Whether to replace earlier answers.")
     chosen: bool = Field(default=False, description="As the page said.")
-    guessed: list[Key] = Field(
-        default=[], max_length=MAX_PAGE, description="The keys whose guesses were shown."
+    guesses: dict[Key, Value] = Field(
+        default={}, max_length=MAX_PAGE, description="The guesses that were shown."
     )
+    undone: bool = Field(default=False, description="As the page said.")
     revision: Revision = ""
     session: Session = ""
 

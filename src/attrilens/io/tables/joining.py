@@ -57,6 +57,9 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         groups=_groups(parts, starts),
         pictures=pictures,
         boxes=None,
+        empty_pictures=tuple(picture for part in parts for picture in part.empty_pictures),
+        unfinished_pictures=frozenset().union(*(part.unfinished_pictures for part in parts)),
+        unmarked=np.concatenate([_unmarked(part) for part in parts]),
         carried=pd.concat([part.carried.astype(object) for part in parts], ignore_index=True),
         lines=np.concatenate([part.lines for part in parts]),
         readings=list(dict.fromkeys(reading for part in parts for reading in part.readings)),
@@ -131,6 +134,10 @@ def _groups(parts: Sequence[Dataset], starts: np.ndarray) -> np.ndarray:
         named += [key or row for key, row in zip(keys, rows, strict=True)]
     codes = (pd.factorize(np.array(keys, object))[0] for keys in (files, named))
     return merge_groups(np.concatenate(own), *codes)
+
+
+def _unmarked(part: Dataset) -> np.ndarray:
+    return np.zeros(len(part.y), bool) if part.unmarked is None else part.unmarked
 
 
 def _sampling_weight(part: Dataset) -> np.ndarray:

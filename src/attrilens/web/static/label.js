@@ -110,9 +110,9 @@ async function exclusively(action) {
 const save = () => exclusively(async () => {
   if (!place.draft || !grid.isReady()) return;
   const { page, values } = place.draft;
-  const { attribute, random, chosen, revision } = page;
-  const guessed = page.pictures.filter(({ guess }) => guess !== null).map(({ key }) => key);
-  const answers = { attribute, random, chosen, revision, guessed, values, session: place.session };
+  const { attribute, random, chosen, undone, revision } = page;
+  const guesses = Object.fromEntries(page.pictures.map(({ key, guess }) => [key, guess]));
+  const answers = { attribute, random, chosen, undone, revision, guesses, values, session: place.session };
   const { notes } = await call("label/answers", answers).catch((error) => {
     refreshAttributes();
     throw error;
