@@ -48,6 +48,7 @@ function show({ hits, among, fit, q, count: wanted }) {
     ? "Start the app with --images DIR to search a folder."
     : q ? `${fit.toLocaleString("en")} of ${pictures} fit, best match first`
       : place.like ? `${pictures}, the most alike first` : `${pictures} in ${model.folder}`;
+  dispatchEvent(new CustomEvent("hits", { detail: { gallery, hits, q } }));
 }
 
 function mark(message) {
