@@ -1,7 +1,7 @@
 """Choosing the next attribute, and the pictures for it."""
 
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Memo:
     sampling: Sampling
     fit: tuple[Learner, Status] | None = None
     scale: NumberScale = NO_NUMBERS
+    rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
 
 class Planner:
@@ -50,9 +51,17 @@ class Planner:
     Attributes
     ----------
     ready, usable : (n,) whether each row's picture has had its turn; and has features.
+    lent : by attribute, the open rows (n,) that are on other labellers' pages.
     """
 
-    def __init__(self, synced: SyncedTable, features: RowFeatures, memos: dict[int, Memo]) -> None:
+    def __init__(
+        self,
+        synced: SyncedTable,
+        features: RowFeatures,
+        memos: dict[int, Memo],
+        measured: object = None,
+    ) -> None:
+        self.lent: dict[int, np.ndarray] = {}
         self._record, self._groups = synced.record, synced.view.dataset.groups
         self._features, self._memos = features, memos
         self._scaled, self._slots, self._order = features.scaled, features.slots, features.order
@@ -67,8 +76,8 @@ class Planner:
         return self._fit(definition)[1]
 
     def open_rows(self, definition: Definition) -> np.ndarray:
-        """The rows that are ready and still lack an answer."""
-        return np.asarray(self.usable & self.sampling(definition).open)
+        """The rows that are ready and still lack an answer, and that nobody else is on."""
+        return np.asarray(self.usable & self.sampling(definition).open & ~self._lent(definition))
 
     def next_attribute(self) -> Definition | None:
         """The attribute that one more page is likely to improve most; None if no row is open."""
@@ -79,25 +88,25 @@ class Planner:
             and self.open_rows(definition).any()
         ]
         # Each gets its first two pages in a row, so that a person soon sees guesses.
-        counts = {each.id: int(self.sampling(each).answered.sum()) for each in askable}
+        counts = {each.id: self._asked_count(each) for each in askable}
         if begun := [each for each in askable if counts[each.id] < 2 * PAGE]:
             return max(begun, key=lambda each: counts[each.id])
-        if owed := [each for each in askable if self.sampling(each).is_owed]:
+        if owed := [each for each in askable if self.sampling(each).is_owed(self._lent(each))]:
             return owed[0]
 
         def gain(definition: Definition) -> float:
             status = self.status(definition)
             worth = 1 if status.verdict == MORE else 0.5 if status.verdict == DONE else 0.1
-            return worth * float(np.clip(status.doubt, 0.1, 0.7)) ** 1.5 / status.answers
+            return worth * float(np.clip(status.doubt, 0.1, 0.7)) ** 1.5 / counts[definition.id]
 
         return max(askable, key=gain, default=None)
 
-    def choose(self, definition: Definition, size: int) -> Choice:
-        """A random page when the validation sample is due to grow; else what will teach most."""
-        sampling = self.sampling(definition)
-        drawable = self.usable & sampling.drawable
-        pickable = self.usable & sampling.open & ~sampling.protected
-        if (sampling.is_due and drawable.any()) or not pickable.any():
+    def choose(self, definition: Definition, size: int, random: bool = False) -> Choice:
+        """A random page, if asked for or due; else what will teach most."""
+        sampling, open_rows = self.sampling(definition), self.open_rows(definition)
+        drawable, pickable = open_rows & sampling.reachable, open_rows & ~sampling.protected
+        due = sampling.is_due(self._lent(definition)) and drawable.any()
+        if random or due or not pickable.any():
             return Choice(sampling.draw(drawable, size), random=True)
         # Rows that only lack a new tag are the quickest to answer.
         if (unfinished := pickable & sampling.cells.by_person).any():
@@ -156,6 +165,24 @@ class Planner:
             scores = significant(scores, 3) if (scale.sizes % 1).any() else scores.round()
         return np.where(protected[:, None], np.nan, scores)
 
+    def held_out(self, definition: Definition, rows: np.ndarray) -> np.ndarray | None:
+        """The learner's scores for any usable rows, each from a fit without that row's answer."""
+        if not (learner := self._fit(definition)[0]).can_guess:
+            return None
+        parts = np.array_split(rows, 1 + len(rows) * len(learner) // MOST_KERNEL_CELLS)
+        scores = np.vstack([learner.scores(self._Z(part)) for part in parts])
+        memo, places = self._memo(definition), np.full(len(self._slots), -1)
+        places[memo.rows] = np.arange(len(memo.rows))
+        taught = places[rows] >= 0
+        scores[taught] = learner.held_out()[places[rows][taught]]
+        return memo.scale.sizes_of(scores)
+
+    def _lent(self, definition: Definition) -> np.ndarray:
+        return self.lent.get(definition.id, np.zeros(len(self._slots), bool))
+
+    def _asked_count(self, definition: Definition) -> int:
+        return int((self.sampling(definition).answered | self._lent(definition)).sum())
+
     def _Z(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self._scaled.Z[self._slots[rows]])
 
@@ -196,7 +223,7 @@ class Planner:
         memo = self._memo(definition)
         if memo.fit is None:
             rows, sampled = self._teaching_rows(definition, memo.sampling)
-            learner = self._learner(definition, rows, memo.sampling)
+            memo.rows, learner = rows, self._learner(definition, rows, memo.sampling)
             memo.fit = learner, self._status(definition, learner, rows, sampled, memo.sampling)
         return memo.fit
 
@@ -255,7 +282,7 @@ class Planner:
         status = status_of(kind, learner, sample, pool, answers, left)
         if definition.kind == "number":
             status = of_number(status, learner, sample, self._memo(definition).scale)
-        if sampling.is_owed and status.verdict != MORE:
+        if sampling.is_owed() and status.verdict != MORE:
             status = replace(status, verdict=MORE, pages=1)
         return replace(status, answers=int(sampling.cells.by_person.sum()))
 

@@ -95,19 +95,17 @@ class Sampling:
         """How many rows of each batch the random draws stand for."""
         return self.order.counts(self._possible & ~self.came_with)
 
-    @property
-    def is_due(self) -> bool:
-        """Whether the next page should be a random one."""
-        asked = int((self.answered & ~self.came_with).sum())
+    def is_due(self, lent: np.ndarray | bool = False) -> bool:
+        """Whether the next page should be a random one. The `lent` rows count as answered."""
+        asked = int(((self.answered | lent) & ~self.came_with).sum())
         wanted = max(PAGE * (1 + (asked >= SECOND_PAGE_AT)), SAMPLE_SHARE * asked - PAGE)
         shares = self.sizes / max(self.sizes.sum(), 1)
-        return self._is_short(shares, shares * min(wanted, LARGEST_SAMPLE))
+        return self._is_short(shares, shares * min(wanted, LARGEST_SAMPLE), lent)
 
-    @property
-    def is_owed(self) -> bool:
+    def is_owed(self, lent: np.ndarray | bool = False) -> bool:
         """Whether some batches that matter have not had their first draws."""
         shares = self.sizes / max(self._possible.sum(), 1)
-        return self._is_short(shares, 0 * shares)
+        return self._is_short(shares, 0 * shares, lent)
 
     @property
     def covers_all(self) -> bool:
@@ -148,8 +146,9 @@ class Sampling:
     def _drawn(self) -> np.ndarray:
         return self.order.counts(self.sampled & ~self.came_with)
 
-    def _is_short(self, shares: np.ndarray, wanted: np.ndarray) -> bool:
+    def _is_short(self, shares: np.ndarray, wanted: np.ndarray, lent: np.ndarray | bool) -> bool:
         """Whether batches that matter lack draws. One with a tenth of the rows wants a page."""
         least = PAGE * np.minimum(10 * shares, 1)
-        short = (self._drawn < np.maximum(wanted, least)) & (self.order.counts(self.drawable) > 0)
+        drawn = self._drawn + self.order.counts(self.open & self.protected & lent)
+        short = (drawn < np.maximum(wanted, least)) & (self.order.counts(self.drawable) > 0)
         return bool(shares[short].sum() >= SMALL_SHARE)

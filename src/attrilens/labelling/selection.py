@@ -1,5 +1,7 @@
 """Which pictures teach the most. `Z` is scaled so that ``exp(-|z - z'|^2)`` is the kernel."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from attrilens.core.projection import rbf
@@ -9,6 +11,16 @@ UNCERTAIN, COVERING = 400, 1200
 # What a copy of a picture already on the page adds to its margin. Chosen on a quarter of the
 # training rows of a-Pascal and WBCAtt.
 CROWDING = 0.75
+LIKELIEST = 5
+
+
+def likeliest_values(values: Sequence[str], scores: np.ndarray | None) -> list[list[str]]:
+    """Each row's few likeliest of some `values`, in order; none for a row without `scores`."""
+    if scores is None or not values:
+        return []
+    places = np.argsort(-scores, axis=1, kind="stable")[:, :LIKELIEST]
+    scored = ~np.isnan(scores).any(axis=1)
+    return [[values[j] for j in row] if ok else [] for row, ok in zip(places, scored, strict=True)]
 
 
 def near_the_boundary(Z: np.ndarray, margin: np.ndarray, count: int) -> np.ndarray:

@@ -51,6 +51,7 @@ class TableState:
     read: Callable[[], Dataset]
     slots: np.ndarray
     usable: np.ndarray
+    revision: int = 0
 
 
 class Trainer:
@@ -64,6 +65,7 @@ class Trainer:
         self._state: object = None
         self._model: ModelContents | None = None
         self._renamed_at = 0
+        self.measured: object = None
 
     def trained(self, rows: TableState) -> ModelContents:
         """A model of the labels, as `train` would make it. It is saved if there is an output."""

@@ -41,6 +41,7 @@ function row(attribute, staying) {
     h("button", { "aria-pressed": name === staying, title: "Stay on this attribute", onclick: () => hooks.choose(name) },
       h("span.name", {}, h("b", {}, name), answers > 0 && h("span.small.muted", {}, ` ${count(answers, "answer")}`)),
       h("span.small.muted", {}, figure),
+      hooks.beside?.(name),
       h("span.small.verdict", {}, verdict(attribute))),
     attribute.curve.length > 1 && curve(attribute),
     h("button.quiet", { "aria-label": `Edit ${name}`, onclick: () => edit(name) }, "Edit"));

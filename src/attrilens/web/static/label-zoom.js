@@ -56,7 +56,7 @@ export async function zoom(draft, place, attributes, session, saved) {
   if (!found || !own.element.isConnected) return;
   const values = new Map(Object.entries(found.values));
   const write = (attribute) => (value) =>
-    call("label/answers", { attribute, values: { [key]: value }, overwrite: true, session }).then(() => {
+    call("label/answers", { attribute, values: { [key]: value }, overwrite: true, ...(typeof session === "string" ? { session } : session) }).then(() => {
       values.set(attribute, value);
       report();
       saved();
