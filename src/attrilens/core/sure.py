@@ -44,8 +44,7 @@ class SelectiveCalibration:
 
     def cuts(self, sure: float) -> np.ndarray:
         """The least confidence (2 m + 1,) that keeps the promise; infinite where none does."""
-        if not (isinstance(sure, int | float | np.floating) and 0.5 <= sure < 1):
-            raise InputError(f"sure is a share from 0.5 to under 1, such as 0.95, not {sure!r}.")
+        check_sure(sure)
         accepted = _accepted(self.answers.astype(float), self.errors, sure, STARTS)
         return np.asarray(np.where(accepted, self.confidence, np.inf).min(1))
 
@@ -77,6 +76,11 @@ class SelectiveCalibration:
         totals = self.answers[:, -1].astype(float)
         yeses, noes = totals[:-1].reshape(2, -1)
         return np.r_[yeses + noes, yeses + noes, totals[-1]]
+
+
+def check_sure(sure: float) -> None:
+    if not (isinstance(sure, int | float | np.floating) and 0.5 <= sure < 1):
+        raise InputError(f"sure is a share from 0.5 to under 1, such as 0.95, not {sure!r}.")
 
 
 def fewest_answers(sure: float) -> float:

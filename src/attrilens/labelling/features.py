@@ -24,14 +24,16 @@ from attrilens.core.targets import Targets
 from attrilens.dataset.features import Features
 from attrilens.dataset.kinds import CLASS
 from attrilens.dataset.schema import Attribute
+from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Check, Embedding
 from attrilens.images.picture import Picture
+from attrilens.io.tables.declared import Declared
 from attrilens.labelling.sampling import RandomOrder
 from attrilens.model.batch import from_features
 from attrilens.model.job import Job
 from attrilens.sync.synced_table import SyncedTable
-from attrilens.words.teacher import Sample, teacher_scores
+from attrilens.words.teacher import Sample, growing_samples, teacher_scores
 
 RANK, SCALING_ROWS = 384, 2000
 
@@ -65,7 +67,7 @@ class RowFeatures:
     slots : (n,) the slot of each row.
     missing : (n,) the rows whose files were found to be gone since they were read.
     pool : the pictures, if the features are made here.
-    sample : what the teacher of words has seen, once it has.
+    sample : what the teacher of words has seen so far. It is replaced whole.
     """
 
     def __init__(self, synced: SyncedTable, source: Backbone | Features, job: Job) -> None:
@@ -131,19 +133,31 @@ class RowFeatures:
         files = (self.pool.pictures[slot].source for slot in self.slots[rows].tolist())
         return ~np.fromiter(map(os.path.exists, files), bool, len(rows))
 
+    def learn_words(self, declared: Callable[[], Declared], progress: Progress) -> Sample:
+        """Show the teacher of words ever more of the pictures. Each `sample` is used at once."""
+        if self.pool is None:
+            raise InputError("Words take pictures, not features.")
+        pictures = list(self.pool.pictures)
+        for sample in growing_samples(pictures, self.pool.backbone, progress):
+            # This reads all the words at once, and they wait in the cache.
+            names = declared()
+            teacher_scores(sample, names.schema.attributes, names.classes, progress)
+            self.sample = sample
+        return sample
+
     def student(self, attribute: Attribute, scaled: Scaled) -> np.ndarray | None:
         """Weights (r, columns) from the scaled features to the teacher's scores, if it has any."""
-        if self.sample is None or scaled.scaler is None:
+        if (sample := self.sample) is None or scaled.scaler is None:
             return None
-        if self._students[0] is not scaled.scaler:
-            Z = scaled.scaler(self.sample.X)
-            self._students = scaled.scaler, Z, linear_smoother(Z), {}
-        _, Z, smoother, known = self._students
+        if self._students[0] is not scaled.scaler or self._students[1] is not sample:
+            Z = scaled.scaler(sample.X)
+            self._students = scaled.scaler, sample, Z, linear_smoother(Z), {}
+        *_, Z, smoother, known = self._students
         if attribute not in known:
             attributes, classes = (
                 ([], attribute) if attribute.kind == CLASS else ([attribute], None)
             )
-            weights = smoother @ teacher_scores(self.sample, attributes, classes, silent)
+            weights = smoother @ teacher_scores(sample, attributes, classes, silent)
             known[attribute] = weights / np.maximum((Z @ weights).std(0), 1e-6)
         return np.asarray(known[attribute])
 

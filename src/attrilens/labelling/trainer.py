@@ -78,7 +78,7 @@ class Trainer:
         dataset, slots = dataset.take(used), rows.slots[used]
         facts = dataset.Y, dataset.y, dataset.validation_cells(), dataset.sampling_weight, slots
         checksum = zlib.crc32(b"".join(array.tobytes() for array in facts if array is not None))
-        state = dataset.schema, dataset.classes, sample is None, checksum
+        state = dataset.schema, dataset.classes, sample and len(sample.rows), checksum
         if self._model is None or state != self._state:
             batch = self._features.batch(slots, dataset.carried)
             words = Words(sample, dataset.classes) if sample else None

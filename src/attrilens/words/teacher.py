@@ -1,6 +1,6 @@
 """The teacher's look at a sample of the pictures, and its scores of them for some words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +12,16 @@ from attrilens.dataset.schema import Attribute
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.siglip import TEACHER
-from attrilens.images.embed import embed
-from attrilens.images.picture import Picture
+from attrilens.images.embed import STAGE, embed
+from attrilens.images.picture import Picture, shuffled
 from attrilens.words.phrases import phrases_of
 from attrilens.words.vocabulary import QUALITIES
 
+SHOWING = "Showing pictures to the teacher of words"
 SAMPLE = 2000
 FEWEST = 10
+# Labelling starts from the teacher's look at these many pictures, and then at these.
+EARLY_SAMPLES = 100, 500
 # These two were chosen on a-Pascal's training rows.
 TEMPLATES = ("{}", "an object that has {}", "a close-up of the {}", "{} visible")
 SHARPNESS = 0.5
@@ -39,16 +42,34 @@ def look_at(
     backbone: Backbone,
     progress: Progress,
     mapper: Mapper | None = None,
+    part: slice = slice(0, None),
 ) -> Sample:
-    """Embed some rows of a pool both ways. Pictures that cannot be read are left out."""
+    """Embed a `part` of some rows of a pool both ways. Unreadable pictures are left out."""
+    ours, teachers = (_Counting(progress, each, part.start, len(rows)) for each in (STAGE, SHOWING))
+    rows = rows[part]
     chosen = [pictures[row] for row in rows]
-    X = embed(chosen, backbone, progress=progress, mapper=mapper).features[:]
+    X = embed(chosen, backbone, progress=ours, mapper=mapper).features[:]
     teacher = TEACHER.with_levels(backbone.levels or {}).on(backbone.device)
-    vectors = embed(chosen, teacher, progress=_Renamed(progress), mapper=mapper).features[:]
+    vectors = embed(chosen, teacher, progress=teachers, mapper=mapper).features[:]
     ok = ~np.isnan(X[:, 0] + vectors[:, 0])
     if not ok.any():
         raise InputError("None of the pictures for the teacher of words could be read.")
     return Sample(rows[ok], X[ok], unit(vectors[ok]))
+
+
+def growing_samples(
+    pictures: Sequence[Picture], backbone: Backbone, progress: Progress
+) -> Iterator[Sample]:
+    """Look at a pool's sample in parts, and give all that has been seen after each."""
+    rows, parts, start = shuffled(pictures)[:SAMPLE], list[Sample](), 0
+    for stop in [*(size for size in EARLY_SAMPLES if 2 * size <= len(rows)), len(rows)]:
+        parts.append(look_at(pictures, rows, backbone, progress, part=slice(start, stop)))
+        yield Sample(
+            np.concatenate([part.rows for part in parts]),
+            np.concatenate([part.X for part in parts]),
+            np.concatenate([part.vectors for part in parts]),
+        )
+        start = stop
 
 
 def text_vectors(
@@ -83,12 +104,17 @@ def _standardised(scores: np.ndarray) -> np.ndarray:
     return np.asarray((scores - scores.mean(0)) / np.maximum(scores.std(0), 1e-4))
 
 
-class _Renamed(Progress):
-    def __init__(self, whole: Progress) -> None:
-        self._whole = whole
+class _Counting(Progress):
+    """Reports the embedding of a part under a `stage`, counting from `start` toward `total`."""
+
+    def __init__(self, whole: Progress, stage: str, start: int, total: int) -> None:
+        self._whole, self._stage, self._start, self._total = whole, stage, start, total
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        self._whole("Showing pictures to the teacher of words", done, total)
+        if stage == STAGE:
+            self._whole(self._stage, self._start + done, self._total)
+        else:
+            self._whole(stage, done, total)
 
     def note(self, text: str) -> None:
         self._whole.note(text)
