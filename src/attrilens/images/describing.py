@@ -1,5 +1,6 @@
 """Run a backbone over pictures: through the cache, on every core or on a cluster."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -73,7 +74,7 @@ def describe(
                 stack.enter_context(one_blas_thread())
             backbone.start(progress)
             threads = 2 * cores() if in_processes else cores()  # No process waits for a chunk.
-            mapper = stack.enter_context(thread_pool(threads)) if len(job.rows_of) > 1 else map
+            mapper = stack.enter_context(thread_pool(threads)) if len(pictures) > 1 else map
         work = partial(describe_chunk, backbone, in_processes=in_processes)
         results = mapper(work, chain([first], chunks))
         while finished := list(islice(results, CHUNKS_A_COMMIT if in_processes else 1)):
@@ -138,9 +139,11 @@ class _Job:
         """Gather what the cache lacks, as it is asked for."""
         chunk: Chunk = []
         crops = size = 0
+        # The few boxes of one picture are shared among the cores too.
+        a_decoding = min(CHUNK_CROPS, math.ceil(len(self._pictures) / cores()))
         for file, wanted in self._files():
-            for start in range(0, len(wanted), CHUNK_CROPS):
-                self._sent.extend(part := wanted[start : start + CHUNK_CROPS])
+            for start in range(0, len(wanted), a_decoding):
+                self._sent.extend(part := wanted[start : start + a_decoding])
                 chunk.append((file, [self._pictures[item.row].box for item in part]))
                 crops += len(part)
                 size += len(file) if isinstance(file, bytes) else 0
