@@ -37,8 +37,15 @@ class TokenStore:
     def part(self, name: str, make: Callable[[], bytes]) -> bytes:
         """A part's content, which is made and kept unless it is there."""
         if (content := kept_file(self._path(name))) is None:
-            keep_file(self._path(name), content := make(), _Fatal())
+            self.keep(name, content := make())
         return content
+
+    def has(self, name: str) -> bool:
+        """Whether a part is there, and whole."""
+        return kept_file(self._path(name)) is not None
+
+    def keep(self, name: str, content: bytes) -> None:
+        keep_file(self._path(name), content, _Fatal())
 
     def read_into(self, out: np.ndarray, name: str, offset: int = 0) -> None:
         """Fill `out` from a part that has been made."""
