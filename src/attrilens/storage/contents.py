@@ -13,6 +13,7 @@ from attrilens.dataset.schema import Schema
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.devices import checked_device
+from attrilens.images.finder import Finder
 from attrilens.storage.record import TrainingRecord
 
 
@@ -24,6 +25,7 @@ class ModelContents:
     ----------
     backbone : None if the model was trained on features of unknown origin.
     fingerprints, near_copies : they know the training rows again, exactly and nearly.
+    finder : None unless the model has learned to find objects.
     """
 
     schema: Schema
@@ -33,6 +35,7 @@ class ModelContents:
     record: TrainingRecord
     fingerprints: np.ndarray
     near_copies: NearCopyIndex
+    finder: Finder | None = None
 
     @cached_property
     def applicable(self) -> np.ndarray:
@@ -59,7 +62,8 @@ class ModelContents:
         if device is None:
             return self
         checked_device(device)
-        return replace(self, backbone=self.backbone and self.backbone.on(device))
+        finder = self.finder and self.finder.on(device)
+        return replace(self, backbone=self.backbone and self.backbone.on(device), finder=finder)
 
     def with_classes(self, **changes: Any) -> ModelContents:
         """The same training, with other `Classes.added` or `Classes.removed`."""
@@ -70,4 +74,10 @@ class ModelContents:
         a, b = ((m.schema, m.backbone, m.classes.trained, m.record) for m in (self, other))
         mine, theirs = (m.predictor.matcher.space.means for m in (self, other))
         weights = self.predictor.attributes.coef, other.predictor.attributes.coef
-        return a == b and np.array_equal(mine, theirs) and np.array_equal(*weights)
+        finders = [m.finder and m.finder.on("cpu").key for m in (self, other)]
+        return (
+            a == b
+            and finders[0] == finders[1]
+            and np.array_equal(mine, theirs)
+            and np.array_equal(*weights)
+        )

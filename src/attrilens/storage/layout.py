@@ -1,7 +1,7 @@
 """The header's keys and the arrays' names in a model file, as docs/model-format.md lists them.
 
 Only what is spelled out here is the format. The classes that it is read into may change freely.
-Format 3 only adds optional arrays to format 2, so this reads both.
+Format 3 only adds optional keys and arrays to format 2, so this reads both.
 """
 
 from collections.abc import Mapping
@@ -34,6 +34,7 @@ from attrilens.dataset.kinds import KINDS
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.images.backbones.registry import backbone_from
 from attrilens.storage.contents import ModelContents
+from attrilens.storage.finder_layout import FinderKeys, decode_finder, encode_finder
 from attrilens.storage.record import TrainingRecord
 
 Arrays = dict[str, np.ndarray]
@@ -146,6 +147,7 @@ class _Header(_Keys, kw_only=True):
     rules: _Rules
     held_out_folds: Annotated[int, msgspec.Meta(ge=0, le=100)]
     training: TrainingRecord
+    finder: FinderKeys | None = None
 
 
 def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
@@ -200,6 +202,7 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     put("training/pictures", _HASHES, copies.pictures)
     if model.backbone:
         arrays |= {f"backbone/{name}": array for name, array in model.backbone.arrays.items()}
+    finder_keys, finder_arrays = encode_finder(model.finder) if model.finder else (None, {})
 
     attributes = [vars(a) | {"kind": a.kind.name} for a in model.schema.attributes]
     header = _Header(
@@ -243,8 +246,9 @@ def encode(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
         ),
         held_out_folds=len(matcher.held_out),
         training=model.record,
+        finder=finder_keys,
     )
-    return msgspec.to_builtins(header), arrays
+    return msgspec.to_builtins(header), arrays | finder_arrays
 
 
 def decode(values: Any, arrays: Arrays) -> ModelContents:
@@ -347,4 +351,5 @@ def decode(values: Any, arrays: Arrays) -> ModelContents:
             part(HashIndex, "training/features", _HASHES),
             part(HashIndex, "training/pictures", _HASHES),
         ),
+        decode_finder(header.finder, arrays) if header.finder else None,
     )
