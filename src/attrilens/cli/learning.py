@@ -18,6 +18,7 @@ from attrilens.cli import options, outputs, tables
 @click.option(
     "--thorough", is_flag=True, help="Use 224 px and a second view. Several times as slow."
 )
+@click.option("--find", is_flag=True, help="Learn to find the boxed objects too.")
 @click.option("--signatures", type=options.PATH, metavar="TABLE", help="Each class's attributes.")
 @click.option(
     "--method", type=click.Choice(["auto", "paper", "direct"]), default="auto", show_default=True

@@ -35,22 +35,26 @@ def scenes_of(dataset: Dataset) -> Scenes:
     """The pictures that have boxes, and those that a row without box or label marks as empty.
 
     A labelled row without a box says nothing of where its object is, so it marks nothing. Boxes
-    without area are left out.
+    without area are left out, and so are pictures that nobody has finished.
     """
     pictures = dataset.pictures or []
+    unfinished = {picture.source for picture in dataset.unfinished_pictures}
     boxes = np.array([picture.box or (0, 0, 0, 0) for picture in pictures], float).reshape(-1, 4)
-    rows = np.flatnonzero(areas(boxes) > 0)
+    finished = np.array([picture.source not in unfinished for picture in pictures], bool)
+    rows = np.flatnonzero(finished & (areas(boxes) > 0))
 
-    labelled = labelled_rows(dataset.Y, dataset.y)
-    shows_something = {
+    marks_nothing = labelled_rows(dataset.Y, dataset.y) | ~finished
+    if dataset.unmarked is not None:
+        marks_nothing |= dataset.unmarked
+    not_empty = {
         picture.source
-        for picture, has_label in zip(pictures, labelled, strict=False)
-        if has_label or picture.box is not None
+        for picture, unmarked in zip(pictures, marks_nothing, strict=False)
+        if unmarked or picture.box is not None
     }
     with_objects = {pictures[row].source for row in rows}
     places: dict[Path | bytes, int] = {}
-    for picture in pictures:
-        if picture.source in with_objects or picture.source not in shows_something:
+    for picture in [*pictures, *dataset.empty_pictures]:
+        if picture.source in with_objects or picture.source not in not_empty:
             places.setdefault(picture.source, len(places))
 
     objects = Detections(

@@ -42,6 +42,7 @@ from attrilens.sync.current import CurrentTable, open_current
 from attrilens.sync.view import Sources
 from attrilens.training.fitting import fit_model
 from attrilens.training.thorough import advice, attention_probe, refuse_unfit_for_heads
+from attrilens.training.with_finder import FindingLesson, finder_advice
 from attrilens.words.teacher import FEWEST
 
 MOST_CLASSES = 5000
@@ -56,6 +57,7 @@ def train(
     schema: SchemaSource = None,
     words: bool = False,
     thorough: bool = False,
+    find: bool = False,
     signatures: Source | None = None,
     method: Literal["auto", "paper", "direct"] = "auto",
     backbone: str | Backbone | None = None,
@@ -92,6 +94,8 @@ def train(
     thorough : bool
         Use 224 px, a second view and larger attention heads. That costs several times as much in
         training, and five times in predicting.
+    find : bool
+        Whether to learn to find the boxed objects too, for `Model.find`.
     signatures : path or DataFrame, optional
         The attributes of each class. They stand in for the rows' own if the table has none, and
         the classes without rows are added to the model.
@@ -135,6 +139,8 @@ def train(
     if (words or thorough) and (features is not None or method != "auto"):
         what = "Words take" if words else "Thorough training takes"
         raise InputError(f"{what} pictures, not features, and the default method.")
+    if find and features is not None:
+        raise InputError("Finding objects is learned from pictures, not features.")
     with start(progress, scheduler) as job, ExitStack() as stack:
         given = None if features is None else batches.open_features(features, job).without_head()
         tables: list[Any] = list(table) if isinstance(table, list | tuple) else [table]
@@ -158,6 +164,8 @@ def train(
             own = None if per_class else dataset.schema
             described = read_signatures(signatures, own, classes=dataset.class_names)
             dataset = _with_lent_attributes(dataset, described) if per_class else dataset
+        lesson = FindingLesson.of(dataset) if find else None
+        dataset = lesson.dataset if lesson else dataset
         _refuse_unfit(dataset, words)
         if thorough:
             refuse_unfit_for_heads(dataset)
@@ -182,6 +190,8 @@ def train(
             backbone = backbone.without_head.on(device)
             if thorough:
                 Thorough.of(backbone)
+            if lesson:
+                finder_fit = stack.enter_context(lesson.learned(backbone, job))
             dataset, weight = dataset.take(wanted), None if weight is None else weight[wanted]
             batch = batches.from_pictures(dataset.pictures or [], dataset.carried, backbone, job)
             if thorough:
@@ -197,7 +207,9 @@ def train(
             )
         more = per_class, selection, taught, closer
         contents = fit_model(dataset, batch, settings, job, weight, *more).on(device)
-        job.note(*advice(contents, batch))
+        if lesson:
+            contents = lesson.added_to(contents, finder_fit, wanted, batch, job)
+        job.note(*advice(contents, batch), *finder_advice(contents, dataset))
         model = Model(contents if described is None else add_signatures(contents, described, job))
         if output is not None:
             model.save(output, progress=job.progress)

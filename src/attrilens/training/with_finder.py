@@ -1,0 +1,75 @@
+"""The steps that `train` takes to give a model a finder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from attrilens.core.targets import labelled_rows
+from attrilens.dataset.dataset import Dataset
+from attrilens.dataset.features import Features
+from attrilens.dataset.scenes import Scenes, scenes_of
+from attrilens.images.backbones.base import Backbone
+from attrilens.images.backbones.dinov2 import Dinov2
+from attrilens.model.job import Job
+from attrilens.storage.contents import ModelContents
+from attrilens.training.finding import FinderFit, fit_finder, store_for
+from attrilens.training.finding_scenes import refuse_unfit
+
+
+@dataclass(frozen=True, eq=False)
+class FindingLesson:
+    """A whole `dataset`, and its `scenes`."""
+
+    dataset: Dataset
+    scenes: Scenes
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        """Refuse a table that cannot teach a finder. Bare boxes all get the one class."""
+        if dataset.class_names and (dataset.y < 0).all():
+            dataset = replace(dataset, class_names=())
+        scenes = scenes_of(dataset)
+        refuse_unfit(scenes, dataset.name)
+        if not labelled_rows(dataset.Y, dataset.y).any():
+            y = np.full(len(dataset.y), -1)
+            y[scenes.rows] = 0
+            dataset = replace(dataset, class_names=scenes.class_names, y=y)
+        return cls(dataset, scenes)
+
+    @contextmanager
+    def learned(self, backbone: Backbone, job: Job) -> Iterator[FinderFit]:
+        """Lend the fit. Until the rest of the training is done, it is kept to go on from."""
+        if empty := len(self.scenes.pictures) - len(np.unique(self.scenes.objects.pictures)):
+            job.note(f"Pictures without a box teach the finder that they are empty: {empty:,}.")
+        with store_for(self.scenes) as store:
+            yield fit_finder(
+                self.scenes, job, backbone=backbone, store=store, groups=self._groups()
+            )
+
+    def added_to(
+        self, model: ModelContents, fit: FinderFit, rows: np.ndarray, batch: Features, job: Job
+    ) -> ModelContents:
+        """The `model` with the finder. It was trained on the `batch` of a mask of `rows`."""
+        return replace(model, finder=fit.finder)
+
+    def _groups(self) -> np.ndarray | None:
+        """Each scene's group. An empty one is in a group of its own."""
+        if self.dataset.groups is None:
+            return None
+        groups = -1 - np.arange(len(self.scenes.pictures))
+        groups[self.scenes.objects.pictures] = self.dataset.groups[self.scenes.rows]
+        return groups
+
+
+def finder_advice(model: ModelContents, dataset: Dataset) -> list[str]:
+    """Tell someone who trained on boxes that the model can learn to find them."""
+    boxed = {picture.source for picture in dataset.pictures or () if picture.box}
+    if model.finder or len(boxed) < 2 or not isinstance(model.without_head.backbone, Dinov2):
+        return []
+    return [
+        "This model describes the boxes that it is given. To have it find the objects in new "
+        "pictures too, train with --find, or find=True."
+    ]
