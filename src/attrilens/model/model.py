@@ -21,7 +21,7 @@ from attrilens.images.picture import Box
 from attrilens.io.tables.editing import EditedTable
 from attrilens.io.tables.signatures import read_signatures
 from attrilens.io.tables.table import Source
-from attrilens.model import descriptions, saving
+from attrilens.model import descriptions, finding, saving
 from attrilens.model.batch import Folder
 from attrilens.model.explanation import Explanation, explain
 from attrilens.model.groups import predict_groups
@@ -182,6 +182,45 @@ class Model:
                 )
             job.note(*guess_notes(model), *withheld_notes(model, found, sure))
             return prediction_table(model, batch, found, sure)
+
+    def find(
+        self,
+        inputs: Any,
+        threshold: float | None = None,
+        *,
+        images: Folder = None,
+        classes: Names = None,
+        anyway: bool = False,
+        scheduler: Any = None,
+        progress: Callback | None = None,
+    ) -> pd.DataFrame:
+        """A row for each object in the inputs' whole pictures: its ``image``, box and ``score``,
+        then `predict`'s columns. A picture without any keeps one row, with a blank box.
+
+        By default the `threshold` is that at which held-out pictures were counted without bias;
+        0.01 gives the weak objects too. With `classes`, objects of the others are left out.
+        """
+        with start(progress, scheduler) as job:
+            model = self.contents
+            found = finding.find_objects(model, inputs, images, threshold, job, classes, anyway)
+            return finding.object_table(model, found)
+
+    def count(
+        self,
+        inputs: Any,
+        threshold: float | None = None,
+        *,
+        images: Folder = None,
+        classes: Names = None,
+        scheduler: Any = None,
+        progress: Callback | None = None,
+    ) -> pd.DataFrame:
+        """A row for each picture, and a column for each class: how many objects `find` gives."""
+        with start(progress, scheduler) as job:
+            found = finding.find_objects(
+                self.contents, inputs, images, threshold, job, classes, describe=False
+            )
+        return finding.count_table(found)
 
     def annotate(
         self,

@@ -59,6 +59,15 @@ class Predictions:
     class_probability: np.ndarray
     reasons: np.ndarray
 
+    @classmethod
+    def none(cls, columns: int) -> Predictions:
+        """Those of no row, by a model with this many attribute columns."""
+        P = np.empty((0, columns), np.float32)
+        return cls(P, P > 0, np.empty(0, int), np.empty(0, np.float32), np.empty(0, np.uint8))
+
+    def take(self, rows: np.ndarray) -> Predictions:
+        return Predictions(*(getattr(self, field.name)[rows] for field in fields(self)))
+
     @property
     def unfamiliar(self) -> np.ndarray:
         return np.asarray(self.reasons > 0)
@@ -70,14 +79,18 @@ def predict(
     classes: Names = None,
     anyway: bool = False,
     corrections: np.ndarray | None = None,
+    proposed: np.ndarray | None = None,
 ) -> Predictions:
     """Describe every row of a batch, and choose its class among `classes`.
 
     Naming the classes says what the pictures are, so none is then unfamiliar; nor with `anyway`.
-    `corrections` (n, m) are true attributes, or NaN.
+    `corrections` (n, m) are true attributes, or NaN. A row keeps its `proposed` class (n,), as a
+    column of the scores, unless an added class wins.
     """
     candidates = model.classes.candidates(classes)
-    known = () if corrections is None else (corrections[batch.ok],)
+    known = [np.full(len(batch.X), -1) if proposed is None else proposed[batch.ok]]
+    if corrections is not None:
+        known.append(corrections[batch.ok])
     rows = batch.X.stack(partial(_predict, model.predictor, model.classes.new, candidates), *known)
     P, winners = batch.spread(rows[:, :-3]), batch.spread(rows[:, -3].astype(int), -1)
     chance = batch.spread(rows[:, -2])
@@ -104,11 +117,13 @@ def _predict(
     new: list[NewClass],
     candidates: np.ndarray,
     X: np.ndarray,
+    proposed: np.ndarray,
     corrections: np.ndarray | None = None,
 ) -> np.ndarray:
     trained = predictor.score_trained(X, corrections)
     scores = predictor.score_new(trained, new, candidates)
     winners, reasons = predictor.judge(trained, new, scores.classes)
+    winners = np.where((proposed >= 0) & (winners < len(predictor.signatures)), proposed, winners)
     confidence = np.full(len(X), np.nan)
     if candidates.any():
         confidence = softmax(scores.classes)[np.arange(len(X)), winners]
