@@ -65,3 +65,12 @@ def scenes_of(dataset: Dataset) -> Scenes:
     )
     class_names = dataset.class_names or (ANY_OBJECT,)
     return Scenes([Picture(source) for source in places], objects, class_names, rows)
+
+
+def scene_groups(dataset: Dataset, scenes: Scenes) -> np.ndarray | None:
+    """A number (pictures,) that the scenes of one of the data set's groups share."""
+    if dataset.groups is None:
+        return None
+    groups = -1 - np.arange(len(scenes.pictures))
+    groups[scenes.objects.pictures] = dataset.groups[scenes.rows]
+    return groups

@@ -118,8 +118,8 @@ def locate(
     threshold: float | None,
     job: Job,
 ) -> FoundObjects:
-    """The objects as the finder names them, less those of classes that were removed."""
-    finder, names = finder_of(model), object_classes(model)
+    """The objects as the finder names them."""
+    finder = finder_of(model)
     sources = [picture.source for picture in pictures]
     if not sources:
         raise InputError("Give at least one image, folder or table.")
@@ -131,8 +131,18 @@ def locate(
         else:
             parts.append(result.take(finder.passing(result, threshold)).in_picture(place))
     note_problems(problems, carried, job)
+    return named(model, pictures, carried, problems, Detections.joined(parts))
 
-    objects = Detections.joined(parts)
+
+def named(
+    model: ModelContents,
+    pictures: list[Picture],
+    carried: pd.DataFrame,
+    problems: dict[int, str],
+    objects: Detections,
+) -> FoundObjects:
+    """A finder's `objects` under the model's classes, less those of classes that were removed."""
+    finder, names = finder_of(model), object_classes(model)
     kept = finder.passing(objects)
     if model.classes.trained:
         spelled = map(model.classes.get, finder.class_names)
@@ -165,8 +175,8 @@ def described(
     # The names are the columns of the scores, less the removed ones.
     columns = np.flatnonzero(model.classes.candidates())
     predictions = predict(model, batch, anyway=anyway, proposed=columns[objects.classes])
-    named = np.where(batch.ok, np.searchsorted(columns, predictions.classes), objects.classes)
-    objects = replace(objects, classes=named)
+    winners = np.searchsorted(columns, predictions.classes)
+    objects = replace(objects, classes=np.where(batch.ok, winners, objects.classes))
     return replace(found, objects=objects, batch=batch, predictions=predictions)
 
 

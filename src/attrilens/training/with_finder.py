@@ -10,7 +10,7 @@ import numpy as np
 from attrilens.core.targets import labelled_rows
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
-from attrilens.dataset.scenes import Scenes, scenes_of
+from attrilens.dataset.scenes import Scenes, scene_groups, scenes_of
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.dinov2 import Dinov2
 from attrilens.model.job import Job
@@ -44,24 +44,15 @@ class FindingLesson:
         """Lend the fit. Until the rest of the training is done, it is kept to go on from."""
         if empty := len(self.scenes.pictures) - len(np.unique(self.scenes.objects.pictures)):
             job.note(f"Pictures without a box teach the finder that they are empty: {empty:,}.")
+        groups = scene_groups(self.dataset, self.scenes)
         with store_for(self.scenes) as store:
-            yield fit_finder(
-                self.scenes, job, backbone=backbone, store=store, groups=self._groups()
-            )
+            yield fit_finder(self.scenes, job, backbone=backbone, store=store, groups=groups)
 
     def added_to(
         self, model: ModelContents, fit: FinderFit, rows: np.ndarray, batch: Features, job: Job
     ) -> ModelContents:
         """The `model` with the finder. It was trained on the `batch` of a mask of `rows`."""
         return replace(model, finder=fit.finder)
-
-    def _groups(self) -> np.ndarray | None:
-        """Each scene's group. An empty one is in a group of its own."""
-        if self.dataset.groups is None:
-            return None
-        groups = -1 - np.arange(len(self.scenes.pictures))
-        groups[self.scenes.objects.pictures] = self.dataset.groups[self.scenes.rows]
-        return groups
 
 
 def finder_advice(model: ModelContents, dataset: Dataset) -> list[str]:
