@@ -29,6 +29,7 @@ from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Check, Embedding
 from attrilens.images.picture import Picture
 from attrilens.io.tables.declared import Declared
+from attrilens.labelling.object_rows import pictures_to_describe
 from attrilens.labelling.sampling import RandomOrder
 from attrilens.model.batch import from_features
 from attrilens.model.job import Job
@@ -85,7 +86,7 @@ class RowFeatures:
     def follow(self, synced: SyncedTable) -> None:
         """Give slots to the table's new rows and moved pictures, and find the others'."""
         view, record = synced.view, synced.record
-        pictures = view.dataset.pictures or []
+        pictures = pictures_to_describe(record, view)
         keys = list(zip_longest(view.items.tolist(), pictures))
         self.order = RandomOrder(record, view.items)
         new = [row for row in self.order.rows.tolist() if keys[row] not in self._slot_of]
