@@ -90,7 +90,7 @@ def test_a_removed_class_is_not_found_and_an_added_one_names_objects(found):
     model.add_class("giant", examples=stags, images=trays(), max_cost=1, progress=silent)
     renamed = model.find(trays() / "test.csv", progress=silent)
     giants = renamed[renamed["class"] == "giant"]
-    assert len(giants.merge(stags)) >= len(stags) / 2
+    assert 0 < len(giants) == len(giants.merge(stags))
     assert model.count(trays() / "test.csv", progress=silent)["giant"].sum() == len(giants)
 
 

@@ -57,13 +57,14 @@ def scenes_of(dataset: Dataset) -> Scenes:
         if picture.source in with_objects or picture.source not in not_empty:
             places.setdefault(picture.source, len(places))
 
+    has_classes = (dataset.y >= 0).any()
     objects = Detections(
         pictures=np.array([places[pictures[row].source] for row in rows], int),
         boxes=boxes[rows],
-        classes=dataset.y[rows] if dataset.class_names else np.zeros(len(rows), int),
+        classes=dataset.y[rows] if has_classes else np.zeros(len(rows), int),
         scores=np.ones(len(rows)),
     )
-    class_names = dataset.class_names or (ANY_OBJECT,)
+    class_names = dataset.class_names if has_classes else (ANY_OBJECT,)
     return Scenes([Picture(source) for source in places], objects, class_names, rows)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from attrilens.core.targets import labelled_rows
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
-from attrilens.dataset.scenes import Scenes, scene_groups, scenes_of
+from attrilens.dataset.scenes import ANY_OBJECT, Scenes, scene_groups, scenes_of
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.dinov2 import Dinov2
 from attrilens.model.job import Job
@@ -28,15 +28,10 @@ class FindingLesson:
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        """Refuse a table that cannot teach a finder. Bare boxes all get the one class."""
-        if dataset.class_names and (dataset.y < 0).all():
-            dataset = replace(dataset, class_names=())
+        """Refuse a table that cannot teach a finder."""
+        dataset = with_one_class(dataset)
         scenes = scenes_of(dataset)
         refuse_unfit(scenes, dataset.name)
-        if not labelled_rows(dataset.Y, dataset.y).any():
-            y = np.full(len(dataset.y), -1)
-            y[scenes.rows] = 0
-            dataset = replace(dataset, class_names=scenes.class_names, y=y)
         return cls(dataset, scenes)
 
     @contextmanager
@@ -53,6 +48,14 @@ class FindingLesson:
     ) -> ModelContents:
         """The `model` with the finder. It was trained on the `batch` of a mask of `rows`."""
         return replace(model, finder=fit.finder)
+
+
+def with_one_class(dataset: Dataset) -> Dataset:
+    """A data set of boxes without any label, with all of them in the class `ANY_OBJECT`."""
+    boxed = np.array([picture.box is not None for picture in dataset.pictures or ()], bool)
+    if labelled_rows(dataset.Y, dataset.y).any() or not boxed.any():
+        return dataset
+    return replace(dataset, class_names=(ANY_OBJECT,), y=np.where(boxed, 0, -1))
 
 
 def finder_advice(model: ModelContents, dataset: Dataset) -> list[str]:

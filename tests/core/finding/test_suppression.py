@@ -43,5 +43,5 @@ def test_thresholds_give_each_common_class_its_count_and_a_rare_one_the_common_t
     labelled = drawn(rng, 600)
     thresholds = unbiased_thresholds(labelled, found, 3)
     counted = found.take(found.scores >= thresholds[found.classes]).counts(1, 3)[0]
-    assert counted[:2] == pytest.approx(labelled.counts(1, 3)[0, :2], abs=4)
+    assert counted[:2] == pytest.approx(labelled.counts(1, 3)[0, :2], rel=0.02)
     assert (found.scores >= thresholds[2]).sum() == 600
