@@ -93,7 +93,8 @@ def test_two_windows_keep_each_others_answers(desk):
     one, two = desk.open(), desk.open()
     page, same = one.ask("furry"), two.ask("furry")
     one.answer(page, [True] * 24)
-    assert two.answer(same, [False] * 24) is None
+    two.answer(same, [False] * 24)
+    assert one.answers().value.tolist() == [True, False] * 24
     assert set(desk.answered("furry")) == {"yes"}
     assert "answered otherwise meanwhile" in desk.notes[-1]
     with ThreadPoolExecutor() as pool:

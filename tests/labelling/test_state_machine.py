@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from unittest.mock import patch
 
@@ -182,9 +182,13 @@ class Labellers(RuleBasedStateMachine):
         swaps, how = {}, "random" if page.random else "picked"
         for key, value in zip(page.keys, values, strict=True):
             before = self.answers.get(cell := (picture_of(key), attribute))
-            # The first answer stays. One that only lacks a new tag is asked for again.
+            # An answer that only lacks a new tag is asked for again.
             if before is None or (before is earlier.get(cell) and self.lacks_tags(cell)):
                 swaps[cell] = Said(value, tuple(names), how), before
+        # The other answers would be votes, which test_voting.py has its own model of.
+        sent = [(picture_of(key), attribute) in swaps for key in page.keys]
+        keys, guesses, values = (list(compress(c, sent)) for c in (page.keys, page.guesses, values))
+        page = replace(page, keys=keys, guesses=guesses)
         self.answers.update({cell: said for cell, (said, _) in swaps.items()})
         if dying:
             with patch.object(SyncedTable, "_store", side_effect=Killed), suppress(Killed):

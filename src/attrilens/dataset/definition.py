@@ -200,6 +200,12 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=Tru
         texts = (answer.text if answer else "" for answer in answers)
         return [replace(self.answer(row), text=text) for row, text in zip(Y, texts, strict=True)]
 
+    def without_deleted(self, answer: Answer | None) -> Answer | None:
+        """An earlier answer as it may stand now; None if its one value has been deleted."""
+        if answer is None or answer.present <= self.columns_by_id.keys():
+            return answer
+        return None if self.attribute.kind.exclusive else self.current(answer)
+
     def is_complete(self, answer: Answer | None) -> bool:
         """Whether nothing is left to ask: `answer` covers every value, or is a "cannot tell"."""
         return answer is not None and bool(answer.text or not self.current(answer).unknown)

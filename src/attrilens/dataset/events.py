@@ -10,14 +10,19 @@ from msgspec import Struct
 from attrilens.dataset.definition import Answer, Definition
 
 Source = Literal["person", "model", "import"]
-Asked = Literal["random", "picked", "chosen", "typed", "corrected", "checked", "not asked"]
+Asked = Literal[
+    "random", "picked", "chosen", "repeated", "typed", "corrected", "checked", "settled",
+    "not asked",
+]  # fmt: skip
 """How an answer came about.
 
 ``random``, ``picked`` and ``chosen`` are pages: drawn at random, picked by the model, or chosen by
-the user. ``typed`` is an edit of the table, ``corrected`` a change that a model's answer or doubt
-led to, and ``checked`` a model's answer that was accepted. Imports and a model's own answers are
+the user. ``repeated`` is a page's answer to a cell that had one, unseen. ``typed`` is an edit of
+the table, ``corrected`` a change to an answer that was shown, ``checked`` a model's answer that was
+accepted, and ``settled`` the last word on a disagreement. Imports and a model's own answers are
 ``not asked``.
 """
+ON_PAGES: set[Asked] = {"random", "picked", "chosen", "repeated"}
 Stratum = Literal["came with the table", "drawn at random"]
 Action = Literal[
     "answer", "undo", "redo", "edit", "reshape", "draw", "follow", "propose", "upgrade", "box",
@@ -133,8 +138,12 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     parent : the id of the event before it.
     session : for a page, the browser tab or Python object that answered it.
     page : for an undo or a redo, the id of the page's own event.
+    order : for a page, its items as they were shown.
     base : for an edit of the table, the revision that the edited copy was loaded from.
     definitions, items : those that are new or changed.
+    annotations : the answers that stand in the table from now on.
+    votes : answers to cells that have another. None withdraws the vote with that provenance.
+    earlier_votes : the answers that such cells had, which are votes too for as long as those are.
     digests : the content of some items' pictures, or of their features.
     picked : items that the model listed to be labelled in a spreadsheet.
     follows_folder : whether new pictures in the folder get rows from now on.
@@ -149,11 +158,14 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     labeller: str = ""
     session: str = ""
     page: str = ""
+    order: tuple[int, ...] = ()
     base: str = ""
     definitions: tuple[Definition, ...] = ()
     items: tuple[Item, ...] = ()
     digests: tuple[tuple[int, str], ...] = ()
     annotations: tuple[Annotations, ...] = ()
+    votes: tuple[Annotations, ...] = ()
+    earlier_votes: tuple[Annotations, ...] = ()
     draws: tuple[Draw, ...] = ()
     picked: tuple[int, ...] = ()
     proposals: tuple[Proposal, ...] = ()

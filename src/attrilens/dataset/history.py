@@ -12,7 +12,7 @@ import pandas as pd
 from attrilens.dataset.definition import Answer
 from attrilens.dataset.events import Annotations, Provenance
 
-_NOBODY = Provenance("import", "not asked", 0)
+NOBODY = Provenance("import", "not asked", 0)
 _ITEM, _ANSWER, _PROVENANCE, _REVISION, _BY_MODEL, _ELIGIBLE = range(6)
 
 
@@ -116,7 +116,7 @@ class History:
     def __init__(self) -> None:
         self._answers: list[Answer | None] = [None]
         self._codes: dict[Answer | None, int] = {None: 0}
-        self._provenances = [_NOBODY]
+        self._provenances = [NOBODY]
         # Place 0 stands for no annotation. A group is one `Annotations`.
         self._items, self._answer_codes = array("i", [-1]), array("i", [0])
         self._groups = [(1, 0, False, False)]

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from attrilens.dataset.ballots import Ballots
 from attrilens.dataset.box_history import BoxHistory
 from attrilens.dataset.definition import Definition
 from attrilens.dataset.events import Action, Event, Item, Proposal, Stratum
 from attrilens.dataset.history import Cells, History
+from attrilens.dataset.poll import Poll
 from attrilens.dataset.texts import fold
 
 NOT_DRAWN, CAME_WITH, DRAWN = range(3)
@@ -31,6 +33,7 @@ class AnsweredPage:
     labeller: str
     revision: int
     undone: bool
+    order: tuple[int, ...]
 
 
 class Record:
@@ -39,6 +42,8 @@ class Record:
     Attributes
     ----------
     definitions : each attribute as it is now, by id.
+    histories, ballots : each attribute's annotations and votes, by id.
+    labellers : the name of each, by its `fold`.
     items : every item there has been, by id.
     joined : the revision at which each item last got its row.
     digests : the content of the items' pictures or features, where that is known.
@@ -55,6 +60,8 @@ class Record:
     def __init__(self) -> None:
         self.definitions: dict[int, Definition] = {}
         self.histories: dict[int, History] = {}
+        self.ballots: defaultdict[int, Ballots] = defaultdict(Ballots)
+        self.labellers: dict[str, str] = {}
         self.items: list[Item] = []
         self.joined: list[int] = []
         self.digests: dict[int, str] = {}
@@ -76,6 +83,7 @@ class Record:
         self._draws: defaultdict[int, list[tuple[Stratum, list[int]]]] = defaultdict(list)
         self._standing: dict[int, Cells] = {}
         self._strata: dict[int, np.ndarray] = {}
+        self._polls: dict[int, Poll] = {}
 
     @property
     def revision(self) -> int:
@@ -108,12 +116,19 @@ class Record:
         self.boxes.take(event, revision, self.items)
         if event.definitions or event.items or event.follows_folder is not None:
             self._reshape(event)
-        for group in event.annotations:
+        for group in *event.annotations, *event.earlier_votes, *event.votes:
             self._check(group.attribute, group.items)
             if len(group.places) != len(group.items) or not _within(group.places, group.answers):
                 raise ValueError("its answers do not match its items")
+        for group in event.annotations:
             self.histories[group.attribute].add(group, revision)
             self._standing.pop(group.attribute, None)
+        for group in event.earlier_votes:
+            self.ballots[group.attribute].add(group)
+        for group in event.votes:
+            self.ballots[group.attribute].add(group, revision)
+        if event.labeller:
+            self.labellers.setdefault(fold(event.labeller), event.labeller)
         for draw in event.draws:
             self._check(draw.attribute, draw.items)
             self._draws[draw.attribute].append((draw.stratum, draw.items))
@@ -131,6 +146,14 @@ class Record:
         if attribute not in self._standing:
             self._standing[attribute] = self.histories[attribute].latest(len(self.items))
         return self._standing[attribute]
+
+    def poll(self, attribute: int) -> Poll:
+        """An attribute's votes as they are now."""
+        definition, ballots = self.definitions[attribute], self.ballots[attribute]
+        poll = self._polls.get(attribute)
+        if poll is None or poll.definition is not definition or poll.edition != ballots.edition:
+            poll = self._polls[attribute] = Poll(definition, ballots)
+        return poll
 
     def strata(self, attribute: int) -> np.ndarray:
         """For an attribute, whether each item is `NOT_DRAWN`, `CAME_WITH` it or is `DRAWN`."""
@@ -255,12 +278,14 @@ class Record:
         id, now = event.page or event.id, self.revision
         if first := self.pages.pop(id, None):
             attribute = first.attribute
-        elif event.action == "answer" and event.annotations:
-            attribute = event.annotations[0].attribute
+        elif event.action == "answer" and (groups := event.annotations + event.votes):
+            attribute = groups[0].attribute
         else:
             raise ValueError("it is about a page that is not there")
-        undone = event.action == "undo"
-        self.pages[id] = AnsweredPage(id, attribute, event.session, event.labeller, now, undone)
+        undone, order = event.action == "undo", first.order if first else event.order
+        self.pages[id] = AnsweredPage(
+            id, attribute, event.session, event.labeller, now, undone, order
+        )
 
     def _check(self, attribute: int, items: list[int]) -> None:
         if attribute not in self.definitions or not _within(items, self.items):

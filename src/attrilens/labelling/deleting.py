@@ -7,12 +7,13 @@ from dataclasses import replace as replace_field
 import numpy as np
 from msgspec.structs import replace
 
-from attrilens.dataset.definition import Answer, Definition
+from attrilens.dataset.definition import Definition
 from attrilens.dataset.events import Annotations, Provenance
 from attrilens.dataset.history import Cells, grouped_annotations
 from attrilens.dataset.record import Record
 from attrilens.dataset.texts import key_of
 from attrilens.errors import InputError, listing
+from attrilens.labelling import voting
 from attrilens.labelling.reshaping import refuse_column_for_each_value, value_id
 from attrilens.sync.synced_table import SyncedTable
 
@@ -32,18 +33,26 @@ def delete_value(synced: SyncedTable, definition: Definition, name: str) -> None
     narrowed = definition.following(replace_field(definition.attribute, values=kept))
     items = np.flatnonzero(_giving(record.standing(definition.id), definition, value))
     cells = record.standing(definition.id)[items]
-    answers = [without_deleted(narrowed, answer) for answer in cells.listed()]
-    provenances = cells.listed_provenances()
+    answers = [narrowed.without_deleted(answer) for answer in cells.listed()]
+    provenances, successors = cells.listed_provenances(), []
     if definition.attribute.kind.exclusive:
+        successors = _next_in_line(record, narrowed, items, provenances)
         provenances = [Provenance("person", "corrected", time.time(), synced.labeller)] * len(items)
-    _commit(synced, narrowed, grouped_annotations(definition.id, provenances, items, answers))
+    groups = grouped_annotations(definition.id, provenances, items, answers)
+    _commit(synced, narrowed, groups + successors)
 
 
-def without_deleted(definition: Definition, answer: Answer | None) -> Answer | None:
-    """An earlier answer as it may stand now; None if its one value has been deleted."""
-    if answer is None or answer.present <= definition.columns_by_id.keys():
-        return answer
-    return None if definition.attribute.kind.exclusive else definition.current(answer)
+def _next_in_line(
+    record: Record, definition: Definition, items: np.ndarray, standing: list[Provenance]
+) -> list[Annotations]:
+    """For the items whose `standing` answer was a vote for a deleted value, the vote that leads."""
+    ballots = ((item, record.ballots[definition.id].of(item)) for item in items.tolist())
+    leaders = [
+        voting.leading(definition, item, ballot)
+        for (item, ballot), provenance in zip(ballots, standing, strict=True)
+        if provenance in ballot
+    ]
+    return voting.grouped(definition, [vote for vote in leaders if vote.answer])
 
 
 def deleted_values(record: Record, definition: Definition) -> dict[int, str]:

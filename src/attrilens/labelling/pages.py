@@ -1,21 +1,18 @@
-"""A page of pictures, and its answers as an event of the log."""
+"""A page of pictures, and the answers that are given on it."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from attrilens.core.progress import Progress
+from attrilens.dataset.ballots import Vote
 from attrilens.dataset.definition import Answer, Definition
-from attrilens.dataset.events import Annotations, Asked, Draw, Provenance
-from attrilens.dataset.history import grouped_annotations
+from attrilens.dataset.events import ON_PAGES
 from attrilens.dataset.kinds import Value
-from attrilens.dataset.record import Record
+from attrilens.dataset.record import AnsweredPage, Record
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, suggestion
-from attrilens.labelling.sampling import Sampling
 from attrilens.sync.view import View
 
 
@@ -42,6 +39,8 @@ class Page:
         Whether the user chose the pictures.
     undone : bool
         Whether it is a page that was taken back, with its answers as the guesses.
+    corrects : bool
+        Whether those answers had corrected others, as they will again if it is answered.
     revision : str
         It finds the attribute and its values again if they are renamed meanwhile.
     """
@@ -55,6 +54,7 @@ class Page:
     keys: list[str] = field(repr=False)
     chosen: bool = field(default=False, repr=False)
     undone: bool = field(default=False, repr=False)
+    corrects: bool = field(default=False, repr=False)
     revision: str = field(default="", repr=False, compare=False)
 
 
@@ -69,6 +69,11 @@ def find_asked(record: Record, name: str, revision: int | None = None) -> Defini
         names = (each.name for each in record.asked)
         raise InputError(f"There is no attribute {name!r}.{suggestion(name, names)}")
     return definition
+
+
+def asked_or_one(record: Record, name: str | None) -> list[Definition]:
+    """The attribute with a `name`; without one, all that are asked about."""
+    return record.asked if name is None else [find_asked(record, name)]
 
 
 def page_of(
@@ -91,6 +96,32 @@ def page_of(
         keys=[record.items[item].key for item in items.tolist()],
         revision=record.id_of(record.revision),
     )
+
+
+def blank_page(attribute: str, keys: list[str]) -> Page:
+    """A page that only says what is to be answered."""
+    return Page(attribute, "", [], rows=[], guesses=[None] * len(keys), random=False, keys=keys)
+
+
+def earlier_page(record: Record, view: View, page: AnsweredPage, given: list[Vote]) -> Page:
+    """A page that was answered, with some of the answers that were `given` as its guesses."""
+    definition, rows = record.definitions[page.attribute], view.rows_of([v.item for v in given])
+    asked = {vote.provenance.asked for vote in given}
+    shown = any(vote.provenance.guess_shown for vote in given)
+    return replace(
+        page_of(record, view, definition, rows, None),
+        guesses=definition.attribute.decode(definition.labels([vote.answer for vote in given])),
+        random=asked <= {"random", "repeated"} and not shown,
+        chosen=not asked & {"random", "picked", "repeated"},
+        undone=page.undone,
+        corrects=not asked & ON_PAGES,
+    )
+
+
+def rows_by_key(record: Record, view: View, keys: Sequence[str]) -> np.ndarray:
+    """The row that each of a page's keys names, or -1."""
+    items = (record.item_by_key(key) for key in keys)
+    return view.rows_of([len(record.items) if item is None else item for item in items])
 
 
 def revision_of(record: Record, page: Page) -> int:
@@ -148,65 +179,3 @@ def guesses_of(record: Record, page: Page) -> list[Answer | None]:
         return [None] * len(page.guesses)
     pairs = zip(page.guesses, answers, strict=True)
     return [None if guess is None else answer for guess, answer in pairs]
-
-
-@dataclass(frozen=True)
-class AnsweredRows:
-    """A `page`'s `answers` for some `rows` of the table, and the `guesses` that it showed."""
-
-    page: Page
-    rows: np.ndarray
-    answers: list[Answer]
-    guesses: list[Answer | None]
-
-
-def page_changes(
-    record: Record,
-    definition: Definition,
-    sampling: Sampling,
-    given: AnsweredRows,
-    labeller: str,
-    overwrite: bool,
-    progress: Progress,
-) -> tuple[list[Annotations], list[Draw]]:
-    """What a page adds to the record. An answer that it has not seen stays, unless `overwrite`."""
-    page, rows, cells = given.page, given.rows, sampling.cells[given.rows]
-    standing = [answer and definition.current(answer) for answer in cells.listed()]
-    same = cells.by_person & np.array(
-        [a == b for a, b in zip(standing, given.answers, strict=True)], bool
-    )
-    unseen = cells.by_person & (cells.revisions > (revision_of(record, page) or record.revision))
-    taken = sampling.answered[rows] | unseen
-    if (clashes := int((taken & ~same).sum())) and not overwrite:
-        progress.note(
-            f"{clashes} of these pictures had been answered otherwise meanwhile, in the table or "
-            "in another tab. Those answers were kept."
-        )
-    new = np.flatnonzero(~same & (~taken | overwrite))
-    if not len(new):
-        return [], []
-
-    # The model's picks and guesses keep out of the protected rows, so any answer there is unbiased.
-    eligible = sampling.protected[rows] | (page.random & sampling.reachable[rows])
-    eligible = np.where(sampling.answered[rows], cells.eligible, eligible)
-    asked: Asked = "random" if page.random else "chosen" if page.chosen else "picked"
-    now = time.time()
-    provenances = [
-        Provenance(
-            "person",
-            "corrected" if sampling.answered[rows[place]] else asked,
-            now,
-            labeller=labeller,
-            guess_shown=given.guesses[place] is not None and not page.random,
-            guess_kept=given.guesses[place] == given.answers[place]
-            and not page.random
-            and not page.undone,
-            eligible=bool(eligible[place]),
-        )
-        for place in new.tolist()
-    ]
-    items = sampling.order.items
-    answers = [given.answers[place] for place in new.tolist()]
-    groups = grouped_annotations(definition.id, provenances, items[rows[new]], answers)
-    drawn = items[sampling.joining(rows[new][~sampling.answered[rows[new]]], page.random)].tolist()
-    return groups, [Draw(definition.id, "drawn at random", drawn)] if drawn else []

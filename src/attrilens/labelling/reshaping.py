@@ -17,6 +17,7 @@ from attrilens.errors import InputError, listing
 from attrilens.io.tables import own_columns
 from attrilens.io.tables.attribute_columns import refuse_strays
 from attrilens.io.tables.declared import SETTINGS, declared_in
+from attrilens.labelling import voting
 from attrilens.sync.schemas import joined, set_attribute
 from attrilens.sync.synced_table import SyncedTable
 
@@ -118,6 +119,7 @@ def _merge(synced: SyncedTable, source: Definition, target: Definition) -> None:
         labeller=synced.labeller,
         definitions=[widened, replace(source, asked=False, merged_into=target.id)],
         annotations=_merged_answers(record, source, widened),
+        earlier_votes=_merged_votes(record, source, widened),
         draws=[draw for draw in draws if draw.items],
     )
     synced.commit(event)
@@ -136,6 +138,14 @@ def _merged_answers(record: Record, source: Definition, target: Definition) -> l
             answers.append(answer)
     provenances = theirs[np.array(places, int)].listed_provenances()
     return grouped_annotations(target.id, provenances, items[places], answers)
+
+
+def _merged_votes(record: Record, source: Definition, target: Definition) -> list[Annotations]:
+    """The source's votes on the cells for which the target has no answer."""
+    answered = record.standing(target.id).by_person
+    votes = [vote for vote in record.ballots[source.id] if not answered[vote.item]]
+    pairs = zip(votes, target.translated(source, [vote.answer for vote in votes]), strict=True)
+    return voting.grouped(target, [vote._replace(answer=answer) for vote, answer in pairs])
 
 
 def _either(target: Definition, ours: Answer | None, theirs: Answer) -> Answer:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,25 +16,30 @@ from attrilens.dataset.definition import Definition
 from attrilens.dataset.events import Draw
 from attrilens.dataset.features import Features
 from attrilens.dataset.record import AnsweredPage
-from attrilens.dataset.texts import spellings
+from attrilens.dataset.texts import fold, spellings
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Check
 from attrilens.io.tables.fill import filled_count
 from attrilens.io.tables.sampling import PAGE
-from attrilens.labelling import deleting, reshaping, undoing
-from attrilens.labelling.answer_list import answer_list
+from attrilens.labelling import agreeing, deleting, mending, reshaping, undoing
+from attrilens.labelling.answer_list import Filter, Source, answer_list, disagreement_list
+from attrilens.labelling.answering import AnsweredRows, page_changes
+from attrilens.labelling.dealing import Dealer, Wanted
 from attrilens.labelling.features import RowFeatures
+from attrilens.labelling.labellers import Labeller, Who, known_as
+from attrilens.labelling.loans import Loans
 from attrilens.labelling.pages import (
-    AnsweredRows,
     Page,
     answers_of,
+    asked_or_one,
+    earlier_page,
     find_asked,
     guesses_of,
-    page_changes,
-    page_of,
+    revision_of,
+    rows_by_key,
 )
-from attrilens.labelling.planner import Choice, Memo, Planner
+from attrilens.labelling.planner import Memo, Planner
 from attrilens.labelling.progress import progress_table
 from attrilens.labelling.resuming import ResumingTrainer
 from attrilens.labelling.status import Status
@@ -46,16 +51,15 @@ from attrilens.model.worded import sample_of
 from attrilens.sync.cells import new_values
 from attrilens.sync.contents import record_digests
 from attrilens.sync.synced_table import SyncedTable
+from attrilens.sync.vote_shares import VoteShares
 from attrilens.words.teacher import Sample, teacher_scores
-
-MAX_PAGE = 1000
 
 
 class Labelling:
     """A table that is being labelled. Made by `label`; threads may share it.
 
-    A `session`, where a method takes one, keeps apart the pages of several tabs that share this
-    object: each undoes its own.
+    Several labellers may each have their own, on one table. They can also share one, as the app's
+    do: then each gives a `labeller` and a `session`, where a method takes `Who`.
 
     Attributes
     ----------
@@ -69,36 +73,58 @@ class Labelling:
         self.table, self.images, self.output = synced.path, synced.sources.images, output
         self.synced, self._job = synced, job
         self.features = RowFeatures(synced, source, job)
-        self.in_background = False
+        self.loans, self.in_background = Loans(self.table), False
+        known_as(synced.record, synced.labeller)
         self._trainer = ResumingTrainer(self.table, self.features, output, job)
         self._edition, self._memos = synced.edition, dict[int, Memo]()
         self._session, self._opened_at = secrets.token_hex(6), synced.record.revision
 
     def ask(
-        self, attribute: str | None = None, *, rows: Sequence[int] | None = None, size: int = PAGE
+        self,
+        attribute: str | None = None,
+        *,
+        rows: Sequence[int] | None = None,
+        size: int = PAGE,
+        random: bool = False,
+        **who: Unpack[Who],
     ) -> Page | None:
         """The page that will teach the model most; None if there is nothing left to answer.
 
         Name an `attribute` to stay on it. With `rows` too, such as a search's hits, the page holds
-        those of them that lack an answer.
+        those of them that lack an answer. With `random`, it is drawn at random.
+
+        Other labellers get other pictures until it is answered, or another is asked for, or ten
+        minutes have passed.
         """
-        if not 1 <= size <= MAX_PAGE or (rows is not None and attribute is None):
-            raise InputError(
-                f"A page has 1 to {MAX_PAGE:,} rows, and given rows need an attribute."
-            )
+        wanted = Wanted(attribute, rows, size, random)
         # A page's matrices are too small for BLAS's own threads, which double its time.
-        with self.reading() as planner, threaded():
-            page = self._choose(planner, attribute, rows, size)
+        with self._changing() as planner, threaded():
+            labeller = self.labeller(**who)
+            loans = self.loans.of_others(labeller.holder)
+            page = Dealer(self.synced, planner, loans, labeller.name).deal(wanted)
             if page and self.features.absent(np.array(page.rows)).any():
-                page = self._choose(self._after_finding_pictures(), attribute, rows, size)
+                planner = self._after_finding_pictures()
+                page = Dealer(self.synced, planner, loans, labeller.name).deal(wanted)
+            self.hold(page, **who)
             return page
 
+    def hold(self, page: Page | None, **who: Unpack[Who]) -> None:
+        """Keep a page from others for ten minutes more. With None, give back the page in hand."""
+        with self.synced.changing():
+            record, holder = self.synced.record, self.labeller(**who).holder
+            if page is None:
+                self.loans.end(holder)
+                return
+            definition = find_asked(record, page.attribute, revision_of(record, page))
+            rows = self.rows_by_key(page.keys)
+            self.loans.lend(holder, definition.id, self.synced.view.items[rows[rows >= 0]].tolist())
+
     def answer(
-        self, page: Page, values: Sequence[Any], *, overwrite: bool = False, session: str = ""
+        self, page: Page, values: Sequence[Any], *, overwrite: bool = False, **who: Unpack[Who]
     ) -> str | None:
         """Write a value for each row of a page; None is "cannot tell". It is on disk on return.
 
-        A cell that was filled in elsewhere since the page was made stays, unless `overwrite`.
+        If a cell has an answer already, both are kept as votes, unless `overwrite`.
         Returns an id for `undo`, or None if nothing changed.
         """
         if isinstance(values, str) or len(values := list(values)) != len(page.keys):
@@ -106,56 +132,118 @@ class Labelling:
                 f"The page has {len(page.keys)} rows. Give a list with a value for each."
             )
         with self._changing() as planner:
-            record, labeller = self.synced.record, self.synced.labeller
+            record, labeller = self.synced.record, self.labeller(**who)
             definition, answers = answers_of(record, page, values)
-            rows = self.rows_by_key(page.keys)
+            guesses, rows = guesses_of(record, page), self.rows_by_key(page.keys)
             if gone := int((rows < 0).sum()):
                 self._job.note(f"{gone} of these rows are no longer in {self.table.name}.")
             places = np.flatnonzero(rows >= 0)
-            guesses = guesses_of(record, page)
             given = AnsweredRows(
-                page, rows[places], [answers[i] for i in places], [guesses[i] for i in places]
+                page,
+                rows[places],
+                [answers[place] for place in places],
+                [guesses[place] for place in places],
+                labeller.name,
+                overwrite or page.corrects,
             )
-            sampling, progress = planner.sampling(definition), self._job.progress
-            annotations, draws = page_changes(
-                record, definition, sampling, given, labeller, overwrite, progress
-            )
-            if not annotations:
-                return None
-            self._record_digests(given.rows)
-            event = record.add(
-                "answer",
-                labeller=labeller,
-                session=session or self._session,
-                annotations=annotations,
-                draws=draws,
-            )
-            self.synced.commit(event)
-            return event.id
+            sampling, id = planner.sampling(definition), None
+            items = self.synced.view.items[given.rows].tolist()
+            changes = page_changes(record, definition, sampling, given, self._job.progress)
+            if changes.annotations or changes.votes:
+                self._record_digests(given.rows)
+                signed = {"labeller": labeller.name, "session": labeller.session, "order": items}
+                self.synced.commit(event := record.add("answer", **signed, **vars(changes)))
+                id = event.id
+            self.loans.repay(labeller.holder, definition.id, items)
+            return id
 
-    def undo(self, answer: str | None = None, *, session: str = "") -> Page | None:
-        """Take back the last page, or the one with this id. Its answers come back as guesses."""
-        return self._revert(False, answer, session)
+    def undo(self, answer: str | None = None, **who: Unpack[Who]) -> Page | None:
+        """Take back your last page, or the one with this id. Its answers come back as guesses."""
+        return self._revert(False, answer, who)
 
-    def redo(self, answer: str | None = None, *, session: str = "") -> Page | None:
+    def redo(self, answer: str | None = None, **who: Unpack[Who]) -> Page | None:
         """Give the answers of the last page that was undone again, or of the one with this id."""
-        return self._revert(True, answer, session)
+        return self._revert(True, answer, who)
 
-    def undone(self, *, session: str = "") -> list[Page]:
+    def undone(self, **who: Unpack[Who]) -> list[Page]:
         """The pages that `redo` would give again, in its order, with their answers as guesses."""
         with self.reading():
-            return [self._page_from(page) for page in self._pages(True, session)]
+            pages = undoing.pages_of(
+                self.synced.record, True, self.labeller(**who), self._opened_at
+            )
+            return [self._page_from(page) for page in pages]
 
-    def answers(self) -> pd.DataFrame:
-        """People's standing answers, one to a row.
+    def answers(
+        self,
+        attribute: str | None = None,
+        *,
+        value: Any = ...,
+        labeller: str | None = None,
+        source: Source = "person",
+        doubt: bool = False,
+    ) -> pd.DataFrame:
+        """People's standing answers, one to a row. A picture that was asked twice has two.
 
         After the picture's own columns come the ``attribute`` and its ``value``; the ``labeller``
-        and the ``time``; how it was ``asked``, and whether with a ``guess_shown``; and whether it
-        is in the ``validation`` sample.
+        and the ``time``; how it was ``asked``, and whether with a ``guess_shown``; whether it is in
+        the ``validation`` sample, is the answer ``in_table``, and is ``disputed``; its ``source``;
+        and the picture's ``key``.
+
+        Parameters
+        ----------
+        attribute, value, labeller : optional
+            List only those. A `value` of None is "cannot tell".
+        source : {"person", "model", "any"}
+            A model's answers are those that `fill` wrote.
+        doubt : bool
+            Add the ``guess`` of a model that has not seen the answer, and its ``doubt`` of the
+            answer, from 0 to 1.
+        """
+        wanted = Filter(value, labeller, source)
+        with self.reading() as planner, threaded():
+            record, view = self.synced.record, self.synced.view
+            definitions = asked_or_one(record, attribute)
+            return answer_list(record, view, definitions, wanted, planner if doubt else None)
+
+    def disagreements(self, attribute: str | None = None) -> pd.DataFrame:
+        """The cells that people have answered differently, and that `correct` has not settled.
+
+        Each has its ``attribute``, the ``value`` that leads and is in the table, the ``votes`` as
+        pairs of labeller and value, and the picture's ``key``.
         """
         with self.reading():
-            view = self.synced.view
-            return answer_list(self.synced.record, view.items, view.dataset.carried)
+            record = self.synced.record
+            return disagreement_list(record, self.synced.view, asked_or_one(record, attribute))
+
+    def correct(
+        self, corrections: pd.DataFrame, *, revision: str = "", **who: Unpack[Who]
+    ) -> list[str]:
+        """Make each ``value`` in some rows of `answers` or `disagreements` the last word.
+
+        That corrects a person's answer, accepts or corrects a model's, and settles a disagreement.
+        Names are those of a page's `revision`, by default today's. Returns an id for `undo` for
+        each attribute in which something changed.
+        """
+        with self.synced.changing():
+            return mending.correct(self.synced, corrections, self.labeller(**who), revision)
+
+    def agreement(self) -> pd.DataFrame:
+        """How well each ``labeller`` agrees with the others on each ``attribute``.
+
+        ``agreement`` is the share of equal answers, on the ``pictures`` that somebody else has
+        answered too. ``alpha`` is Krippendorff's, for the attribute as a whole.
+        """
+        return agreeing.by_labeller(self.comparisons())
+
+    def comparisons(self) -> list[agreeing.Comparison]:
+        with self.reading():
+            return agreeing.comparisons(self.synced.record, self.synced.view)
+
+    def labeller(self, *, labeller: str = "", session: str = "") -> Labeller:
+        """Who a call is from; by default, this object's own labeller. Call it while `reading`."""
+        name = known_as(self.synced.record, labeller or self.synced.labeller)
+        holder = f"tab {session}" if session else name and f"name {fold(name)}"
+        return Labeller(name, session or self._session, holder)
 
     def new_values(self) -> dict[str, list[str]]:
         """By attribute, what was typed in the table and is not one of its values.
@@ -176,8 +264,14 @@ class Labelling:
             return [(each, planner.status(each)) for each in self.synced.record.asked]
 
     def progress(self) -> pd.DataFrame:
-        """A row for each attribute, and for the class. `progress_table` lists the columns."""
-        return progress_table(self.statuses())
+        """A row for each attribute, and for the class. `progress_table` lists the columns.
+
+        After those comes people's own `agreement` and ``alpha``, on the pictures that were asked
+        ``twice``, and how many of those are ``disputed``.
+        """
+        with self.reading():
+            statuses, compared = self.statuses(), self.comparisons()
+        return progress_table(statuses).merge(agreeing.by_attribute(compared), on="attribute")
 
     def next_rows(self, count: int = 50) -> pd.DataFrame:
         """Rows to label whole in a spreadsheet: a quarter at random, then those that teach most.
@@ -291,9 +385,7 @@ class Labelling:
 
     def rows_by_key(self, keys: Sequence[str]) -> np.ndarray:
         """The row that each of a page's keys names, or -1. Call it while `reading`."""
-        record = self.synced.record
-        items = (record.item_by_key(key) for key in keys)
-        return self.synced.view.rows_of([len(record.items) if i is None else i for i in items])
+        return rows_by_key(self.synced.record, self.synced.view, keys)
 
     def require_answered_ready(self) -> None:
         """Refuse while pictures with answers lack their features, as a model would lack those."""
@@ -322,33 +414,8 @@ class Labelling:
         return Planner(self.synced, self.features, self._memos)
 
     def _state(self, planner: Planner) -> TableState:
-        return TableState(self.synced.dataset(), self.features.slots, planner.usable)
-
-    def _choose(
-        self, planner: Planner, attribute: str | None, rows: Sequence[int] | None, size: int
-    ) -> Page | None:
-        record = self.synced.record
-        if not record.asked:
-            raise InputError("There is nothing to ask yet. Add an attribute, or give a schema.")
-        definition = (
-            planner.next_attribute() if attribute is None else find_asked(record, attribute)
-        )
-        if (
-            definition is None
-            or not definition.value_ids
-            or not planner.open_rows(definition).any()
-        ):
-            return None
-        if rows is None:
-            choice = planner.choose(definition, size)
-        else:
-            wanted = self._checked(rows)
-            wanted = wanted[planner.open_rows(definition)[wanted]][:size]
-            choice = Choice(wanted, planner.scores(definition, wanted))
-        if not len(choice.rows):
-            return None
-        page = page_of(record, self.synced.view, definition, choice.rows, choice.scores)
-        return replace(page, random=choice.random, chosen=rows is not None)
+        read, votes = self.synced.dataset(), VoteShares.of(self.synced.record, self.synced.view)
+        return TableState(lambda: votes.applied(read()), self.features.slots, planner.usable)
 
     def _after_finding_pictures(self) -> Planner:
         """Follow the pictures that have moved, and pass over those that are gone."""
@@ -358,50 +425,26 @@ class Labelling:
         self.features.missing = self.features.absent(np.arange(len(self.features.slots)))
         return self._planner()
 
-    def _checked(self, rows: Sequence[int]) -> np.ndarray:
-        unique, count = np.asarray(list(dict.fromkeys(rows))), len(self.features.slots)
-        if len(unique) and (
-            unique.dtype.kind not in "iu" or unique.min() < 0 or unique.max() >= count
-        ):
-            raise InputError(f"Rows are whole numbers from 0 to {count - 1:,}.")
-        return unique.astype(int)
-
     def _record_digests(self, rows: np.ndarray) -> None:
         items = self.synced.view.items[rows].tolist()
         record_digests(self.synced.record, items, self.features.digests(rows))
 
-    def _pages(self, undone: bool, session: str) -> Iterator[AnsweredPage]:
-        record, labeller = self.synced.record, self.synced.labeller
-        return undoing.pages_of(record, undone, session or self._session, labeller, self._opened_at)
-
-    def _revert(self, undone: bool, id: str | None, session: str) -> Page | None:
+    def _revert(self, undone: bool, id: str | None, who: Who) -> Page | None:
         with self._changing():
-            record = self.synced.record
-            page = next(self._pages(undone, session), None) if id is None else record.pages.get(id)
-            if page is None or page.undone != undone or not undoing.can_revert(record, page):
+            record, labeller = self.synced.record, self.labeller(**who)
+            pages = undoing.pages_of(record, undone, labeller, self._opened_at)
+            page = next(pages, None) if id is None else record.pages.get(id)
+            if page is None or page.undone != undone or not undoing.revertible(record, page):
                 return None
+            if not undoing.is_of(page, labeller):
+                raise InputError("That page is another labeller's. Correct its answers instead.")
             shown = self._page_from(page)
-            event = undoing.revert(record, page, session or self._session, self.synced.labeller)
-            self.synced.commit(event)
-            return replace(shown, undone=not undone, revision=event.id)
+            self.synced.commit(event := undoing.revert(record, page, labeller))
+            shown = replace(shown, undone=not undone, revision=event.id)
+            if not shown.corrects:
+                self.hold(None if undone else shown, **who)
+            return shown
 
     def _page_from(self, page: AnsweredPage) -> Page:
-        """An earlier page, with its answers as the guesses."""
-        record, view = self.synced.record, self.synced.view
-        definition, items = (
-            record.definitions[page.attribute],
-            undoing.revertible_items(record, page),
-        )
-        cells = (
-            undoing.before(record, page, items)
-            if page.undone
-            else record.standing(definition.id)[items]
-        )
-        asked = {provenance.asked for provenance in cells.listed_provenances()}
-        return replace(
-            page_of(record, view, definition, view.rows_of(items), None),
-            guesses=definition.attribute.decode(definition.labels(cells.listed())),
-            random=asked == {"random"},
-            chosen=not asked & {"random", "picked"},
-            undone=page.undone,
-        )
+        record = self.synced.record
+        return earlier_page(record, self.synced.view, page, undoing.revertible(record, page))

@@ -17,6 +17,7 @@ from attrilens.io.tables.labels import read_dataset
 from attrilens.io.tables.table import Source, Table
 from attrilens.sync.synced_table import SyncedTable
 from attrilens.sync.view import Sources
+from attrilens.sync.vote_shares import VoteShares
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,22 @@ class CurrentTable:
     declared: Declared
     sources: Sources
     feature_rows: np.ndarray | None = None
+    votes: VoteShares = VoteShares()  # noqa: RUF009
 
     @classmethod
     def of(cls, synced: SyncedTable) -> Self:
-        return cls(synced.view.table, synced.declared, synced.sources, synced.feature_rows)
+        votes = VoteShares.of(synced.record, synced.view)
+        return cls(synced.view.table, synced.declared, synced.sources, synced.feature_rows, votes)
 
     def declaring(self, entries: Mapping[str, Any]) -> Self:
         """With a schema's `entries` for the columns that nothing else declares."""
         return replace(self, table=replace(self.table, declares={**entries, **self.table.declares}))
 
     def dataset(self, declared: SchemaSource = None, **options: Any) -> Dataset:
-        """Do `read_dataset`, under the table's own schema unless another is `declared`."""
+        """Do `read_dataset`, under the table's own schema unless another is `declared`.
+
+        For training, a cell that people disagree on has the mean of their votes.
+        """
         features, table = self.sources.features, self.table
         count = len(features.rows) if features else None
         if self.feature_rows is not None:
@@ -53,6 +59,8 @@ class CurrentTable:
                 f"{dataset.name} was labelled with attrilens, but has lost its log and its record "
                 "of the random rows. If a model picked some rows, the figures are too low."
             )
+        if options.get("part") == "training":
+            dataset = self.votes.applied(dataset)
         return replace(dataset, feature_rows=self.feature_rows)
 
 

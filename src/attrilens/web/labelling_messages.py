@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, StrictBool, StrictFloat
 
 from attrilens.dataset.kinds import KindName
 from attrilens.io.tables.sampling import PAGE
-from attrilens.labelling.work import MAX_PAGE
+from attrilens.labelling.dealing import MAX_PAGE
 from attrilens.web.messages import Message, Name, Names
 
 Key = Annotated[str, Field(max_length=10_000, description="It names a row, wherever that moves.")]
