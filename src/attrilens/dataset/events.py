@@ -84,6 +84,7 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     rank : its place in the random order.
     listed : False once the user has deleted its row.
     empty : for a whole picture, whether it is known to have no objects.
+    found : whether a model found its box, which nobody has checked yet.
     """
 
     id: int
@@ -94,6 +95,7 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     rank: int
     listed: bool = True
     empty: bool = False
+    found: bool = False
 
     @property
     def key(self) -> str:
