@@ -47,7 +47,7 @@ class Opinions:
     @cached_property
     def distances(self) -> np.ndarray:
         """How far apart each of the `pairs` is."""
-        return distance(self.kind, *self.Y[self.pairs])
+        return distance(self.kind, *self.Y[self.pairs]) if self.Y.size else np.empty(0)
 
     def differing(self, deviation: float) -> np.ndarray:
         """Which `pairs` disagree. `deviation` is the standard one of a number's labels."""

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from attrilens.dataset.agreement import Opinions
-from attrilens.dataset.definition import Definition
 from attrilens.dataset.record import Record
 from attrilens.labelling.answer_list import disputed_items
 from attrilens.sync.view import View
@@ -38,7 +37,7 @@ class Comparison:
     disputed : how many cells wait to be settled.
     """
 
-    definition: Definition
+    attribute: str
     opinions: Opinions
     differing: np.ndarray
     disputed: int
@@ -69,7 +68,7 @@ def comparisons(record: Record, view: View) -> list[Comparison]:
     """One for each attribute that is asked about."""
     return [
         Comparison(
-            definition,
+            definition.name,
             record.poll(definition.id).opinions,
             record.poll(definition.id).differing(record.standing(definition.id)),
             len(disputed_items(record, view, definition)),
@@ -81,7 +80,7 @@ def comparisons(record: Record, view: View) -> list[Comparison]:
 def by_labeller(compared: Sequence[Comparison]) -> pd.DataFrame:
     """The table of `Labelling.agreement`."""
     rows = [
-        (name, each.definition.name, agreement.share, agreement.pictures, each.opinions.alpha)
+        (name, each.attribute, agreement.share, agreement.pictures, each.opinions.alpha)
         for each in compared
         for name in each.labellers
         for agreement in [each.agreement(name)]
@@ -96,7 +95,7 @@ def by_attribute(compared: Sequence[Comparison]) -> pd.DataFrame:
     and how many of those are ``disputed``.
     """
     rows = [
-        (each.definition.name, whole.share, each.opinions.alpha, whole.pictures, each.disputed)
+        (each.attribute, whole.share, each.opinions.alpha, whole.pictures, each.disputed)
         for each in compared
         for whole in [each.agreement()]
     ]

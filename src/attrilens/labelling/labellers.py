@@ -29,6 +29,11 @@ class Labeller:
     session: str
     holder: str
 
+    @property
+    def signature(self) -> Who:
+        """The parts of an event that say whose it is."""
+        return {"labeller": self.name, "session": self.session}
+
 
 def known_as(record: Record, name: str) -> str:
     """A labeller's name as the record first spelled it, so that Ana and ana are one person."""

@@ -39,8 +39,10 @@ def correct(
     for definition, answers_by_item in wanted:
         if mended := _mended(record, definition, answers_by_item, labeller.name):
             annotations = voting.grouped(definition, mended)
-            who = {"labeller": labeller.name, "session": labeller.session}
-            events.append(record.add("answer", annotations=annotations, **who))
+            order = [vote.item for vote in mended]
+            events.append(
+                record.add("answer", annotations=annotations, order=order, **labeller.signature)
+            )
             synced.commit(events[-1])
     return [event.id for event in events]
 

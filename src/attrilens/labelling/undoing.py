@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from attrilens.dataset.ballots import Vote
-from attrilens.dataset.events import Event
+from attrilens.dataset.events import Action, Event
 from attrilens.dataset.history import Cells
 from attrilens.dataset.record import AnsweredPage, Record
 from attrilens.labelling import voting
@@ -59,13 +59,8 @@ def revert(record: Record, page: AnsweredPage, labeller: Labeller) -> Event:
         for vote in _as_votes(items, _before(record, page, items))
     ]
     changes.annotations += voting.grouped(definition, restored)
-    return record.add(
-        "redo" if page.undone else "undo",
-        page=page.id,
-        session=labeller.session,
-        labeller=labeller.name,
-        **vars(changes),
-    )
+    action: Action = "redo" if page.undone else "undo"
+    return record.add(action, page=page.id, **labeller.signature, **vars(changes))
 
 
 def _lone_items(record: Record, page: AnsweredPage) -> np.ndarray:

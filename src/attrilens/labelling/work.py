@@ -151,8 +151,8 @@ class Labelling:
             changes = page_changes(record, definition, sampling, given, self._job.progress)
             if changes.annotations or changes.votes:
                 self._record_digests(given.rows)
-                signed = {"labeller": labeller.name, "session": labeller.session, "order": items}
-                self.synced.commit(event := record.add("answer", **signed, **vars(changes)))
+                event = record.add("answer", order=items, **labeller.signature, **vars(changes))
+                self.synced.commit(event)
                 id = event.id
             self.loans.repay(labeller.holder, definition.id, items)
             return id
