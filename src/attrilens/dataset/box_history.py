@@ -35,19 +35,25 @@ class SavedBoxes:
 
 
 class BoxHistory:
-    """The events of the action ``box``. The first has no boxes, and only begins the work.
+    """The events of the action ``box``. One without a `Boxing` only begins the work.
 
     Attributes
     ----------
     begun : whether the table's pictures are to be boxed. A row without a box then waits for that.
     saves : by their events' ids, in the order in which they were last saved or undone.
     removed_at : the revision at which each item lost its row to such an event, while it has none.
+    batch : the one that the last new item of such an event joined, or 0.
+    came_empty : the items that were marked as empty when they joined, and that no save has touched.
+    came_boxed : the pictures that had boxes when they joined.
     """
 
     def __init__(self) -> None:
         self.begun = False
         self.saves: dict[str, SavedBoxes] = {}
         self.removed_at: dict[int, int] = {}
+        self.batch = 0
+        self.came_empty: set[int] = set()
+        self.came_boxed: set[str] = set()
 
     def take(self, event: Event, revision: int, items: Sequence[Item]) -> None:
         """Take any event, before it changes the record's `items`."""
@@ -56,6 +62,8 @@ class BoxHistory:
                 self.removed_at.pop(item.id, None)
             elif event.action == "box":
                 self.removed_at[item.id] = revision
+            if item.id >= len(items):
+                self._take_new(item, event)
         if event.action != "box":
             return
         self.begun = True
@@ -71,3 +79,12 @@ class BoxHistory:
                 for item in event.items
             }
             self.saves[event.id] = SavedBoxes(event, event.boxing, revision, earlier)
+            self.came_empty -= earlier.keys()
+
+    def _take_new(self, item: Item, event: Event) -> None:
+        if event.action == "box":
+            self.batch = item.batch
+        elif item.empty:
+            self.came_empty.add(item.id)
+        elif item.name.endswith("]") and "image" in item.cells:
+            self.came_boxed.add(item.cells["image"])

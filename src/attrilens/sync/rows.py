@@ -8,6 +8,7 @@ import pandas as pd
 from msgspec.structs import replace
 
 from attrilens.core.progress import Progress
+from attrilens.core.targets import labelled_rows
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.events import Item
 from attrilens.dataset.record import Record
@@ -41,9 +42,17 @@ def stamped_items(record: Record, stamps: Stamps | None, count: int) -> tuple[np
 
 
 def match_rows(
-    record: Record, dataset: Dataset, stamps: Stamps | None, base: int, progress: Progress
+    record: Record,
+    dataset: Dataset,
+    stamps: Stamps | None,
+    base: int,
+    progress: Progress,
+    found: np.ndarray | None = None,
 ) -> MatchedRows:
-    """Find the rows' items, and record the rows that were added, retyped or deleted."""
+    """Find the rows' items, and record the rows that were added, retyped or deleted.
+
+    `found` (n,) are the rows whose boxes are marked as a model's.
+    """
     names = dataset.item_names
     stamped, stamped_revisions = stamped_items(record, stamps, len(names))
     items, retyped = _known_items(record, names, stamped, stamped_revisions)
@@ -54,26 +63,48 @@ def match_rows(
     foreign = (stamped < 0) & (stamps.items >= 0) if stamps else np.zeros(len(names), bool)
 
     changed = {item.id: item for item in _deleted(record, items, base, dataset.name, progress)}
-    for item in (record.items[id] for id in items[~new].tolist()):
-        if not item.listed:
-            changed[item.id] = replace(item, listed=True)
+    found = np.zeros(len(names), bool) if found is None else found
+    for row, id in zip(np.flatnonzero(~new).tolist(), items[~new].tolist(), strict=True):
+        item = record.items[id]
+        # A copy from before a box was deleted still has its row, which the writer takes out.
+        if not item.listed and not 0 < base < record.boxes.removed_at.get(id, 0):
+            changed[id] = item = replace(item, listed=True)
+        if item.found and revisions[row] and not found[row]:
+            changed[id] = replace(item, found=False)
     rows = np.r_[retyped, np.flatnonzero(new)].astype(int)
     copies = record.copy_numbers([names[row] for row in rows]) if len(rows) else []
     items[new] = len(record.items) + np.arange(new.sum())
     batches, ranks = _places(record, dataset, stamps, names, new, foreign)
-    carried = dataset.carried.iloc[rows]
+    carried, empty = dataset.carried.iloc[rows], _marked_empty(dataset) if new.any() else new
     for row, copy, cells in zip(rows.tolist(), copies, carried.to_numpy(object), strict=True):
         id, texts = int(items[row]), dict(zip(map(str, carried), map(text_of, cells), strict=True))
         if new[row]:
-            changed[id] = Item(id, names[row], copy, texts, int(batches[row]), int(ranks[row]))
+            item = Item(id, names[row], copy, texts, int(batches[row]), int(ranks[row]))
+            changed[id] = replace(item, empty=bool(empty[row]), found=bool(found[row]))
         else:
             item = changed.get(id, record.items[id])
-            changed[id] = replace(item, name=names[row], copy=copy, cells=texts)
+            changed[id] = replace(
+                item, name=names[row], copy=copy, cells=texts, listed=True, empty=False
+            )
     if changed:
         # A retyped name may well be of another picture.
         forgotten = [(int(items[row]), "") for row in retyped] if dataset.pictures else []
         record.add("edit", items=[changed[id] for id in sorted(changed)], digests=forgotten)
     return MatchedRows(items, names, revisions, new, foreign)
+
+
+def _marked_empty(dataset: Dataset) -> np.ndarray:
+    """The rows (n,) which say that their picture has no objects, as `scenes_of` reads them."""
+    if dataset.unmarked is not None:
+        return ~dataset.unmarked
+    pictures = dataset.pictures or []
+    boxes = dataset.boxes or [picture.box for picture in pictures]
+    if not any(boxes):
+        return np.zeros(len(dataset.y), bool)
+    blank = np.array([box is None for box in boxes]) & ~labelled_rows(dataset.Y, dataset.y)
+    if dataset.unfinished_pictures:
+        blank &= [picture not in dataset.unfinished_pictures for picture in pictures]
+    return np.asarray(blank)
 
 
 def _known_items(

@@ -144,7 +144,7 @@ class SyncedTable:
             self.log.save()
             self._revision = self.record.revision
             return
-        if event.definitions or event.items or not self._in_step:
+        if event.definitions or not self._in_step:
             self.take_in()
             return
         cells: dict[int, np.ndarray] = {}
@@ -296,7 +296,7 @@ class SyncedTable:
         reshaped = (view.revisions < record.reshaped_at).any()
         edited, rows = updated(record, view, outdated)
         told = len(view.table.notes)
-        table = edited.applied() if edited.edits or edited.new_rows else view.table
+        table = edited.applied() if edited.has_changes else view.table
         for note in view.table.notes[told:]:
             self._options.progress.note(note)
         stamped_at = record.revision

@@ -11,6 +11,7 @@ from attrilens.dataset.kinds import YES_NO
 from attrilens.dataset.record import DRAWN, Record
 from attrilens.dataset.texts import DOUBTS, clean, key_of, numeral
 from attrilens.io.tables import marks, own_columns
+from attrilens.io.tables.boxes import BOX_NAMES
 from attrilens.io.tables.editing import Edit, EditedTable
 from attrilens.io.tables.spelling import Part, Spelling
 from attrilens.io.tables.stamps import row_facts, stamp
@@ -39,14 +40,17 @@ def facts_of(record: Record, attributes: Sequence[int], items: np.ndarray) -> np
             unknown = np.isnan(Y) & ~np.isnan(Y).all(axis=1, keepdims=True)
             for column in np.flatnonzero(unknown.any(axis=0)):
                 unasked.append((definition.attribute.columns[column], unknown[places, column]))
-    masks = [np.ones(len(items), bool), *(mask for _, mask in (*sampled, *others, *unasked))]
+    empty = np.array([record.items[id].empty for id in items.tolist()], bool)
+    masks = [empty, *(mask for _, mask in (*sampled, *others, *unasked))]
     patterns = np.ascontiguousarray(np.packbits(masks, axis=0).T)
     keys = patterns.view(f"V{patterns.shape[1]}").ravel()
     _, examples, places = np.unique(keys, return_index=True, return_inverse=True)
+
+    def named(masks: list[tuple[str, np.ndarray]], row: int) -> list[str]:
+        return [name for name, mask in masks if mask[row]]
+
     facts = [
-        row_facts(
-            *([name for name, mask in each if mask[row]] for each in (sampled, others, unasked))
-        )
+        row_facts(named(sampled, row), named(others, row), named(unasked, row), empty[row])
         for row in examples
     ]
     return np.array(facts, object)[places]
@@ -90,7 +94,8 @@ class _Grid:
         written = self._texts.setdefault(position, {})
         written.update(zip(rows[changed].tolist(), texts[changed], strict=True))
 
-    def edited(self) -> EditedTable:
+    def edited(self, deleted: np.ndarray) -> EditedTable:
+        """The table with what has been set, and without the `deleted` rows."""
         known, edits = len(self._lines), []
         new_rows: list[dict[int, str]] = [{} for _ in range(known, self._count)]
         for position in sorted({*self._headers, *self._texts}):
@@ -102,7 +107,7 @@ class _Grid:
                 cells = np.array([texts[row] for row in rows], object)
                 place = position if position < len(self._table.columns) else None
                 edits.append(Edit(place, self._lines[rows], cells, self._headers.get(position, "")))
-        return EditedTable(self._table, edits, new_rows)
+        return EditedTable(self._table, edits, new_rows, self._lines[deleted].tolist())
 
 
 class _Writer:
@@ -137,20 +142,26 @@ class _Writer:
             self._keep_open_cells_open(columns, rows)
             self._write_marks(columns, rows)
             self._write_stamps(columns, rows)
-        return self._grid.edited(), rows
+        deleted = np.isin(view.items, list(record.boxes.removed_at) if self._reshaped else [])
+        return self._grid.edited(np.flatnonzero(deleted)), rows
 
     def _write_names(self) -> None:
-        """Write the pictures of the rows that are new, and of those whose pictures have moved."""
+        """Write the cells of new items, and the names of those whose picture or box has moved."""
         view, items = self._view, [self._record.items[id] for id in self._items.tolist()]
-        names = view.names
-        rows = [r for r, item in enumerate(items) if r >= len(names) or names[r] != item.name]
+        moved = [row for row, name in enumerate(view.names) if name != items[row].name]
+        new = list(range(len(view.names), len(items)))
+        uses = dict(view.dataset.readings)
         positions = {column.name: column.position for column in view.table.columns}
-        image = next((name for name, use in view.dataset.readings if use == "image"), None)
-        for name in view.dataset.carried if rows else ():
-            texts = [items[row].cells.get(str(name), "") for row in rows]
-            self._grid.set(
-                positions[str(image if name == "image" else name)], np.array(rows), texts
-            )
+        if image := next((name for name, use in uses.items() if use == "image"), None):
+            positions["image"] = positions[image]
+        for name in dict.fromkeys(name for row in moved + new for name in items[row].cells):
+            naming = name in view.dataset.carried
+            if name in BOX_NAMES and name not in positions and "box" not in uses.values():
+                positions[name], naming = self._grid.add_column(name), True
+            rows = [row for row in (moved + new if naming else new) if name in items[row].cells]
+            if rows and name in positions:
+                texts = [items[row].cells[name] for row in rows]
+                self._grid.set(positions[name], np.array(rows), texts)
 
     def _columns_of(self, definition: Definition) -> Columns:
         columns = dict(self._view.columns.get(definition.id, {}))
@@ -217,7 +228,7 @@ class _Writer:
 
     def _write_marks(self, columns: dict[int, Columns], rows: np.ndarray) -> None:
         record, grid, items = self._record, self._grid, self._items[rows]
-        entries: list[list[str]] = [[] for _ in rows]
+        entries = [[marks.FOUND] if record.items[id].found else [] for id in items.tolist()]
         for id, positions in columns.items():
             definition = record.definitions[id]
             if not len(filled := np.flatnonzero(record.standing(id).by_model[items])):

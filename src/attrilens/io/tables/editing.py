@@ -37,11 +37,18 @@ class Edit:
 
 @dataclass(frozen=True)
 class EditedTable:
-    """A whole `table`, empty rows and all, with `edits` and `new_rows` of texts by position."""
+    """A whole `table`, empty rows and all, with `edits` and `new_rows` of texts by position. A text
+    table may also lose the rows at some `deleted` lines.
+    """
 
     table: Table
     edits: Sequence[Edit]
     new_rows: Sequence[dict[int, str]] = ()
+    deleted: Sequence[int] = ()
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.edits or self.new_rows or self.deleted)
 
     def frame(self) -> pd.DataFrame:
         """A copy as a DataFrame. One that came as a DataFrame keeps its index and its types."""
@@ -102,7 +109,7 @@ class EditedTable:
             old = "".join(column.cells[column.codes[self._rows(edit)]])
             if "\n" in old or "\r" in old:
                 return False
-        return not self.new_rows
+        return not self.new_rows and not self.deleted
 
     def _rows(self, edit: Edit) -> np.ndarray:
         return np.searchsorted(self.table.lines, edit.lines)
@@ -135,6 +142,7 @@ class EditedTable:
             same = np.all([(c.cells == c.header)[c.codes] for c in table.columns], axis=0)
             for line in table.header_line, *table.lines[same].tolist():
                 file.change(line, headers, size if added else None)
+        file.delete(self.deleted)
         for cells in self.new_rows:
             file.append([cells.get(place, "") for place in range(size)])
         return "".join(file.lines)
@@ -163,6 +171,14 @@ class _Lines:
             indent = fields[place][: len(fields[place]) - len(old)]
             fields[place] = indent + self._encoded(text, old.startswith('"'))
         self.lines[line - 1] = self._separator.join(fields) + end
+
+    def delete(self, lines: Sequence[int]) -> None:
+        """Delete the records that start at some `lines`. The later ones move up."""
+        for line in lines:
+            self._record(line - 1)
+            self.lines[line - 1] = ""
+        if lines:
+            self.lines = list(filter(None, self.lines))
 
     def append(self, cells: list[str]) -> None:
         if self.lines and not self.lines[-1].endswith(("\n", "\r")):
