@@ -27,8 +27,11 @@ HEADLINES = {
     "seen_accuracy": "  on trained classes",
     "unseen_accuracy": "  on added classes",
     "harmonic_mean": "  their harmonic mean",
+    "map50": "mAP at IoU 0.5",
+    "map50_95": "mAP from 0.5 to 0.95",
 }
 FIGURES = {"auc": "AUC", "ap": "AP", "precision": "precision", "recall": "recall"}
+RATES = {"precision": "Precision", "recall": "Recall"}
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -78,13 +81,7 @@ def show_scores(
         say()
     for row in scores.get("numbers", ()):
         say(f"  {number_in_words(row)}")
-    ranges = {k: " to ".join(map(per_cent, v)) for k, v in scores.get("intervals", {}).items()}
-    figures = [
-        (name, f"{per_cent(scores[key])}%", ranges.get(key, "too few images"))
-        for key, name in HEADLINES.items()
-        if scores.get(key) is not None
-    ]
-    if figures:
+    if figures := _with_intervals(scores, HEADLINES):
         grid(["", "", "95% interval"], figures, [1])
     elif not scores.get("numbers"):
         say("  There is too little here to measure.")
@@ -114,6 +111,57 @@ def show_scores(
     for note, left_out in unjudged.items():
         if note not in ("", "a number"):
             say(f"  Left out of the means, {note}: {listing(left_out, 12)}")
+
+
+def _with_intervals(scores: dict[str, Any], titles: dict[str, str]) -> list[tuple[str, str, str]]:
+    """The title, value and interval of each share that was measured."""
+    ranges = {k: " to ".join(map(per_cent, v)) for k, v in scores.get("intervals", {}).items()}
+    return [
+        (title, f"{per_cent(scores[key])}%", ranges.get(key, "too few images"))
+        for key, title in titles.items()
+        if scores.get(key) is not None
+    ]
+
+
+def show_finding(scores: dict[str, Any], held_out: bool = False) -> None:
+    """Print how well objects are found, counted and then described, if `scores` tell that.
+
+    The thresholds were chosen to make the counts of the `held_out` pictures unbiased.
+    """
+    if not (finding := scores.get("finding")):
+        return
+    shares = {"ap50": "AP at 0.5", "ap50_95": "0.5 to 0.95"} | {name: name for name in RATES}
+    counts = {"count_error": "count error"} | ({} if held_out else {"count_bias": "count bias"})
+    pictures = f"{finding['pictures']:,} {'held-out ' * held_out}picture"
+    say()
+    say(f"Finding the objects in {pictures}{'s' * (finding['pictures'] != 1)}", "bold")
+    if len(finding["classes"]) > 1:
+        rows = (
+            [row["name"], f"{row['objects']:,}", f"{row['found']:,}"]
+            + [per_cent(row[key]) for key in shares]
+            + [_count(key, row[key]) for key in counts]
+            for row in finding["classes"]
+        )
+        grid(["class", "labelled", "found", *shares.values(), *counts.values()], rows, range(1, 9))
+        say()
+    figures = _with_intervals(finding, HEADLINES | RATES)
+    for key, title in counts.items():
+        ends = " to ".join(_count(key, end) for end in finding["intervals"].get(key, ()))
+        value = _count(key, finding[key])
+        figures.append((f"{title.capitalize()}, per picture", value, ends or "too few images"))
+    grid(["", "", "95% interval"], figures, [1])
+    say(f"  It finds {finding['found']:,} objects where {finding['objects']:,} are labelled.")
+    if held_out:
+        say("  The thresholds were chosen here, so other pictures' counts may be further off.")
+    if described := scores.get("found_objects"):
+        say()
+        show_scores(
+            f"Describing {described['rows']:,} of the objects as they were found", described
+        )
+
+
+def _count(key: str, value: float) -> str:
+    return f"{value:+z.2f}" if key == "count_bias" else f"{value:.2f}"
 
 
 def _seldom_found(scores: dict[str, Any]) -> list[str]:
@@ -177,6 +225,7 @@ def show_training(summary: dict[str, Any], output: Path) -> None:
     say()
     title = "On held-out rows, which the model was not fitted to"
     show_scores(title, summary["validation"], guessed=summary.get("guessed", ()))
+    show_finding(summary, held_out=True)
     if "across_classes" in summary:
         say()
         show_scores("On held-out classes (class-disjoint folds)", summary["across_classes"])

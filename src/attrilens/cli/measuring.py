@@ -97,4 +97,6 @@ def _measure(
     elif against:
         display.show_comparison(f"{subject.name} against {against.name}", figures["against"])
     else:
-        display.show_scores(f"On {figures['rows']:,} rows of {table}", figures, each=True)
+        if figures["rows"] or "finding" not in figures:
+            display.show_scores(f"On {figures['rows']:,} rows of {table}", figures, each=True)
+        display.show_finding(figures)

@@ -7,16 +7,20 @@ import numpy as np
 from attrilens.core.targets import labelled_rows
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
+from attrilens.dataset.scenes import Scenes, scenes_of
 from attrilens.dataset.schema import Names
-from attrilens.errors import InputError, listing
+from attrilens.errors import InputError
 from attrilens.model.descriptions import class_signatures
+from attrilens.model.finding import BOX_COLUMNS
+from attrilens.model.finding_evaluation import evaluate_finding
 from attrilens.model.inputs import trained_on
 from attrilens.model.job import Job
 from attrilens.model.predictions import answered, guess_notes, predict
+from attrilens.model.scored import ONE_CLASS, beside_labels
 from attrilens.model.where import evidence
 from attrilens.report.evaluation import Evaluation
 from attrilens.report.results import Results
-from attrilens.scoring.metrics import ScoredRows, measure, with_numbers
+from attrilens.scoring.metrics import measure
 from attrilens.scoring.selective import selective
 from attrilens.storage.contents import ModelContents
 
@@ -31,41 +35,23 @@ def evaluate(
     sure: float | None,
     job: Job,
 ) -> Evaluation:
-    found, notes, candidates = predict(model, batch, classes), [], model.classes.candidates(classes)
-    names = zip(model.classes.columns, candidates, strict=True)
-    y = dataset.class_places(name if competes else None for name, competes in names)
-    if candidates.any() and (strays := (y < 0) & (dataset.y >= 0)).any():
-        absent = (dataset.class_names[c] for c in np.unique(dataset.y[strays]))
-        notes.append(
-            f"Class accuracy leaves out {strays.sum():,} rows whose class is not among the "
-            f"candidates: {listing(absent)}."
-        )
-    Y = dataset.Y
-    if model.record.per_class_attributes and np.isnan(Y).all():
-        new = (item.signature for item in model.classes.new)
-        Y = np.vstack([model.predictor.signatures, *new, np.full(Y.shape[1], np.nan)])[y]
-    Y, y = np.where(batch.ok[:, None], Y, np.nan), np.where(batch.ok, y, -1)
-    if np.isnan(Y).all() and (y < 0).all():
+    found = predict(model, batch, classes)
+    rows, notes = beside_labels(model, dataset, found, batch.ok, classes)
+    measured, finding = rows.labelled.copy(), None
+    if model.finder and (scenes := _scenes(dataset, notes)):
+        finding, finding_notes = evaluate_finding(model, dataset, scenes, classes, job)
+        notes = [note for note in notes if note != ONE_CLASS] + finding_notes
+        measured[scenes.rows] = batch.ok[scenes.rows]
+    if not (measured.any() or finding or ONE_CLASS in notes):
         raise InputError(
             f"{dataset.name} has no labels for any of the model's attributes or classes."
         )
-    if candidates.sum() == 1 and (y >= 0).any():
-        notes.append("There is only one class to choose, so there is no class accuracy.")
-        y = np.full(len(y), -1)
-    groups = np.arange(len(y)) if dataset.groups is None else dataset.groups
-    guesses = found.probabilities, found.decided, y, found.classes
-    varies = model.predictor.attributes.varies
-    trained = len(model.classes.trained) if model.classes.added else None
-    rows = ScoredRows(
-        model.schema, varies, Y, *guesses, groups, np.ones(len(y)), trained, found.unfamiliar
-    )
-    rows = with_numbers(rows, Y, model.predictor.numbers.estimates(found.probabilities))
-    count = int(rows.labelled.sum())
-    if seen := int(trained_on(model, batch.take(rows.labelled)).sum()) if count else 0:
+    count = int(measured.sum())
+    if seen := int(trained_on(model, batch.take(measured)).sum()) if count else 0:
         share = f"{seen:,} of these {count:,}" if seen < count else f"All {count:,}"
         notes.append(
-            f"{share} {'labelled ' * (count < len(y))}rows were among the training rows, or are "
-            f"near-copies of them, so the figures "
+            f"{share} {'labelled ' * (count < len(batch))}rows were among the training rows, or "
+            "are near-copies of them, so the figures "
             f"{'flatter the model' if seen < count else 'say nothing of new pictures'}."
         )
     if odd := int((found.unfamiliar & rows.labelled).sum()):
@@ -74,7 +60,7 @@ def evaluate(
             "predict, but are scored here as with --anyway."
         )
     notes += guess_notes(model)
-    decisions = labelled_rows(rows.Y, y).any()
+    decisions = labelled_rows(rows.Y, rows.y).any()
     level = sure or (USUAL_SURE if model.predictor.calibration else None)
     shares = selective(rows, answered(model, found, level), level) if level and decisions else None
     job.note(*notes)
@@ -98,8 +84,19 @@ def evaluate(
         lambda mask: projection(batch.rows.select(mask & batch.ok).load()),
         shares,
         partial(_evidence, model, batch),
+        finding,
     )
     return Evaluation(results, seen, odd)
+
+
+def _scenes(dataset: Dataset, notes: list[str]) -> Scenes | None:
+    """The whole pictures that a finder can be measured on. If there are none, add to `notes`."""
+    pictures = dataset.pictures or []
+    has_boxes = set(BOX_COLUMNS) <= set(dataset.carried) or any(p.box for p in pictures)
+    if has_boxes and pictures and (scenes := scenes_of(dataset)).pictures:
+        return scenes
+    notes.append("Finding is not measured, since that takes pictures and their objects' boxes.")
+    return None
 
 
 def _evidence(model: ModelContents, batch: Features, row: int, columns: list[int]) -> np.ndarray:

@@ -10,8 +10,9 @@ import pandas as pd
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, listing
-from attrilens.report.results import Results
+from attrilens.report.results import FindingResults, Results
 from attrilens.scoring.bootstrap import Bootstrap
+from attrilens.scoring.detection import mean_average_precisions
 from attrilens.scoring.intervals import resample
 from attrilens.scoring.metrics import ScoredRows, measure
 
@@ -54,7 +55,8 @@ def compare(this: Results, other: Results) -> Comparison:
     a, b = (_on_shared(own, Schema(tuple(shared)), names) for own in (this, other))
     both = {"Y": np.where(np.isnan(b.Y), np.nan, a.Y), "y": np.where(b.y < 0, -1, a.y)}
     a, b = (replace(own, **both, varies=a.varies & b.varies, groups=a.groups) for own in (a, b))  # type: ignore[arg-type]
-    if not a.labelled.any():
+    finding, finding_notes = _differences_in_finding(this.finding, other.finding)
+    if not (a.labelled.any() or finding):
         raise InputError("The two have no labelled attribute or class in common.")
     every = (own.name for results in (this, other) for own in results.rows.schema.attributes)
     apart = dict.fromkeys(
@@ -63,8 +65,8 @@ def compare(this: Results, other: Results) -> Comparison:
     notes = [f"These are not the same in both, and are left out: {listing(apart)}."] * bool(apart)
     changed = pd.concat(_changed(this, a, b, np.array(names, object)))
     changed = changed.sort_values("line", kind="stable", ignore_index=True)
-    figures = pd.DataFrame([*_differences(a, b), *_differences_of_errors(a, b)], columns=COLUMNS)
-    return Comparison(figures, changed, notes)
+    rows = [*finding, *_differences(a, b), *_differences_of_errors(a, b)]
+    return Comparison(pd.DataFrame(rows, columns=COLUMNS), changed, notes + finding_notes)
 
 
 def _identity(attribute: Attribute) -> tuple[bool, set[str]]:
@@ -115,6 +117,26 @@ def _differences_of_errors(a: ScoredRows, b: ScoredRows) -> Iterator[tuple[Any, 
         this, other = (bootstrap.mean(number.errors[known]) for number in (ours, theirs))
         gaps = this - other
         yield name, MEAN_ERROR, this[0], other[0], gaps[0], *_interval(gaps[0], gaps[1:])
+
+
+def _differences_in_finding(
+    this: FindingResults | None, other: FindingResults | None
+) -> tuple[list[tuple[Any, ...]], list[str]]:
+    """The rows of the two mean average precisions, or a note on why there are none."""
+    if not (this and other):
+        return [], ["Only one of the two finds objects."] if this or other else []
+    a, b = this.objects, other.objects
+    names = [[fold(each.class_names[c]) for c in each.labelled.classes] for each in (a, b)]
+    if names[0] != names[1] or not np.array_equal(a.pictures, b.pictures):
+        return [], ["The two find different classes, so their finding is not compared."]
+    ours, theirs = mean_average_precisions(a), mean_average_precisions(b)
+    if ours is None or theirs is None:
+        return [], []
+    rows = []
+    for name, one, two in zip(("map50", "map50_95"), ours, theirs, strict=True):
+        gaps = one - two
+        rows.append(("", name, one[0], two[0], gaps[0], *_interval(gaps[0], gaps[1:])))
+    return rows, []
 
 
 def _interval(difference: float, draws: np.ndarray) -> tuple[float, float]:

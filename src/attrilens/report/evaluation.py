@@ -68,6 +68,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         headline = self.results.metrics.headline
+        if finding := self.results.finding:
+            headline = headline | {"map50": finding.figures.map50}
         figures = (f"{name}={round(v, 4)}" for name, v in headline.items() if v is not None)
         return f"Evaluation({', '.join(figures)})"
 
@@ -78,4 +80,5 @@ class Evaluation:
         counts = {"failed_rows": len(self.results.problems), "training_rows": self.training_rows}
         counts["unfamiliar_rows"] = self.unfamiliar_rows
         more = {"notes": self.notes, "sure": self.results.sure}
-        return counts | more | self.results.metrics.to_dict()
+        finding = self.results.finding.to_dict() if self.results.finding else {}
+        return counts | more | self.results.metrics.to_dict() | finding

@@ -63,7 +63,7 @@ def thumbnails(results: Results, shown: list[Example]) -> dict[int, str]:
             jpeg = thumbnail(pictures[row], SIDE, results.levels)
         except InputError:
             return ""
-        return _uri(jpeg)
+        return jpeg_uri(jpeg)
 
     rows = list({example.row for example in shown[:MOST_EXAMPLES]})
     with thread_pool(cores()) as mapper:
@@ -88,11 +88,13 @@ def heat_maps(results: Results, mistakes: list[list[Example]]) -> dict[tuple[int
             jpeg = thumbnail(pictures[row], SIDE, results.levels)
         except InputError:  # The picture is gone, or the backbone has no patches.
             return {}
-        return {(row, column): _uri(overlaid(jpeg, patches, "JPEG")) for column, patches in maps}
+        return {
+            (row, column): jpeg_uri(overlaid(jpeg, patches, "JPEG")) for column, patches in maps
+        }
 
     with threaded() as mapper:
         return {cell: uri for drawn in mapper(draw, columns) for cell, uri in drawn.items()}
 
 
-def _uri(jpeg: bytes) -> str:
+def jpeg_uri(jpeg: bytes) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

@@ -5,14 +5,50 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from attrilens.images.depth import Levels
 from attrilens.images.picture import Picture
 from attrilens.io.paths import last_part
+from attrilens.scoring.detection import ScoredObjects, measure_finding
 from attrilens.scoring.intervals import Intervals, resample
-from attrilens.scoring.metrics import Metrics, ScoredRows
+from attrilens.scoring.metrics import Metrics, ScoredRows, measure
+from attrilens.storage.finding_record import FindingFigures
+
+
+@dataclass(frozen=True, eq=False)
+class FindingResults:
+    """What a finder found in a table's whole `pictures`, which have `names`.
+
+    `rows` are the table's, scored on the boxes that were found in place of the labelled ones.
+    """
+
+    objects: ScoredObjects
+    pictures: list[Picture]
+    names: list[str]
+    rows: ScoredRows
+
+    @cached_property
+    def figures(self) -> FindingFigures:
+        return measure_finding(self.objects)
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return measure(self.rows)
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        return resample(self.rows, self.metrics)
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON values, under the keys that `Model.summary` has for them."""
+        figures = {"finding": msgspec.json.decode(msgspec.json.encode(self.figures))}
+        if self.rows.labelled.any():
+            intervals = {"intervals": self.intervals.to_dict()}
+            figures["found_objects"] = self.metrics.to_dict() | intervals
+        return figures
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +67,7 @@ class Results:
     latent : from a mask of rows that have predictions to their latent scores.
     sure : what `scoring.selective` says, if anything.
     evidence : from a row with a picture, and some columns, to their maps of its patches.
+    finding : None unless the model has a finder and the table has boxes.
     """
 
     rows: ScoredRows
@@ -51,6 +88,7 @@ class Results:
     latent: Callable[[np.ndarray], np.ndarray]
     sure: dict[str, Any] | None
     evidence: Callable[[int, list[int]], np.ndarray] | None
+    finding: FindingResults | None = None
 
     @cached_property
     def intervals(self) -> Intervals:

@@ -8,6 +8,7 @@ from typing import Any
 from attrilens.io.paths import last_part
 from attrilens.report import maps
 from attrilens.report.examples import KINDS, Example, examples, heat_maps, thumbnails
+from attrilens.report.finding import FindingSummary, summarise_finding
 from attrilens.report.number_plots import NumberPlot, number_plots
 from attrilens.report.results import Results
 from attrilens.scoring import trust
@@ -63,6 +64,7 @@ class Summary:
     mixups: list[maps.Mixup]
     class_map: maps.Grid | None
     latent: maps.Latent | None
+    finding: FindingSummary | None
 
 
 def summarise(results: Results) -> Summary:
@@ -93,6 +95,7 @@ def summarise(results: Results) -> Summary:
         *maps.confusion(results),
         maps.class_map(results),
         maps.latent(results),
+        summarise_finding(results.finding, results.levels) if results.finding else None,
     )
 
 

@@ -45,6 +45,18 @@ class ScoredObjects:
         """Which found objects (k,) are kept, and are labelled ones at an IoU of 0.5."""
         return np.asarray(self.kept & (self.matches[0] >= 0))
 
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.pictures if self.groups is None else self.groups)
+
+    @cached_property
+    def average_precisions(self) -> dict[int, np.ndarray]:
+        """Each labelled class's (2, 1 + r): at an IoU of 0.5 and over all, in the data and then in
+        each resample.
+        """
+        numbers = np.unique(self.labelled.classes).tolist()
+        return {number: _average_precisions(self, number) for number in numbers}
+
     def places(self, objects: Detections) -> np.ndarray:
         """The place of each object's picture among `pictures`."""
         return np.searchsorted(self.pictures, objects.pictures)
@@ -81,24 +93,27 @@ def measure_finding(objects: ScoredObjects) -> FindingFigures:
 
     Average precision is pycocotools', without its limit of 100 objects in a picture.
     """
-    labelled, found = objects.labelled, objects.found
-    bootstrap = Bootstrap(objects.pictures if objects.groups is None else objects.groups)
-    classes, precisions = [], []
-    for number in np.union1d(labelled.classes, found.classes[objects.kept]):
+    labelled, found, classes = objects.labelled, objects.found, []
+    for number in np.union1d(labelled.classes, found.classes[objects.kept]).tolist():
         labels, finds = labelled.classes == number, found.classes == number
-        figures = _at_thresholds(objects, labels, finds, bootstrap)
-        figures["ap50"] = figures["ap50_95"] = Figure()
-        if labels.any():
-            precisions.append(_average_precisions(objects, labels, finds, bootstrap))
-            figures["ap50"], figures["ap50_95"] = _means(
-                precisions[-1:], int(labels.sum()), bootstrap
-            )
+        figures = _at_thresholds(objects, labels, finds)
+        precisions = objects.average_precisions.get(number)
+        figures["ap50"], figures["ap50_95"] = _with_intervals(objects, precisions, labels)
         classes.append(ClassFindingFigures(name=objects.class_names[number], **_fields(figures)))
 
     labels, finds = np.ones(len(labelled), bool), np.ones(len(found), bool)
-    figures = _at_thresholds(objects, labels, finds, bootstrap)
-    figures["map50"], figures["map50_95"] = _means(precisions, len(labels), bootstrap)
+    figures = _at_thresholds(objects, labels, finds)
+    means = mean_average_precisions(objects)
+    figures["map50"], figures["map50_95"] = _with_intervals(objects, means, labels)
     return FindingFigures(pictures=len(objects.pictures), classes=classes, **_fields(figures))
+
+
+def mean_average_precisions(objects: ScoredObjects) -> np.ndarray | None:
+    """The mean (2, 1 + r) of `ScoredObjects.average_precisions`; None if nothing is labelled."""
+    if not objects.average_precisions:
+        return None
+    by_measure = np.stack(list(objects.average_precisions.values()), axis=1)
+    return np.array([np.r_[each[:, 0].mean(), steady_mean(each[:, 1:])] for each in by_measure])
 
 
 def average_precision(hits: np.ndarray, labelled: int) -> float:
@@ -112,20 +127,18 @@ def average_precision(hits: np.ndarray, labelled: int) -> float:
     return float(precision[np.searchsorted(found / labelled, RECALLS)].mean())
 
 
-def _average_precisions(
-    objects: ScoredObjects, labels: np.ndarray, finds: np.ndarray, bootstrap: Bootstrap
-) -> np.ndarray:
-    """One class's (10, 1 + r) at each IoU: first in the data, then in each resample."""
-    found, places = objects.found, objects.places(objects.found)
-    ranking = np.flatnonzero(finds)
+def _average_precisions(objects: ScoredObjects, number: int) -> np.ndarray:
+    found, places, bootstrap = objects.found, objects.places(objects.found), objects.bootstrap
+    ranking = np.flatnonzero(found.classes == number)
     ranking = ranking[np.lexsort((places[ranking], -found.scores[ranking]))]
-    labelled = bootstrap.counts(objects.places(objects.labelled)[labels])[1:]
-    precisions = []
+    labels = objects.labelled.classes == number
+    count, *resampled_counts = bootstrap.counts(objects.places(objects.labelled)[labels])
+    by_iou = []
     for hits in objects.matches[:, ranking] >= 0:
         with np.errstate(invalid="ignore"):
-            resampled = _precision_sums(hits, places[ranking], bootstrap) / labelled
-        precisions.append(np.r_[average_precision(hits, int(labels.sum())), resampled])
-    return np.array(precisions)
+            resampled = _precision_sums(hits, places[ranking], bootstrap) / resampled_counts
+        by_iou.append(np.r_[average_precision(hits, int(count)), resampled])
+    return np.array([by_iou[0], np.mean(by_iou, axis=0)])
 
 
 def _precision_sums(hits: np.ndarray, places: np.ndarray, bootstrap: Bootstrap) -> np.ndarray:
@@ -147,22 +160,20 @@ def _best_from_here(precision: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
 
 
-def _means(precisions: list[np.ndarray], count: int, bootstrap: Bootstrap) -> list[Figure]:
-    """The mean of some classes' `_average_precisions`: at an IoU of 0.5, and over all IoUs."""
-    if not precisions:
+def _with_intervals(
+    objects: ScoredObjects, precisions: np.ndarray | None, labels: np.ndarray
+) -> list[Figure]:
+    """The two average precisions (2, 1 + r) of the labelled objects in a mask."""
+    if precisions is None:
         return [Figure(), Figure()]
-    stacked = np.array(precisions)
-    return [
-        bootstrap.share(each[:, 0].mean(), steady_mean(each[:, 1:]), count)
-        for each in (stacked[:, 0], stacked.mean(1))
-    ]
+    return [objects.bootstrap.share(row[0], row[1:], int(labels.sum())) for row in precisions]
 
 
 def _at_thresholds(
-    objects: ScoredObjects, labels: np.ndarray, finds: np.ndarray, bootstrap: Bootstrap
+    objects: ScoredObjects, labels: np.ndarray, finds: np.ndarray
 ) -> dict[str, Figure | int]:
     """The figures of the labelled and found objects in two masks."""
-    found_in = objects.places(objects.found)
+    bootstrap, found_in = objects.bootstrap, objects.places(objects.found)
     places = (
         objects.places(objects.labelled)[labels],
         found_in[finds & objects.kept],

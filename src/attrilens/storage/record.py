@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from attrilens.storage.finding_record import FindingFigures
+
 
 class _Keys(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def to_dict(self) -> dict[str, Any]:
@@ -87,6 +89,8 @@ class TrainingRecord(_Keys, frozen=True, kw_only=True):
     words : how many pictures the teacher of words saw.
     guessed : the columns that rest on their words alone.
     attention_gain : the share of the held-out log loss that an attention head takes away.
+    finding : how well a finder finds the objects in held-out pictures.
+    found_objects : the figures of those objects, described in the boxes that were found.
     """
 
     method: Literal["auto", "paper", "direct"]
@@ -104,6 +108,8 @@ class TrainingRecord(_Keys, frozen=True, kw_only=True):
     words: int | None = None
     guessed: list[str] | None = None
     attention_gain: float | None = None
+    finding: FindingFigures | None = None
+    found_objects: Figures | None = None
 
     def label_counts(self) -> list[tuple[int, int]]:
         """Each column's counts of yes and of no in training."""

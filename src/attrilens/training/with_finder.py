@@ -16,6 +16,7 @@ from attrilens.images.backbones.dinov2 import Dinov2
 from attrilens.model.job import Job
 from attrilens.storage.contents import ModelContents
 from attrilens.training.finding import FinderFit, fit_finder, store_for
+from attrilens.training.finding_figures import with_finding_figures
 from attrilens.training.finding_scenes import refuse_unfit
 
 
@@ -47,7 +48,8 @@ class FindingLesson:
         self, model: ModelContents, fit: FinderFit, rows: np.ndarray, batch: Features, job: Job
     ) -> ModelContents:
         """The `model` with the finder. It was trained on the `batch` of a mask of `rows`."""
-        return replace(model, finder=fit.finder)
+        model = replace(model, finder=fit.finder)
+        return with_finding_figures(model, self.dataset, self.scenes, fit, rows, batch, job)
 
 
 def with_one_class(dataset: Dataset) -> Dataset:
