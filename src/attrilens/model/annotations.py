@@ -1,6 +1,5 @@
 """Predictions in the formats of other tools."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,9 @@ from attrilens.images.seen_files import upright_sizes
 from attrilens.io.formats import cvat_output, label_studio_output
 from attrilens.io.formats.annotations import AnnotatedImage, Annotations, Region
 from attrilens.io.formats.picture_names import PictureNames, picture_names
+from attrilens.model.batch import Folder
+from attrilens.model.finding import FoundObjects
+from attrilens.model.job import Job
 from attrilens.model.predictions import Predictions, answered, rounded, with_estimates
 from attrilens.storage.contents import ModelContents
 
@@ -33,10 +35,11 @@ def writer_of(format: str) -> Callable[[Annotations], bytes]:
     return WRITERS[format]
 
 
-def names_of(batch: Features, images: str | os.PathLike[str] | None) -> PictureNames:
+def names_of(batch: Features | FoundObjects, images: Folder) -> PictureNames:
     assert batch.pictures is not None
     sources = [
-        picture.source if ok else b"" for picture, ok in zip(batch.pictures, batch.ok, strict=True)
+        b"" if row in batch.problems else picture.source
+        for row, picture in enumerate(batch.pictures)
     ]
     given = [name or "" for name in _texts(batch.carried, "image")]
     from_a_tool = any(_texts(batch.carried, "image_id"))
@@ -65,33 +68,84 @@ def annotations_of(
     found: Predictions,
     sure: float | None,
 ) -> Annotations:
-    """The answers that are given, by picture. A picture that could not be read is left out, and so
-    are guesses from words.
-    """
+    """The answers that are given, by picture. A picture that could not be read is left out."""
     assert batch.pictures is not None
-    given, own, schema = answered(model, found, sure), model.predictor.attributes, model.schema
-    given[:, :-1] &= own.labelled & ~own.guessed
-    labels = model.classes.at(np.where(given[:, -1], found.classes, -1))
-    chances, images = rounded(found.class_probability), dict[object, AnnotatedImage]()
-    image_ids, ids = (_texts(batch.carried, name) for name in ("image_id", "id"))
-    answers = with_estimates(model, found.probabilities, found.decided)
-    given[:, :-1] &= ~np.isnan(answers)
-    sizes = upright_sizes([picture.source for picture in batch.pictures])
+    has_class = answered(model, found, sure)[:, -1]
+    labels = model.classes.at(np.where(has_class, found.classes, -1))
+    chances, ids = rounded(found.class_probability), _texts(batch.carried, "id")
+    answers, images = decoded_answers(model, found, sure), _bare_images(batch, names)
     for row in np.flatnonzero(batch.ok):
-        picture, values = batch.pictures[row], dict[str, Any]()
-        if picture.source not in images:
-            images[picture.source] = AnnotatedImage(
-                names.names[row], names.urls[row], image_ids[row], *sizes[row], regions=[]
-            )
-        for attribute, span in zip(schema.attributes, schema.spans, strict=True):
-            if given[row, span].all():
-                values[attribute.name] = attribute.kind.decode(attribute, answers[row, span])
-        if values or labels[row] or picture.box:
+        picture = batch.pictures[row]
+        if answers[row] or labels[row] or picture.box:
             chance = float(chances[row]) if labels[row] else None
-            region = Region(ids[row], picture.box, labels[row], chance, values)
+            region = Region(ids[row], picture.box, labels[row], chance, answers[row])
             images[picture.source].regions.append(region)
-    class_name = model.record.columns.get("class") or "class"
-    return Annotations(schema.attributes, model.classes.names, class_name, list(images.values()))
+    attributes, classes = model.schema.attributes, model.classes.names
+    return Annotations(attributes, classes, _class_name(model), list(images.values()))
+
+
+def annotated_objects(
+    model: ModelContents, found: FoundObjects, format: str, images: Folder, job: Job
+) -> bytes:
+    """Described objects as a file of pre-annotations, whose boxes are marked as a model's too."""
+    assert found.predictions is not None
+    names = names_of(found, images)
+    job.note(*setup_notes(format, names))
+    annotated = _bare_images(found, names)
+    first_places = {p.source: place for place, p in reversed(list(enumerate(found.pictures)))}
+    for place, box, label, score, answers in zip(
+        found.objects.pictures.tolist(),
+        found.objects.boxes.astype(int).tolist(),
+        found.objects.classes.tolist(),
+        rounded(found.objects.scores).tolist(),
+        decoded_answers(model, found.predictions, sure=None),
+        strict=True,
+    ):
+        source = found.pictures[place].source
+        if place == first_places[source]:  # An input may be named twice.
+            region = Region(None, tuple(box), found.class_names[label], score, answers)
+            annotated[source].regions.append(region)
+    classes, pictures = list(found.class_names), list(annotated.values())
+    return writer_of(format)(
+        Annotations(model.schema.attributes, classes, _class_name(model), pictures, found=True)
+    )
+
+
+def decoded_answers(
+    model: ModelContents, found: Predictions, sure: float | None
+) -> list[dict[str, Any]]:
+    """For each row, the answers that are given, by attribute. Guesses from words are left out."""
+    schema, learned = model.schema, model.predictor.attributes
+    answers = with_estimates(model, found.probabilities, found.decided)
+    given = answered(model, found, sure)[:, :-1] & ~np.isnan(answers)
+    given &= learned.labelled & ~learned.guessed
+    return [
+        {
+            attribute.name: attribute.kind.decode(attribute, answers[row, span])
+            for attribute, span in zip(schema.attributes, schema.spans, strict=True)
+            if given[row, span].all()
+        }
+        for row in range(len(answers))
+    ]
+
+
+def _bare_images(
+    batch: Features | FoundObjects, names: PictureNames
+) -> dict[Path | bytes, AnnotatedImage]:
+    """Each picture that could be read, without regions."""
+    sources = [picture.source for picture in batch.pictures or ()]
+    sizes, ids = upright_sizes(sources), _texts(batch.carried, "image_id")
+    images: dict[Path | bytes, AnnotatedImage] = {}
+    for row, source in enumerate(sources):
+        if row not in batch.problems and source not in images:
+            images[source] = AnnotatedImage(
+                names.names[row], names.urls[row], ids[row], *sizes[row], regions=[]
+            )
+    return images
+
+
+def _class_name(model: ModelContents) -> str:
+    return model.record.columns.get("class") or "class"
 
 
 def _texts(carried: pd.DataFrame, name: str) -> list[Any]:

@@ -41,12 +41,15 @@ class AnnotatedImage:
 
 @dataclass(frozen=True)
 class Annotations:
-    """`class_name` is what the column or control of the `classes` was called in training."""
+    """`class_name` is what the column or control of the `classes` was called in training. The
+    boxes were `found` by the model, or else given to it.
+    """
 
     attributes: tuple[Attribute, ...]
     classes: list[str]
     class_name: str
     images: list[AnnotatedImage]
+    found: bool = False
 
     @property
     def regions(self) -> list[Region]:

@@ -130,7 +130,8 @@ def _marker(answers: Annotations) -> Callable[[Region], Cells]:
 
     def cells_of(region: Region) -> Cells:
         cells: Cells = {}
-        marked = [mark_for("class", region.label or no_class)]
+        marked = [marks.FOUND] if answers.found else []
+        marked.append(mark_for("class", region.label or no_class))
         for attribute, value in region.values.items():
             name = name_in_cvat(attribute)
             marked.append(mark_for("id" if attribute == "id" else column_of(name), value))

@@ -62,7 +62,7 @@ def write_interface(answers: Annotations) -> bytes:
 
 
 def _has_boxes(answers: Annotations) -> bool:
-    return any(region.box for region in answers.regions)
+    return answers.found or any(region.box for region in answers.regions)
 
 
 def _control(name: str) -> str:

@@ -117,7 +117,7 @@ def refuse_predictions(table: Table) -> None:
     """Refuse, as labels, what `predict` and `find` write: nothing in it tells a model's cells."""
     names = {fold(column.name): column for column in table.columns}
     status = names.get("status")
-    if status and {"xmin", "ymax", "score"} <= names.keys() and status.among(["ok"]).any():
+    if status and {"xmin", "ymax", "score", "tags", "class_probability"} <= names.keys():
         raise InputError(
             f"{table.name} holds the objects that a model found, which are model-labelled: figures "
             "from them would only say how well one model copies another. To check and correct "
