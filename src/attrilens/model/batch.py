@@ -37,7 +37,7 @@ def from_pictures(
     """Embed pictures, and name those that cannot be read."""
     if not pictures:
         raise InputError("Give at least one image, folder or table.")
-    embedding = embed(pictures, backbone, progress=job.progress, mapper=job.mapper)
+    embedding = embed(pictures, backbone, progress=job.progress, mapper=job.mapper, cache=job.cache)
     batch = Features.of(embedding, carried)
     note_problems(batch.problems, carried, job)
     return replace(batch, rows=replace(batch.rows, mapper=job.mapper or map))

@@ -12,10 +12,13 @@ from attrilens.model.terminal import TerminalProgress
 
 @dataclass(frozen=True)
 class Job:
-    """A `Progress`, and the cluster's `Mapper` if there is a cluster."""
+    """A `Progress`, and the cluster's `Mapper` if there is a cluster. Without `cache`, the
+    features that it makes are not kept.
+    """
 
     progress: Progress
     mapper: Mapper | None = None
+    cache: bool = True
 
     def note(self, *texts: str) -> None:
         for text in texts:

@@ -31,12 +31,14 @@ class Collection:
     ----------
     scores : (n, k + 1) what `searched` gives; NaN for a row that could not be read.
     boxed : (n,) which rows are boxes in their pictures.
+    proposed : (n,) the classes that a finder gave the rows, as columns of the scores, or -1.
     """
 
     model: ModelContents
     carried: pd.DataFrame
     scores: np.ndarray
     boxed: np.ndarray
+    proposed: np.ndarray | None = None
 
     @cached_property
     def schema(self) -> Schema:
@@ -62,7 +64,11 @@ class Collection:
         classes = self.scores[:, len(self.model.schema.columns) : -1]
         if not classes.shape[1]:
             return np.full(len(classes), -1)
-        return np.asarray(np.flatnonzero(self.model.classes.candidates())[classes.argmax(1)])
+        winners = np.flatnonzero(self.model.classes.candidates())[classes.argmax(1)]
+        if self.proposed is None:
+            return np.asarray(winners)
+        is_added = winners >= len(self.model.classes.trained)
+        return np.where(is_added | (self.proposed < 0), winners, self.proposed)
 
     @cached_property
     def _decided(self) -> np.ndarray:
@@ -75,7 +81,8 @@ class Collection:
             applies = self.model.applicable[:, numbers][self._winners]
             decided[:, numbers] = np.where(applies, decided[:, numbers], np.nan)
         if classes.shape[1]:
-            decided = np.c_[decided, classes.argmax(1)[:, None] == np.arange(classes.shape[1])]
+            candidates = np.flatnonzero(self.model.classes.candidates())
+            decided = np.c_[decided, self._winners[:, None] == candidates]
         return np.asfortranarray(decided)
 
     def search(

@@ -19,9 +19,10 @@ from attrilens.web import guard
 from attrilens.web import messages as m
 from attrilens.web.gallery import COLUMNS
 from attrilens.web.pictures import legible, short_hash
+from attrilens.web.scenes import scene_of
 from attrilens.web.workspace import Workspace
 
-UPLOAD_PATH = "/api/predict"
+UPLOAD_PATH = re.compile("/api/(predict|find|count)")
 _CORNERS = "xmin,ymin,xmax,ymax in pixels of the upright picture."
 
 
@@ -32,11 +33,12 @@ async def workspace_of(request: Request) -> Workspace:
 Space = Annotated[Workspace, Depends(workspace_of)]
 Top = Annotated[int, Query(ge=1, le=m.MOST_LISTED, description="How many to list.")]
 Offset = Annotated[int, Query(ge=0, le=10**9, description="How many to skip.")]
+_THRESHOLD: Any = {"ge": 0, "le": 1, "description": "The least score; by default the model's own."}
 PROBLEMS: Any = {"4XX": {"model": m.Problem, "description": "What is wrong"}}
 router = APIRouter(responses=PROBLEMS)
 
 
-@router.post(UPLOAD_PATH, summary="Describe and classify an uploaded picture")
+@router.post("/api/predict", summary="Describe and classify an uploaded picture")
 def predict(
     space: Space,
     file: list[UploadFile],
@@ -44,11 +46,32 @@ def predict(
     anyway: Annotated[bool, Form(description="Answer for an unfamiliar picture too.")] = False,
 ) -> m.Answer:
     """The picture stays in memory for a while, so that /api/explain can take its id."""
-    if len(file) != 1:
-        raise InputError(f"Send one file at a time, not {len(file):,}.")
-    content = file[0].file.read()
+    content = _only_file(file)
     answer = _answer(space, content, m.Question(picture="", box=_box(box), anyway=anyway))
     return answer.model_copy(update={"picture": space.pictures.upload(content)})
+
+
+@router.post("/api/find", summary="Find and describe the objects in an uploaded picture")
+def find(
+    space: Space,
+    file: list[UploadFile],
+    threshold: Annotated[float | None, Form(**_THRESHOLD)] = None,
+    describe: Annotated[bool, Form(description="Give each object's attributes.")] = True,
+) -> m.Scene:
+    """/api/explain takes the picture's id with an object's box, and gives its probabilities."""
+    content = _only_file(file)
+    scene = scene_of(space.current().model, "", content, threshold, describe)
+    return scene.model_copy(update={"picture": space.pictures.upload(content)})
+
+
+@router.post("/api/count", summary="Count the objects in an uploaded picture")
+def count(
+    space: Space,
+    file: list[UploadFile],
+    threshold: Annotated[float | None, Form(**_THRESHOLD)] = None,
+) -> m.Counts:
+    scene = scene_of(space.current().model, "", _only_file(file), threshold, describe=False)
+    return m.Counts(counts=scene.counts)
 
 
 @router.post("/api/explain", summary="Ask again, with a box or with corrected attributes")
@@ -56,7 +79,7 @@ def explain(space: Space, question: m.Question) -> m.Answer:
     return _answer(space, space.pictures.content(question.picture), question)
 
 
-@router.get("/api/search", summary="Rank the folder by a query")
+@router.get("/api/search", summary="Rank the folder, or the objects in it, by a query")
 def search(
     space: Space,
     q: Annotated[str, Query(description="Such as: furry and not (horn or colour=red)")],
@@ -117,6 +140,16 @@ def where(
     return Response(layer(patches), media_type="image/png")
 
 
+@router.get("/api/pictures/{id}/objects", summary="Find the objects in a picture")
+def objects(
+    space: Space,
+    id: str,
+    threshold: Annotated[float | None, Query(**_THRESHOLD)] = None,
+    describe: Annotated[bool, Query(description="Give each object's attributes.")] = True,
+) -> m.Scene:
+    return scene_of(space.current().model, id, space.pictures.content(id), threshold, describe)
+
+
 @router.get("/api/odd", summary="Rank the folder by how unlike the training pictures it is")
 def odd(space: Space, top: Top = 48, offset: Offset = 0) -> m.Hits:
     loaded = space.current()
@@ -133,6 +166,7 @@ def model_info(space: Space) -> m.ModelInfo:
         trained=model is not None,
         labelling=space.teaching is not None,
         backbone=model.backbone.name if model and model.backbone else None,
+        finds=model is not None and model.finder is not None,
         attributes=[
             m.AttributeInfo(name=a.name, kind=a.kind.name, values=list(a.values), columns=a.columns)
             for a in (model.schema.attributes if model else ())
@@ -167,6 +201,12 @@ def _answer(space: Workspace, content: bytes, question: m.Question) -> m.Answer:
     why = explanation.explain(model, x, corrections, None, question.against, question.anyway, boxed)
     width, height = upright_size(Picture(content))
     return m.Answer(picture=question.picture, width=width, height=height, **why.to_dict())
+
+
+def _only_file(files: list[UploadFile]) -> bytes:
+    if len(files) != 1:
+        raise InputError(f"Send one file at a time, not {len(files):,}.")
+    return files[0].file.read()
 
 
 def _box(text: str) -> Box | None:

@@ -12,7 +12,6 @@ from attrilens.core.familiar import Familiar, Reason, overall_oddness
 from attrilens.core.predictor import TrainedScores
 from attrilens.core.progress import Progress, silent
 from attrilens.errors import InputError, listing
-from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Embedding
 from attrilens.images.patches import head_logits
 from attrilens.images.picture import Picture
@@ -23,6 +22,8 @@ from attrilens.web.pictures import Pictures, legible
 
 MAX_PICTURES = 250_000
 COLUMNS = ["id", "name", "box"]
+FOUND_AS = "found as"
+"""A further column of found objects, with the class that the finder gave each."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,14 @@ class Scored:
 
 
 class Gallery:
-    """A pool of features with the `COLUMNS` of each row. It is empty until it is given them."""
+    """A pool of features with the `COLUMNS` of each row. It is empty until it is given them.
+
+    If the rows are objects that a model found, `scenes` has the `COLUMNS` of their whole pictures.
+    """
 
     def __init__(self) -> None:
         self.pool: Embedding | None = None
+        self.scenes: pd.DataFrame | None = None
         self._rows = pd.DataFrame(columns=COLUMNS)
         self._lock = threading.Lock()
         self._last: tuple[ModelContents, int, Scored] | None = None
@@ -51,8 +56,16 @@ class Gallery:
         with self._lock:
             self.pool, self._rows = pool, rows
 
+    def add(self, pool: Embedding, pictures: list[Picture], rows: pd.DataFrame) -> None:
+        """Extend a pool, and the rows with it."""
+        with self._lock:
+            pool.extend(pictures)
+            self.pool, self._rows = pool, pd.concat([self._rows, rows], ignore_index=True)
+
     def ready(self) -> pd.DataFrame:
-        """The rows whose features are there."""
+        """The rows whose features are there, or the `scenes` that they were found in."""
+        if self.scenes is not None:
+            return self.scenes
         pool, rows = self.pool, self._rows
         return rows if pool is None else rows[pool.ok[: len(rows)]]
 
@@ -73,6 +86,8 @@ class Gallery:
         return rows.assign(oddness=overall).sort_values("oddness", ascending=False)
 
     def count(self) -> int:
+        if self.scenes is not None:
+            return len(self.scenes)
         return 0 if self.pool is None else int(self.pool.ok.sum())
 
     def scored(self, model: ModelContents) -> Scored:
@@ -90,7 +105,8 @@ class Gallery:
             stop, rows, blocks = self._since(start)
             parts += tuple(self._trained_scores(model, block) for block in blocks)
             P = np.vstack([known, *(searched(model, part) for part in parts[count:])], dtype="f4")
-            self._last = model, stop, Scored(Collection(model, rows, P, _boxed(rows)), parts)
+            collection = Collection(model, rows, P, _boxed(rows), _proposed(model, rows))
+            self._last = model, stop, Scored(collection, parts)
             return self._last[2]
 
     def _trained_scores(self, model: ModelContents, block: Block) -> TrainedScores:
@@ -117,6 +133,12 @@ def _boxed(rows: pd.DataFrame) -> np.ndarray:
     return rows["box"].notna().to_numpy()
 
 
+def _proposed(model: ModelContents, rows: pd.DataFrame) -> np.ndarray | None:
+    if FOUND_AS not in rows:
+        return None
+    return pd.Index(model.classes.trained).get_indexer(pd.Index(rows[FOUND_AS]))
+
+
 def refuse_too_many(count: int) -> None:
     if count > MAX_PICTURES:
         raise InputError(
@@ -126,9 +148,9 @@ def refuse_too_many(count: int) -> None:
 
 
 def list_folder(
-    folder: Path, backbone: Backbone, pictures: Pictures, progress: Progress
-) -> tuple[Embedding, pd.DataFrame]:
-    """A folder's pictures as a pool that is still to be filled, and their `COLUMNS`."""
+    folder: Path, pictures: Pictures, progress: Progress
+) -> tuple[list[Picture], pd.DataFrame]:
+    """A folder's pictures, and their `COLUMNS`."""
     refuse_too_many(len(paths := images_in(folder)))
     found = []
     for done, path in enumerate(paths):
@@ -139,4 +161,4 @@ def list_folder(
         progress.note(f"Links that lead outside the folder are left out: {listing(links)}.")
     inside = [Picture(path) for path, (key, *_) in zip(paths, found, strict=True) if key]
     rows = pd.DataFrame([row for row in found if row[0]], columns=COLUMNS, dtype=object)
-    return Embedding(inside, backbone), rows
+    return inside, rows

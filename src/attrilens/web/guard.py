@@ -30,7 +30,9 @@ _HEADERS = {
 class Guard:
     """Refuses other hosts and sites, large bodies and what lacks the `secret`; adds headers."""
 
-    def __init__(self, app: ASGIApp, host: str, secret: Secret | None, upload_path: str) -> None:
+    def __init__(
+        self, app: ASGIApp, host: str, secret: Secret | None, upload_path: re.Pattern[str]
+    ) -> None:
         self._app, self._secret, self._upload_path = app, secret, upload_path
         self._names = {"localhost", "127.0.0.1", "::1", host.lower()}
         self._any_address = not is_loopback(host)
@@ -41,7 +43,7 @@ class Guard:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        limit = MAX_UPLOAD_BYTES if scope["path"] == self._upload_path else MAX_BODY_BYTES
+        limit = MAX_UPLOAD_BYTES if self._upload_path.fullmatch(scope["path"]) else MAX_BODY_BYTES
         received = 0
 
         async def counted() -> Message:

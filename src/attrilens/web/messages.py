@@ -108,6 +108,7 @@ class ModelInfo(BaseModel):
     labelling: bool = Field(description="Whether the app was started by attrilens label.")
     trained: bool = Field(description="False until labelling has answers enough for a model.")
     backbone: str | None = Field(description="Null if the model cannot read pictures.")
+    finds: bool = Field(description="Whether the model finds objects.")
     attributes: list[AttributeInfo]
     classes: list[str]
     added: list[str] = Field(description="The classes that had no training rows.")
@@ -167,6 +168,27 @@ class Answer(BaseModel):
     reason: str | None = Field(description="Why it is unfamiliar, and what to do about it.")
 
 
+class FoundObject(BaseModel):
+    box: tuple[int, int, int, int] = Field(description="xmin, ymin, xmax, ymax.")
+    name: str = Field(description="Its class.")
+    score: float = Field(description="The confidence in this object with this class.")
+    unfamiliar: bool | None = Field(default=None, description="If so, it gets no attributes.")
+    attributes: dict[str, bool | float | str | list[str]] | None = Field(
+        default=None, description="The answer for each, if it was asked for."
+    )
+
+
+class Counts(BaseModel):
+    counts: dict[str, int] = Field(description="How many objects each class has.")
+
+
+class Scene(Counts):
+    picture: str
+    width: int
+    height: int
+    objects: list[FoundObject] = Field(description="The surest first.")
+
+
 class Hit(BaseModel):
     id: str
     name: str
@@ -186,7 +208,7 @@ class Example(Hit):
 
 class Hits(BaseModel):
     hits: list[Hit]
-    among: int = Field(description="How many pictures were looked at.")
+    among: int = Field(description="How many pictures, or objects in them, were looked at.")
     fit: int | None = Field(default=None, description="How many fit the query.")
 
 

@@ -14,6 +14,7 @@ from attrilens.files import Stamp, stamp_of
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.starting import require_device
 from attrilens.images.depth import Levels
+from attrilens.images.embed import Embedding
 from attrilens.labelling.review import Review
 from attrilens.model.batch import folder as existing_folder
 from attrilens.model.job import Job
@@ -22,6 +23,7 @@ from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
 from attrilens.web.audit import Audit
 from attrilens.web.gallery import Gallery, list_folder
+from attrilens.web.object_gallery import fill_with_objects
 from attrilens.web.pictures import Pictures
 from attrilens.web.task import Task
 from attrilens.web.teacher import Teacher
@@ -139,7 +141,7 @@ class Workspace:
         if self.teaching:
             fits = _pool_backbone(model) == self.teaching.pool.backbone
             return replace(self._loaded, saved=model if fits else None)
-        if _pool_backbone(model) == _pool_backbone(self._loaded.model):
+        if _pool_makers(model) == _pool_makers(self._loaded.model):
             return replace(self._loaded, saved=model)
         self._loaded.scan.stop()
         self.teacher.stop()
@@ -150,17 +152,22 @@ class Workspace:
 
     def _with_gallery(self, model: ModelContents, stamp: Stamp) -> Loaded:
         gallery = Gallery()
-        scan = Task(partial(self._scan, gallery, _pool_backbone(model)))
+        scan = Task(partial(self._scan, gallery, model))
         return Loaded(model, stamp, gallery, scan)
 
-    def _scan(self, gallery: Gallery, backbone: Backbone | None, progress: Progress) -> None:
-        if backbone:
+    def _scan(self, gallery: Gallery, model: ModelContents, progress: Progress) -> None:
+        if backbone := _pool_backbone(model):
             backbone.start(progress)
-        if backbone and self.images:
-            pool, rows = list_folder(self.images, backbone, self.pictures, progress)
-            gallery.show(pool, rows)
-            pool.fill(progress, lambda: self._score_ahead(gallery))
-            pool.note_failures(progress)
+        if not backbone or not self.images:
+            return
+        pictures, rows = list_folder(self.images, self.pictures, progress)
+        score_ahead = partial(self._score_ahead, gallery)
+        if model.finder:
+            fill_with_objects(gallery, model, pictures, rows, progress, score_ahead)
+            return
+        gallery.show(pool := Embedding(pictures, backbone), rows)
+        pool.fill(progress, score_ahead)
+        pool.note_failures(progress)
 
     def _look(self, progress: Progress) -> Sample:
         if (pool := self._loaded.gallery.pool) is None or not pool.pictures:
@@ -174,6 +181,11 @@ class Workspace:
     def _find_labels(self) -> Path | None:
         places = [self.images, self.images.absolute().parent] if self.images else []
         return next((path for place in places if (path := place / "labels.csv").is_file()), None)
+
+
+def _pool_makers(model: ModelContents) -> object:
+    """All that decides which rows a folder's pool has, and their features."""
+    return _pool_backbone(model), model.finder and (model.finder.key, model.classes.removed)
 
 
 def _pool_backbone(model: ModelContents) -> Backbone | None:

@@ -6,11 +6,15 @@ const [frame, outline, form] = [$("#frame"), $("#box"), $("#box-form")];
 const fields = [...form.querySelectorAll("input")];
 let [size, shown] = [[1, 1], null];
 
+/** Lay an element over a box of a picture with these two `sides`. */
+export function placeOn(element, box, sides) {
+  const [left, top, right, bottom] = box.map((edge, i) => (100 * edge) / sides[i % 2]);
+  element.style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
+}
+
 function draw(box) {
   outline.hidden = !box;
-  if (!box) return;
-  const [left, top, right, bottom] = box.map((edge, i) => (100 * edge) / size[i % 2]);
-  outline.style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
+  if (box) placeOn(outline, box, size);
 }
 
 export function showBox(box, width, height) {
@@ -23,7 +27,7 @@ export function showBox(box, width, height) {
 
 /** Call `choose` with each new box, or with null for the whole picture. */
 export function onBox(choose) {
-  let start = null;
+  let [start, dragged] = [null, false];
 
   function boxTo(event) {
     const { x, y, width, height } = frame.getBoundingClientRect();
@@ -34,10 +38,11 @@ export function onBox(choose) {
   }
 
   frame.addEventListener("pointerdown", (event) => {
+    dragged = false;
     // A finger scrolls the page, unless the box tools are open.
     if (event.button !== 0 || (event.pointerType === "touch" && !$("#box-tools details").open)) return;
     start = event;
-    frame.setPointerCapture(event.pointerId);
+    event.target.setPointerCapture(event.pointerId);
   });
   frame.addEventListener("pointermove", (event) => start && draw(boxTo(event)));
   frame.addEventListener("pointercancel", () => {
@@ -49,9 +54,12 @@ export function onBox(choose) {
     const box = boxTo(event);
     const drag = Math.min(Math.abs(event.clientX - start.clientX), Math.abs(event.clientY - start.clientY));
     start = null;
-    if (drag >= SMALLEST_DRAG && box[0] < box[2] && box[1] < box[3]) choose(box);
+    dragged = drag >= SMALLEST_DRAG && box[0] < box[2] && box[1] < box[3];
+    if (dragged) choose(box);
     else draw(shown);
   });
+  // A drag that starts on an object is no click on it.
+  frame.addEventListener("click", (event) => dragged && event.detail && event.stopPropagation(), { capture: true });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     choose(fields.map((field) => field.valueAsNumber));

@@ -3,7 +3,7 @@ import { listAdded } from "/added.js";
 import { isChoice, numberBox } from "/kinds.js";
 import { call, complain, latest, pictureUrl } from "/api.js";
 import { $, count, fill, filteredList, h, roving } from "/dom.js";
-import { keyOf, openPicture, showHits } from "/gallery.js";
+import { keyOf, openPicture, rankedThing, showHits } from "/gallery.js";
 import { guessMark } from "/guesses.js";
 import { keepPlace } from "/place.js";
 import * as teacher from "/teacher.js";
@@ -29,11 +29,12 @@ const fold = (text) => text.trim().replace(/\s+/g, " ").toLowerCase();
 const replaces = () => model.added.some((known) => fold(known) === fold(name.value));
 
 function standing({ wins, among, takes_from: sources }) {
+  const all = count(among, rankedThing(model));
   if (!model.folder) return "Start the app with --images DIR to see what a description matches.";
   const most = Object.entries(sources).sort((a, b) => b[1] - a[1]).slice(0, 4);
   const from = most.map(([known, number]) => `${number.toLocaleString("en")} from ${known}`).join(", ");
-  if (!wins) return `It would win none of ${count(among, "picture")}. These come nearest.`;
-  return `It would win ${wins.toLocaleString("en")} of ${count(among, "picture")}${from && `, taking ${from}`}.`;
+  if (!wins) return `It would win none of ${all}. These come nearest.`;
+  return `It would win ${wins.toLocaleString("en")} of ${all}${from && `, taking ${from}`}.`;
 }
 
 function show(text, hits, notes) {

@@ -4,6 +4,7 @@ import { onBox, showBox } from "/box.js";
 import { $, fill, go, h, roving } from "/dom.js";
 import { showHits } from "/gallery.js";
 import { mapPicture } from "/heat.js";
+import { showObjects } from "/objects.js";
 import { keepPlace } from "/place.js";
 import { listTraits, showTraits } from "/traits.js";
 import { showVerdict } from "/verdict.js";
@@ -13,20 +14,24 @@ let model;
 // What is asked about: a name, a box, and the id of a picture or a file that is still to be sent.
 // Its `plain` answer, without corrections, is kept as the thing that they are corrections of.
 // It holds those `corrections` too, and the class to compare with, `against`.
+// With a model that finds objects it has their `scene`, and is about the surest unless `whole`.
 let subject = null;
 let shown = null;
 let offset = 0;
-let earlier = keepPlace("explain", () => shown && { id: shown.id, name: shown.name, box: shown.box });
+let earlier = keepPlace("explain", () => shown && { id: shown.id, name: shown.name, box: shown.box, whole: shown.whole });
 
 const ask = latest(
   async () => {
     const asked = subject;
     const { corrections, against } = asked;
     $("#reading").hidden = Boolean(asked.plain);
+    if (model.finds && !asked.scene) {
+      asked.scene = await (asked.id ? call(`pictures/${asked.id}/objects?describe=false`) : call("find", formOf(asked.file, { describe: false })));
+      asked.id = asked.scene.picture;
+      if (!asked.whole) asked.box ??= asked.scene.objects[0]?.box ?? null;
+    }
     if (!asked.plain) {
-      const form = new FormData();
-      form.set("file", asked.file);
-      asked.plain = await (asked.id ? call("explain", { picture: asked.id, box: asked.box, anyway: asked.anyway }) : call("predict", form));
+      asked.plain = await (asked.id ? call("explain", { picture: asked.id, box: asked.box, anyway: asked.anyway }) : call("predict", formOf(asked.file)));
       asked.id = asked.plain.picture;
     }
     if (!corrections.size && !against) return asked.plain;
@@ -47,6 +52,13 @@ const ask = latest(
   },
 );
 
+function formOf(file, fields = {}) {
+  const form = new FormData();
+  for (const [name, value] of Object.entries({ file, ...fields })) form.set(name, value);
+  return form;
+}
+
+const chooseBox = (box) => open({ ...shown, box, whole: !box });
 const presentAtFirst = () => new Set(subject.plain.attributes.filter((a) => a.present).map((a) => a.attribute));
 
 function show(answer) {
@@ -65,6 +77,7 @@ function show(answer) {
   $("#like").hidden = !model.folder;
   complain();
   showBox(subject.box, answer.width, answer.height);
+  showObjects(subject.scene, subject.box, chooseBox);
   mapPicture(subject.id, subject.box, answer.width, answer.height);
   $("#unfamiliar").hidden = !answer.unfamiliar;
   $("#unfamiliar p").textContent = answer.reason;
@@ -123,13 +136,13 @@ export function setModel(next) {
     fill($("#invitation"), h("b", {}, "This model cannot read pictures"), "It was trained on features from elsewhere.");
   }
   if (!subject) return;
-  subject = { ...subject, plain: null };
+  subject = { ...subject, plain: null, scene: null };
   forget();
   ask();
 }
 
 roving($("#samples .strip"));
-onBox((box) => open({ ...shown, box }));
+onBox(chooseBox);
 addEventListener("picture", (event) => open(event.detail));
 addEventListener("paste", (event) => openFile(event.clipboardData.files[0]));
 for (const kind of ["dragover", "dragleave", "drop"]) {

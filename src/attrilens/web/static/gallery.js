@@ -6,6 +6,9 @@ export function openPicture(id, name, box = null) {
   dispatchEvent(new CustomEvent("picture", { detail: { id, name, box } }));
 }
 
+/** What the server ranks for a model. Under labelling those are the table's rows. */
+export const rankedThing = (model) => (model.finds && !model.labelling ? "object" : "picture");
+
 export const keyOf = ({ id, box }) => (box ? `${id} ${box}` : id);
 
 function tile({ id, name, box }, choose) {

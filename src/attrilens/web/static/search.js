@@ -1,7 +1,7 @@
 // The folder ranked by a query.
 import { call, latest } from "/api.js";
 import { $, count, fill, go, h, roving } from "/dom.js";
-import { showHits } from "/gallery.js";
+import { rankedThing, showHits } from "/gallery.js";
 import { guessMark } from "/guesses.js";
 import { keepPlace } from "/place.js";
 
@@ -43,7 +43,7 @@ function show({ hits, among, fit, q, count: wanted }) {
   $("#label-hits").hidden = !(model.labelling && q);
   $("#oddest").hidden = Boolean(q || place.like) || !model.folder;
   $("#oddest").ariaPressed = place.odd;
-  const pictures = count(among, "picture");
+  const pictures = count(among, q || place.like || place.odd ? rankedThing(model) : "picture");
   $("#found").textContent = !model.folder
     ? "Start the app with --images DIR to search a folder."
     : q ? `${fit.toLocaleString("en")} of ${pictures} fit, best match first`
