@@ -28,6 +28,7 @@ from attrilens.dataset.classes import Classes
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.kinds import CHOICE
+from attrilens.dataset.overlap import disagreements_among
 from attrilens.dataset.schema import Schema
 from attrilens.errors import listing
 from attrilens.images.backbones.base import Backbone
@@ -87,10 +88,13 @@ def fit_model(
         predictor = with_probe(predictor, measured)
     if backbone:
         predictor = replace(predictor, familiar=_familiar(batch, backbone, held, teacher, job))
-    if held.copies.count:
+    repeated, disagreements = disagreements_among(dataset, batch, np.flatnonzero(batch.ok)[used])
+    if disagreements:
+        job.note(disagreements)
+    if held.copies.count > repeated:
         job.note(
-            f"{held.copies.count:,} of the {used.sum():,} rows are copies or near-copies of "
-            "another. Each set of them was held out together."
+            f"{held.copies.count - repeated:,} of the {used.sum():,} rows are copies or "
+            "near-copies of another. Each set of them was held out together."
         )
     across = None
     if per_class and len(class_names) >= 4:
