@@ -45,7 +45,7 @@ def scenes_of(dataset: Dataset) -> Scenes:
 
     marks_nothing = labelled_rows(dataset.Y, dataset.y) | ~finished
     if dataset.unmarked is not None:
-        marks_nothing |= dataset.unmarked
+        marks_nothing = dataset.unmarked | ~finished
     not_empty = {
         picture.source
         for picture, unmarked in zip(pictures, marks_nothing, strict=False)

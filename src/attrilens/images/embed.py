@@ -81,9 +81,10 @@ class Embedding:
 
     def note_failures(self, progress: Progress) -> None:
         """Name the pictures that could not be read."""
-        pairs = zip(self.pictures, self.problems, strict=True)
+        # A row that waits for its boxes has no picture yet.
+        pairs = [(p, why) for p, why in zip(self.pictures, self.problems, strict=True) if p.source]
         if failed := [f"{getattr(p.source, 'name', '')} ({cause})" for p, cause in pairs if cause]:
-            count = f"{len(failed):,} of {len(self.pictures):,}"
+            count = f"{len(failed):,} of {len(pairs):,}"
             progress.note(f"{count} pictures could not be read: {listing(failed)}.")
 
     def _fill_part(
