@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from attrilens.dataset.agreement import Opinions
-from attrilens.dataset.ballots import Ballots
+from attrilens.dataset.ballots import Ballots, Vote
 from attrilens.dataset.definition import Definition
 from attrilens.dataset.history import Cells
 
@@ -47,6 +47,12 @@ class Poll:
         split = np.unique(self.opinions.cells[self.opinions.pairs[0, self.differing(standing)]])
         leaders = zip(split.tolist(), standing[split].listed_provenances(), strict=True)
         return split[np.array([leader in self._voters for leader in leaders], bool)]
+
+    def outvoted(self, standing: Cells) -> list[Vote]:
+        """The votes other than the `standing` answers, less those for a deleted value."""
+        pairs = zip(self.votes, standing[self.items].listed_provenances(), strict=True)
+        others = (vote for vote, leader in pairs if vote.provenance != leader)
+        return [vote for vote in others if self.definition.without_deleted(vote.answer)]
 
     def shares(self, standing: Cells) -> tuple[np.ndarray, np.ndarray]:
         """The `disputed` items, and the mean labels of each one's votes."""

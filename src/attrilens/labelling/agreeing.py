@@ -1,5 +1,6 @@
 """How well the labellers agree, for each attribute and for each of them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -75,6 +76,18 @@ def comparisons(record: Record, view: View) -> list[Comparison]:
         )
         for definition in record.asked
     ]
+
+
+def answer_counts(record: Record, view: View) -> Counter[str]:
+    """How many standing answers each labeller has, whether they are in the table or outvoted."""
+    counts = Counter[str]()
+    for definition in record.asked:
+        standing, poll = record.standing(definition.id), record.poll(definition.id)
+        cells = standing[view.items[standing.by_person[view.items]]]
+        for code, count in zip(*np.unique(cells.provenance_codes, return_counts=True), strict=True):
+            counts[cells.provenances[code].labeller] += int(count)
+        counts.update(vote.provenance.labeller for vote in poll.outvoted(standing))
+    return counts
 
 
 def by_labeller(compared: Sequence[Comparison]) -> pd.DataFrame:

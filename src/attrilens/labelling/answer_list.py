@@ -1,6 +1,7 @@
 """The answers as a table of who said what."""
 
 from dataclasses import dataclass
+from itertools import compress
 from types import EllipsisType
 from typing import Any, Literal
 
@@ -129,12 +130,8 @@ def _everything_said(
     """
     standing, poll = record.standing(definition.id), record.poll(definition.id)
     items = view.items[standing.codes[view.items] > 0]
-    leaders = standing[poll.items].listed_provenances()
-    others = [
-        vote
-        for vote, leader, row in zip(poll.votes, leaders, view.rows_of(poll.items), strict=True)
-        if vote.provenance != leader and row >= 0 and definition.without_deleted(vote.answer)
-    ]
+    outvoted = poll.outvoted(standing)
+    others = list(compress(outvoted, view.rows_of([vote.item for vote in outvoted]) >= 0))
     return (
         np.r_[items, [vote.item for vote in others]].astype(int),
         standing[items].listed_provenances() + [vote.provenance for vote in others],

@@ -10,7 +10,7 @@ from attrilens.errors import InputError
 from attrilens.labelling.answer_list import value_of
 from attrilens.labelling.pages import Page, current_names
 from attrilens.web import labelling_messages as m
-from attrilens.web import progress_api
+from attrilens.web import progress_api, team_api
 from attrilens.web.api import PROBLEMS, Space
 from attrilens.web.desk import Desk
 from attrilens.web.teaching import Teaching
@@ -20,6 +20,7 @@ MOST_HITS = 5000
 
 router = APIRouter(prefix="/api/label", responses=PROBLEMS)
 router.include_router(progress_api.router)
+router.include_router(team_api.router)
 
 
 @router.post("/page", summary="Get the page that will teach the model most")
@@ -28,14 +29,21 @@ def page(space: Space, desk: Desk, wanted: m.PageWanted) -> m.NextPage:
     work, hits = desk.work, _hits(space, wanted.query) if wanted.query else None
     with work.reading():
         reading = work.features.pending
-        undone = work.undone(session=wanted.session) if wanted.session and hits is None else []
-        undone = [each for each in undone if wanted.attribute in (None, each.attribute)]
+        undone = work.undone(**wanted.who) if wanted.session and hits is None else []
+        undone = [
+            each
+            for each in undone
+            if wanted.attribute in (None, each.attribute) and not each.corrects
+        ]
         if undone and work.features.are_ready(undone[0].rows):
             found: Page | None = undone[0]
             waiting = False
+            work.hold(found, **wanted.who)
         else:
             rows = None if hits is None else work.features.rows_of(hits).tolist()
-            found = work.ask(wanted.attribute, rows=rows, size=wanted.size)
+            found = work.ask(
+                wanted.attribute, rows=rows, size=wanted.size, random=wanted.random, **wanted.who
+            )
             waiting = reading and (found is None or len(found.rows) < wanted.size)
         shown = _shown(desk, None if waiting else found)
     space.current()
@@ -55,12 +63,14 @@ def answers(desk: Desk, given: m.PageAnswers) -> m.Written:
         keys=list(given.values),
         chosen=given.chosen or given.overwrite,
         undone=given.undone,
+        corrects=given.corrects,
         revision=given.revision,
     )
     values = list(given.values.values())
-    id = desk.work.answer(asked, values, overwrite=given.overwrite, session=given.session)
+    with desk.messages.kept_apart() as own_notes:
+        id = desk.work.answer(asked, values, overwrite=given.overwrite, **given.who)
     desk.saver.changed()
-    return m.Written(id=id, notes=desk.messages.take())
+    return m.Written(id=id, notes=[*own_notes, *desk.messages.take()])
 
 
 @router.post("/undo", summary="Take back a page")
@@ -68,14 +78,14 @@ def undo(desk: Desk, undoing: m.Undoing) -> m.NextPage:
     """The page comes back with its answers as the guesses."""
     with desk.work.reading():
         desk.work.require_answered_ready()
-        shown = _shown(desk, desk.work.undo(undoing.id, session=undoing.session))
+        shown = _shown(desk, desk.work.undo(undoing.id, **undoing.who))
     desk.saver.changed()
     return m.NextPage(page=shown, notes=desk.messages.take())
 
 
 @router.post("/redo", summary="Give the answers of a page that was taken back again")
 def redo(desk: Desk, undoing: m.Undoing) -> m.Redone:
-    page = desk.work.redo(undoing.id, session=undoing.session)
+    page = desk.work.redo(undoing.id, **undoing.who)
     desk.saver.changed()
     attribute, keys = (page.attribute, page.keys) if page else (None, [])
     return m.Redone(attribute=attribute, keys=keys, notes=desk.messages.take())

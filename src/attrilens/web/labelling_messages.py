@@ -7,27 +7,37 @@ from pydantic import BaseModel, Field, StrictBool, StrictFloat
 from attrilens.dataset.kinds import KindName
 from attrilens.io.tables.sampling import PAGE
 from attrilens.labelling.dealing import MAX_PAGE
+from attrilens.labelling.labellers import LONGEST_NAME, Who
 from attrilens.web.messages import Message, Name, Names
 
 Key = Annotated[str, Field(max_length=10_000, description="It names a row, wherever that moves.")]
 Value = StrictBool | StrictFloat | Name | Names | None
-Session = Annotated[
-    str,
-    Field(max_length=64, description="Any text of one tab's own. It undoes its own pages."),
-]
 Revision = Annotated[
     str, Field(max_length=64, description="As the page said. It finds names that changed since.")
 ]
 
 
-class PageWanted(Message):
+class Signed(Message):
+    labeller: str = Field(
+        default="", max_length=LONGEST_NAME, description="By default, the app's --labeller."
+    )
+    session: str = Field(
+        default="", max_length=64, description="Any text of one tab's own. It gets its own pages."
+    )
+
+    @property
+    def who(self) -> Who:
+        return {"labeller": self.labeller, "session": self.session}
+
+
+class PageWanted(Signed):
     attribute: Name | None = Field(default=None, description="Stay on this attribute.")
     query: Name | None = Field(default=None, description="Take the pictures from this search.")
     size: int = Field(default=PAGE, ge=1, le=MAX_PAGE)
-    session: Session = ""
+    random: bool = Field(default=False, description="Draw the pictures at random.")
 
 
-class PageAnswers(Message):
+class PageAnswers(Signed):
     attribute: Name
     values: dict[Key, Value] = Field(
         max_length=MAX_PAGE, description='The answer for each key; null is "cannot tell".'
@@ -39,13 +49,12 @@ class PageAnswers(Message):
         default={}, max_length=MAX_PAGE, description="The guesses that were shown."
     )
     undone: bool = Field(default=False, description="As the page said.")
+    corrects: bool = Field(default=False, description="As the page said.")
     revision: Revision = ""
-    session: Session = ""
 
 
-class Undoing(Message):
+class Undoing(Signed):
     id: Name | None = Field(default=None, description="Of the answers; by default the last page.")
-    session: Session = ""
 
 
 class EarlierNames(Message):
@@ -93,6 +102,7 @@ class Page(BaseModel):
     random: bool = Field(description="Drawn at random, to measure the model. It has no guesses.")
     chosen: bool = Field(description="Its pictures are a search's, and not the model's choice.")
     undone: bool = Field(description="It was taken back, and has its answers as the guesses.")
+    corrects: bool = Field(description="Those answers had corrected others.")
     revision: str
     pictures: list[Tile]
 

@@ -1,9 +1,12 @@
 """What `attrilens label` adds to the app: a table that is being labelled, as its gallery."""
 
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from attrilens.core.progress import Notes, Progress
@@ -20,8 +23,23 @@ from attrilens.words.teacher import Sample
 class Messages(Notes):
     """Notes for the terminal, which the next answer of the API carries to the page too."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._thread = threading.local()
+
+    @contextmanager
+    def kept_apart(self) -> Iterator[list[str]]:
+        """Collect this thread's notes for its own request, so that no other labeller gets them."""
+        self._thread.notes = notes = list[str]()
+        try:
+            yield notes
+        finally:
+            self._thread.notes = None
+
     def note(self, text: str) -> None:
-        if text not in self.texts:
+        if (own_notes := getattr(self._thread, "notes", None)) is not None:
+            own_notes.append(legible(text))
+        elif text not in self.texts:
             print(printable(text), file=sys.stderr)
             super().note(text)
 
@@ -50,6 +68,12 @@ class Teaching:
     def tile(self, row: int) -> dict[str, object]:
         """The `COLUMNS` of a row that is ready. Call it while the labelling is being read."""
         return dict(zip(COLUMNS, self._tiles[self.work.features.slots[row]], strict=True))
+
+    def rows_of(self, tiles: Sequence[tuple[str, object]]) -> np.ndarray:
+        """The row of each of some pictures' ids and boxes, or -1. Call it as `tile`."""
+        slots, ready = self.work.features.slots.tolist(), self._tiles[:]
+        rows = {ready[slot][::2]: row for row, slot in enumerate(slots) if slot < len(ready)}
+        return np.array([rows.get(tile, -1) for tile in tiles], int)
 
     def read_pictures(self, progress: Progress) -> None:
         self.pool.backbone.start(progress)

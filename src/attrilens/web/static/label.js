@@ -1,9 +1,12 @@
 // Labelling: which page shows, and sending its answers. The page itself is in label-page.js.
+import { markHits } from "/answer-marks.js";
+import * as answerGrid from "/answers.js";
 import { call, complain, latest } from "/api.js";
 import { $, fill, go, h } from "/dom.js";
 import * as attributes from "/label-attributes.js";
 import * as grid from "/label-page.js";
 import { zoom } from "/label-zoom.js";
+import * as team from "/team.js";
 
 const RETRY_MS = 500;
 let model;
@@ -22,13 +25,14 @@ function tell(notes) {
 }
 
 const refreshAttributes = latest(
-  () => call("label/progress"),
-  (progress) => {
+  () => Promise.all([call("label/progress"), team.load()]),
+  ([progress, labellers]) => {
     tell(progress.notes);
     if (progress.unsaved) dispatchEvent(new Event("unsaved"));
-    attributes.show(progress.attributes, place.stay.attribute);
-    $("#redo").hidden = !progress.undone;
-    $("#redo").textContent = progress.undone > 1 ? `Redo page (${progress.undone})` : "Redo page";
+    team.show(labellers);
+    attributes.show(progress.attributes, place.stay.attribute, progress);
+    $("#redo").hidden = !labellers.undone;
+    $("#redo").textContent = labellers.undone > 1 ? `Redo page (${labellers.undone})` : "Redo page";
     follow(progress.attributes).catch(complain);
   },
 );
@@ -75,7 +79,13 @@ function display(draft) {
   const { attribute, query } = place.stay;
   $("#leave").hidden = !attribute;
   $("#leave").textContent = `Leave ${query ? "the search" : attribute}`;
-  if (draft) grid.show(draft, { changed: keep, zoom: (at) => zoom(draft, at, attributes.list(), place.session, refreshAttributes) });
+  if (!draft) return;
+  const changed = () => {
+    keep();
+    team.hold(draft.page);
+  };
+  team.hold(draft.page);
+  grid.show(draft, { changed, zoom: (at) => zoom(draft, at, attributes.list(), team.who(), refreshAttributes) });
 }
 
 async function turn() {
@@ -83,15 +93,16 @@ async function turn() {
   const { attribute, query } = place.stay;
   const begun = query ? -1 : place.ahead.findLastIndex(({ page }) => !attribute || page.attribute === attribute);
   if (begun >= 0) return display(place.ahead.splice(begun, 1)[0]);
-  const { page, waiting, notes } = await call("label/page", { ...place.stay, session: place.session });
+  const { page, waiting, notes } = await call("label/page", { ...place.stay, ...team.who() });
   tell(notes);
+  if (page) team.hold(page, true);
   display(page && grid.draftOf(page));
   if (page) return;
   if (waiting) {
     grid.say("One moment", "The first pictures are being read.");
     timer = setTimeout(refresh, RETRY_MS);
-  } else if (place.stay.attribute) grid.say("Nothing left here", "Every one of these pictures has this answer.");
-  else grid.say("Nothing left to ask", "Every picture has its answers. The class is asked about once it has two values.");
+  } else if (place.stay.attribute) grid.say("Nothing left here", "Every one of these pictures has this answer, or is on somebody's page.");
+  else grid.say("Nothing left to ask", "Every picture has its answers, or is on somebody's page. The class is asked about once it has two values.");
 }
 
 /** Run one action at a time, so that a second press cannot send a page twice. */
@@ -110,9 +121,9 @@ async function exclusively(action) {
 const save = () => exclusively(async () => {
   if (!place.draft || !grid.isReady()) return;
   const { page, values } = place.draft;
-  const { attribute, random, chosen, undone, revision } = page;
+  const { attribute, random, chosen, undone, corrects, revision } = page;
   const guesses = Object.fromEntries(page.pictures.map(({ key, guess }) => [key, guess]));
-  const answers = { attribute, random, chosen, undone, revision, guesses, values, session: place.session };
+  const answers = { attribute, random, chosen, undone, corrects, revision, guesses, values, ...team.who() };
   const { notes } = await call("label/answers", answers).catch((error) => {
     refreshAttributes();
     throw error;
@@ -131,7 +142,7 @@ function setAside() {
 }
 
 const undo = () => exclusively(async () => {
-  const { page, notes } = await call("label/undo", { session: place.session });
+  const { page, notes } = await call("label/undo", team.who());
   tell(notes);
   if (!page) throw new Error("There is no page to undo.");
   setAside();
@@ -141,7 +152,7 @@ const undo = () => exclusively(async () => {
 
 const redo = () => exclusively(async () => {
   if (place.draft?.page.undone && place.draft.touched && !confirm("Redo the page as it was, without your changes to it?")) return;
-  const { attribute, keys, notes } = await call("label/redo", { session: place.session });
+  const { attribute, keys, notes } = await call("label/redo", team.who());
   tell(notes);
   if (!attribute) throw new Error("There is no page to redo.");
   setAside();
@@ -161,6 +172,7 @@ export const refresh = refreshAttributes;
 export function setModel(next) {
   if (!model && next.labelling) place = { ...place, ...JSON.parse(sessionStorage.getItem(`labelling ${next.table}`)) };
   model = next;
+  team.connect(place.session, { changed: refreshAttributes, look: (wanted) => answerGrid.open({ attribute: place.draft?.page.attribute, ...wanted }) });
 }
 
 attributes.connect({
@@ -169,7 +181,16 @@ attributes.connect({
   added: () => (place.draft ? grid.focus(undefined, { preventScroll: true }) : $("#question").focus({ preventScroll: true })),
   choose: (attribute) => stay(attribute === place.stay.attribute && !place.stay.query ? {} : { attribute }),
   table: () => model.table,
+  beside: team.beside,
 });
+answerGrid.connect({
+  attributes: attributes.list,
+  changed: (notes) => {
+    tell(notes);
+    refreshAttributes();
+  },
+});
+addEventListener("hits", ({ detail }) => model.labelling && markHits(detail));
 addEventListener("stay", ({ detail }) => {
   go("label");
   stay(detail);
