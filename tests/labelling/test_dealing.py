@@ -49,7 +49,9 @@ def test_a_tenth_is_asked_twice_without_a_hint(desk, team):
     assert 0.07 < (answers.asked == "repeated").sum() / len(first_by) < 0.13
     assert answers.validation[answers.index.duplicated(keep="last")].all()
     assert not [note for note in desk.notes if "meanwhile" in note]
-    assert ana.progress()[["agreement", "alpha", "disputed"]].to_numpy().tolist() == [[1, 1, 0]]
+    assert ana.progress(train=False)[["agreement", "alpha", "disputed"]].to_numpy().tolist() == [
+        [1, 1, 0]
+    ]
 
 
 def test_a_newcomer_is_not_given_only_repeats_until_nothing_else_is_left(desk, team):
@@ -59,7 +61,7 @@ def test_a_newcomer_is_not_given_only_repeats_until_nothing_else_is_left(desk, t
     assert (bo.answers().asked == "repeated").sum() == 24
     while page := bo.ask(size=100):
         bo.answer(page, desk.right(page))
-    assert bo.progress().twice[0] == len(desk.X) // 10
+    assert bo.progress(train=False).twice[0] == len(desk.X) // 10
 
 
 def test_one_person_is_never_asked_twice(desk):

@@ -30,6 +30,8 @@ class Wanted:
             raise InputError(
                 f"A page has 1 to {MAX_PAGE:,} rows, and given rows need an attribute."
             )
+        if self.random and (self.attribute is None or self.rows is not None):
+            raise InputError("A random page needs an attribute, and takes no rows.")
 
 
 class Dealer:

@@ -13,6 +13,7 @@ from attrilens.dataset.kinds import Value
 from attrilens.dataset.record import AnsweredPage, Record
 from attrilens.dataset.texts import fold
 from attrilens.errors import InputError, suggestion
+from attrilens.labelling.selection import likeliest_values
 from attrilens.sync.view import View
 
 
@@ -41,6 +42,8 @@ class Page:
         Whether it is a page that was taken back, with its answers as the guesses.
     corrects : bool
         Whether those answers had corrected others, as they will again if it is answered.
+    likeliest : list of list of str
+        If the page has guesses among named values, each row's likeliest few, in order.
     revision : str
         It finds the attribute and its values again if they are renamed meanwhile.
     """
@@ -56,6 +59,7 @@ class Page:
     undone: bool = field(default=False, repr=False)
     corrects: bool = field(default=False, repr=False)
     revision: str = field(default="", repr=False, compare=False)
+    likeliest: list[list[str]] = field(default_factory=list, repr=False, compare=False)
 
 
 def find_asked(record: Record, name: str, revision: int | None = None) -> Definition:
@@ -95,6 +99,7 @@ def page_of(
         random=False,
         keys=[record.items[item].key for item in items.tolist()],
         revision=record.id_of(record.revision),
+        likeliest=likeliest_values(definition.values, scores),
     )
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from attrilens.core.blocks.threads import threaded
 from attrilens.core.progress import Progress
+from attrilens.core.sure import check_sure
 from attrilens.dataset.definition import Definition
 from attrilens.dataset.events import Draw
 from attrilens.dataset.features import Features
@@ -20,6 +21,7 @@ from attrilens.dataset.texts import fold, spellings
 from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.embed import Check
+from attrilens.io.tables.declared import Declared
 from attrilens.io.tables.fill import filled_count
 from attrilens.io.tables.sampling import PAGE
 from attrilens.labelling import agreeing, deleting, mending, reshaping, undoing
@@ -41,18 +43,16 @@ from attrilens.labelling.pages import (
 )
 from attrilens.labelling.planner import Memo, Planner
 from attrilens.labelling.progress import progress_table
-from attrilens.labelling.resuming import ResumingTrainer
 from attrilens.labelling.status import Status
-from attrilens.labelling.trainer import TableState, TooEarlyError
+from attrilens.labelling.trainer import TableState, TooEarlyError, Trainer
 from attrilens.model.job import Job
 from attrilens.model.model import Model
 from attrilens.model.predictions import with_carried
-from attrilens.model.worded import sample_of
 from attrilens.sync.cells import new_values
 from attrilens.sync.contents import record_digests
 from attrilens.sync.synced_table import SyncedTable
 from attrilens.sync.vote_shares import VoteShares
-from attrilens.words.teacher import Sample, teacher_scores
+from attrilens.words.teacher import Sample
 
 
 class Labelling:
@@ -75,7 +75,7 @@ class Labelling:
         self.features = RowFeatures(synced, source, job)
         self.loans, self.in_background = Loans(self.table), False
         known_as(synced.record, synced.labeller)
-        self._trainer = ResumingTrainer(self.table, self.features, output, job)
+        self._trainer = Trainer(self.table, self.features, output, job)
         self._edition, self._memos = synced.edition, dict[int, Memo]()
         self._session, self._opened_at = secrets.token_hex(6), synced.record.revision
 
@@ -263,15 +263,32 @@ class Labelling:
         with self.reading() as planner, threaded():
             return [(each, planner.status(each)) for each in self.synced.record.asked]
 
-    def progress(self) -> pd.DataFrame:
+    def progress(self, *, train: bool = True) -> pd.DataFrame:
         """A row for each attribute, and for the class. `progress_table` lists the columns.
 
         After those comes people's own `agreement` and ``alpha``, on the pictures that were asked
         ``twice``, and how many of those are ``disputed``.
+
+        The figures are those of `model`, so that is first brought up to date, if it may `train`.
         """
+        if train:
+            try:
+                self.model()
+            except TooEarlyError:
+                pass
+            except InputError as error:
+                self._job.note(f"The model is not up to date. {error}")
         with self.reading():
             statuses, compared = self.statuses(), self.comparisons()
         return progress_table(statuses).merge(agreeing.by_attribute(compared), on="attribute")
+
+    def aim(self, sure: float | None) -> None:
+        """Name the accuracy that you need, as in `Model.predict`. Pages and verdicts lead to it."""
+        if sure is not None:
+            check_sure(sure)
+        with self.synced.changing():
+            record, labeller = self.synced.record, self.synced.labeller
+            self.synced.commit(record.add("aim", labeller=labeller, sure=float(sure or 0)))
 
     def next_rows(self, count: int = 50) -> pd.DataFrame:
         """Rows to label whole in a spreadsheet: a quarter at random, then those that teach most.
@@ -372,16 +389,12 @@ class Labelling:
 
     def learn_words(self, progress: Progress) -> Sample:
         """Show the teacher of words a sample of the pictures. Pages and models use it from then."""
-        if (pool := self.features.pool) is None:
-            raise InputError("Words take pictures, not features.")
-        sample = sample_of(list(pool.pictures), pool.backbone, Job(progress))
-        with self.reading():
-            declared = self.synced.declared
-        # This reads all the words at once, and they wait in the cache.
-        teacher_scores(sample, declared.schema.attributes, declared.classes, progress)
-        with self.reading():
-            self.features.sample = sample
-        return sample
+
+        def declared() -> Declared:
+            with self.synced.reading():
+                return self.synced.declared
+
+        return self.features.learn_words(declared, progress)
 
     def rows_by_key(self, keys: Sequence[str]) -> np.ndarray:
         """The row that each of a page's keys names, or -1. Call it while `reading`."""
@@ -411,11 +424,12 @@ class Labelling:
             self._edition = self.synced.edition
         if self.features.pending and not self.in_background:
             self.features.fill(self._job.progress)
-        return Planner(self.synced, self.features, self._memos)
+        return Planner(self.synced, self.features, self._memos, self._trainer.measured)
 
     def _state(self, planner: Planner) -> TableState:
         read, votes = self.synced.dataset(), VoteShares.of(self.synced.record, self.synced.view)
-        return TableState(lambda: votes.applied(read()), self.features.slots, planner.usable)
+        slots, revision = self.features.slots, self.synced.record.revision
+        return TableState(lambda: votes.applied(read()), slots, planner.usable, revision)
 
     def _after_finding_pictures(self) -> Planner:
         """Follow the pictures that have moved, and pass over those that are gone."""

@@ -83,7 +83,10 @@ class _Merge:
         if len(self._dataset.lines) != len(self._table):
             self._table = self._table.take(np.searchsorted(self._table.lines, self._dataset.lines))
             self._stamps = read_stamps(self._table)
-        self._rows = match_rows(record, self._dataset, self._stamps, self._base, options.progress)
+        found = marks.found_rows(self._table)
+        self._rows = match_rows(
+            record, self._dataset, self._stamps, self._base, options.progress, found
+        )
         if self._first and self._stamps and self._stamps.follows_folder:
             record.add("follow", follows_folder=True)
         self._drop_deleted_columns()

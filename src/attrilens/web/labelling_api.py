@@ -179,6 +179,8 @@ def _shown(desk: Teaching, found: Page | None) -> m.Page | None:
         {"key": key, "guess": guess, **desk.tile(at)}
         for key, at, guess in zip(found.keys, found.rows, found.guesses, strict=True)
     ]
+    for tile, likeliest in zip(tiles, found.likeliest, strict=False):
+        tile["likeliest"] = likeliest
     return m.Page.model_validate(asdict(found) | {"pictures": tiles})
 
 

@@ -33,8 +33,8 @@ class Signed(Message):
 class PageWanted(Signed):
     attribute: Name | None = Field(default=None, description="Stay on this attribute.")
     query: Name | None = Field(default=None, description="Take the pictures from this search.")
+    random: bool = Field(default=False, description="Draw them at random. It needs an attribute.")
     size: int = Field(default=PAGE, ge=1, le=MAX_PAGE)
-    random: bool = Field(default=False, description="Draw the pictures at random.")
 
 
 class PageAnswers(Signed):
@@ -93,6 +93,7 @@ class Tile(BaseModel):
     name: str
     box: tuple[int, int, int, int] | None
     guess: Value
+    likeliest: list[str] = Field(default=[], description="Its likeliest values, in order.")
 
 
 class Page(BaseModel):

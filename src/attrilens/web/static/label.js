@@ -76,9 +76,9 @@ async function follow(list) {
 function display(draft) {
   place.draft = draft;
   keep();
-  const { attribute, query } = place.stay;
+  const { attribute, query, random } = place.stay;
   $("#leave").hidden = !attribute;
-  $("#leave").textContent = `Leave ${query ? "the search" : attribute}`;
+  $("#leave").textContent = `Leave ${query ? "the search" : random ? "random pages" : attribute}`;
   if (!draft) return;
   const changed = () => {
     keep();
@@ -101,7 +101,8 @@ async function turn() {
   if (waiting) {
     grid.say("One moment", "The first pictures are being read.");
     timer = setTimeout(refresh, RETRY_MS);
-  } else if (place.stay.attribute) grid.say("Nothing left here", "Every one of these pictures has this answer, or is on somebody's page.");
+  } else if (place.stay.random) grid.say("Nothing left here", "No picture is left to draw at random. Add more to the folder.");
+  else if (place.stay.attribute) grid.say("Nothing left here", "Every one of these pictures has this answer, or is on somebody's page.");
   else grid.say("Nothing left to ask", "Every picture has its answers, or is on somebody's page. The class is asked about once it has two values.");
 }
 
@@ -194,6 +195,14 @@ addEventListener("hits", ({ detail }) => model.labelling && markHits(detail));
 addEventListener("stay", ({ detail }) => {
   go("label");
   stay(detail);
+});
+// The teacher of words has its first guesses, which the page in hand lacks.
+addEventListener("renew", () => {
+  if (place.draft?.touched || place.draft?.page.undone || $("dialog[open]")) return;
+  exclusively(async () => {
+    display(null);
+    await turn();
+  });
 });
 $("#next").addEventListener("click", save);
 $("#back").addEventListener("click", undo);
