@@ -12,11 +12,10 @@ import numpy as np
 from attrilens.core.adamw import Checkpoint
 from attrilens.core.blocks.threads import cores, one_blas_thread, thread_pool
 from attrilens.core.finding.augmenting import shown_in, training_view
-from attrilens.core.finding.boxes import sides
 from attrilens.core.finding.detections import Detections
 from attrilens.core.finding.head import DetectionHead
 from attrilens.core.finding.planning import choose_layers, choose_scan
-from attrilens.core.finding.scan import PATCH, Scan
+from attrilens.core.finding.scan import Scan
 from attrilens.core.finding.standardising import Standardiser
 from attrilens.core.finding.suppression import objects_in_view
 from attrilens.core.finding.thresholds import unbiased_thresholds
@@ -199,18 +198,16 @@ class _Training:
         epochs = math.ceil(epochs_for(len(every)) * (CONTINUING_SHARE if earlier else 1))
 
         def training(number: int) -> Iterator[Checkpoint[DetectionHead]]:
-            names, examples = self._examples(number, standardiser)
+            names, examples = self._examples(number)
             if earlier:
                 head = standardiser.released(earlier[number])
             else:
-                extents = np.vstack([sides(example.boxes) for example in examples])
-                reach = np.median(extents) / 2 / PATCH if len(extents) else 1
-                head = first_head(self.tokens.tokeniser.width, self.n_classes, reach, number)
+                head = first_head(examples, self.tokens.tokeniser.width, self.n_classes, number)
             name = _name_of(names, examples, head, epochs)
             point = self.tokens.store.checkpoint(name, head)
             for _ in range(point.epochs):
                 yield point
-            for reached in train_head(examples, epochs, point, number):
+            for reached in train_head(examples, standardiser, epochs, point, number):
                 self.tokens.store.keep_checkpoint(name, reached, job.progress)
                 yield reached
 
@@ -222,17 +219,14 @@ class _Training:
                 job.progress(STAGE, epoch + 1, epochs)
         return tuple(standardiser.absorbed(point.head) for point in points)
 
-    def _examples(self, head: int, standardiser: Standardiser) -> tuple[list[str], list[Example]]:
+    def _examples(self, head: int) -> tuple[list[str], list[Example]]:
         """What one head learns from, and the names of those views."""
-
-        def read(view: PictureView) -> np.ndarray:
-            return standardiser(self.tokens.read(view))
-
         names, examples = [], []
         for place in np.flatnonzero(self.left_out != head):
             for item in self.views[place]:
                 boxes, classes = shown_in(self.scan, item.view, self.scenes[place].objects)
-                examples.append(Example(partial(read, item), item.view.mirror, boxes, classes))
+                read = partial(self.tokens.read, item)
+                examples.append(Example(read, item.view.mirror, boxes, classes))
                 names.append(self.tokens.name(item))
         return names, examples
 
