@@ -33,7 +33,8 @@ def test_near_equal_boxes_of_one_class_vote_by_their_scores():
     candidates = Detections(np.zeros(3, int), boxes, np.array([0, 0, 1]), np.array([0.8, 0.4, 0.7]))
     voted = suppressed(candidates, vote=True)
     np.testing.assert_allclose(voted.boxes, [[2, 0, 102, 100]])
-    assert voted.scores.tolist() == [0.8]
+    alone = suppressed(candidates.take(slice(1)), vote=True)
+    assert alone.scores[0] < voted.scores[0] < 1
 
 
 def test_thresholds_give_each_common_class_its_count_and_a_rare_one_the_common_threshold():

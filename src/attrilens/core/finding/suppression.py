@@ -14,7 +14,9 @@ WEAKEST = 0.01
 MOST_CANDIDATES = 2000
 """Of a view's points and classes, only this many of the best are looked at."""
 # Above these IoUs, a box yields to a better one of its class, or of any class, or has a vote in it.
-SAME_CLASS_IOU, ANY_CLASS_IOU, VOTING_IOU = 0.5, 0.8, 0.6
+SAME_CLASS_IOU, ANY_CLASS_IOU, VOTING_IOU = 0.45, 0.8, 0.5
+AGREEMENT = 0.25
+"""The power of the voters' summed scores in an object's. Its own has the rest."""
 
 
 def objects_in_view(outputs: np.ndarray, grid: tuple[int, int], view: View) -> Detections:
@@ -39,6 +41,7 @@ def suppressed(candidates: Detections, vote: bool = False) -> Detections:
     """Non-maximum suppression among one picture's objects. The result has the best first.
 
     With `vote`, a box becomes the mean of those that nearly equal it, by their squared scores.
+    Its score grows with theirs, since many points agree on a true object.
     """
     candidates = candidates.take(np.argsort(-candidates.scores, kind="stable"))
     boxes, classes = candidates.boxes, candidates.classes
@@ -48,7 +51,8 @@ def suppressed(candidates: Detections, vote: bool = False) -> Detections:
     widest = (boxes[:, 2] - boxes[:, 0]).max(initial=0)
     starts, stops = np.searchsorted(boxes[by_left, 0], [boxes[:, 0] - widest, boxes[:, 2]])
 
-    beaten, winners, voted = np.zeros(len(boxes), bool), [], boxes.copy()
+    beaten, winners = np.zeros(len(boxes), bool), []
+    voted = replace(candidates, boxes=boxes.copy(), scores=candidates.scores.copy())
     for place in range(len(boxes)):
         if beaten[place]:
             continue
@@ -58,6 +62,9 @@ def suppressed(candidates: Detections, vote: bool = False) -> Detections:
         beaten[others] |= overlap > np.where(alike, SAME_CLASS_IOU, ANY_CLASS_IOU)
         if vote:
             voters = others[alike & (overlap >= VOTING_IOU)]
-            votes = candidates.scores[voters] ** 2
-            voted[place] = votes @ boxes[voters] / votes.sum()
-    return replace(candidates, boxes=voted).take(np.array(winners, int))
+            votes = candidates.scores[voters]
+            voted.boxes[place] = votes**2 @ boxes[voters] / (votes**2).sum()
+            agreed = candidates.scores[place] ** (1 - AGREEMENT) * votes.sum() ** AGREEMENT
+            voted.scores[place] = np.tanh(agreed)
+    objects = voted.take(np.array(winners, int))
+    return objects.take(np.argsort(-objects.scores, kind="stable"))
