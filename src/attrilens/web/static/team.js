@@ -62,7 +62,7 @@ function askForName() {
     h("p.small.muted", {}, "Your name goes with your answers. You get your own pages, and your own undo."),
     nameForm("Start", () => dialog.close()));
   dialog.addEventListener("close", () => (labeller ? dialog.remove() : dialog.showModal()));
-  $("#label").append(dialog);
+  document.body.append(dialog);
   dialog.showModal();
 }
 
