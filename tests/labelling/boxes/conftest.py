@@ -1,0 +1,3 @@
+from tests.squares import squares
+
+__all__ = ["squares"]
