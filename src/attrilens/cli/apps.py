@@ -25,6 +25,7 @@ _port = click.option("--port", type=click.IntRange(0, 65535), default=8765, show
 @options.table
 @options.images
 @options.schema
+@click.option("--find", is_flag=True, help="Draw boxes, and learn to find the objects.")
 @options.words
 @options.backbone
 @options.device

@@ -4,7 +4,7 @@ import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from importlib import resources
 from pathlib import Path
 
@@ -17,12 +17,14 @@ from threadpoolctl import threadpool_limits
 
 from attrilens.errors import InputError, listing
 from attrilens.io.tables.declared import SchemaSource
+from attrilens.labelling.boxes.work import BoxLabelling
 from attrilens.labelling.review import UnknownSuspectError
 from attrilens.labelling.start import open_labelling
 from attrilens.report.page import STATIC as REPORT_STATIC
 from attrilens.version import __version__
-from attrilens.web import api, class_api, labelling_api, review_api
+from attrilens.web import api, box_api, class_api, labelling_api, review_api
 from attrilens.web.guard import Guard, is_loopback
+from attrilens.web.look_ahead import LookAhead
 from attrilens.web.pictures import legible
 from attrilens.web.secret import VARIABLE, Secret
 from attrilens.web.teaching import Messages, Teaching
@@ -78,6 +80,7 @@ def create_labelling_app(
     words: bool = False,
     labeller: str = "",
     device: str | None = None,
+    find: bool = False,
 ) -> FastAPI:
     """The app that labels a table, as `attrilens.label` does, and keeps its model saved.
 
@@ -85,10 +88,15 @@ def create_labelling_app(
     """
     secret = _secret_for(host)
     messages, output = Messages(), output or Path(table).absolute().with_suffix(".attrilens")
-    work = open_labelling(table, images, schema, None, backbone, output, labeller, messages, device)
+    work = open_labelling(
+        table, images, schema, None, backbone, output, labeller, messages, device, find
+    )
     teaching = Teaching(work, messages, words)
     workspace = Workspace(output, work.images, work.table, labeller, teaching, device)
-    return _app(workspace, host, secret, labelling_api.router)
+    app = _app(workspace, host, secret, labelling_api.router, box_api.router)
+    if isinstance(work, BoxLabelling):
+        app.state.look_ahead = LookAhead(work.boxes, messages, teaching.saver.changed)
+    return app
 
 
 def _secret_for(host: str) -> Secret | None:
@@ -99,7 +107,8 @@ def _app(workspace: Workspace, host: str, secret: Secret | None, *routers: APIRo
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         workspace.start()
-        yield
+        with app.state.look_ahead or nullcontext():
+            yield
         workspace.close()
 
     app = FastAPI(
@@ -111,7 +120,7 @@ def _app(workspace: Workspace, host: str, secret: Secret | None, *routers: APIRo
         redoc_url=None,
         exception_handlers={InputError: _bad_input, RequestValidationError: _bad_input},
     )
-    app.state.workspace, app.state.secret = workspace, secret
+    app.state.workspace, app.state.secret, app.state.look_ahead = workspace, secret, None
     app.add_middleware(Guard, host=host, secret=secret, upload_path=api.UPLOAD_PATH)
     for router in api.router, class_api.router, review_api.router, *routers:
         app.include_router(router)

@@ -1,5 +1,6 @@
 // The frame around the views: which one shows, and what the server knows now.
 import { call, complain } from "/api.js";
+import * as boxes from "/boxes.js";
 import * as describe from "/describe.js";
 import { $, count, fill, showTask } from "/dom.js";
 import * as explain from "/explain.js";
@@ -11,14 +12,16 @@ import * as search from "/search.js";
 import * as teacher from "/teacher.js";
 
 // Each view has setModel(model), and refresh() for when it comes into sight or the folder grows.
-const views = new Map(Object.entries({ label, explain, describe, search, review }));
+const views = new Map(Object.entries({ boxes, label, explain, describe, search, review }));
 let known = {};
 let timer;
+// These teach the model, so they work without one. Not every app offers them.
+const TEACHING = ["boxes", "label"];
+const tab = (name) => $(`nav [href="#${name}"]`);
 
 function current() {
-  const [name, labelling] = [location.hash.slice(1), known.model?.labelling];
-  if (views.has(name) && (labelling || name !== "label")) return name;
-  return labelling ? "label" : "explain";
+  const offered = [...views.keys()].filter((name) => !tab(name).hidden);
+  return offered.find((name) => `#${name}` === location.hash) ?? offered[0];
 }
 
 const scrolled = new Map();
@@ -26,10 +29,10 @@ let inSight;
 
 function show() {
   if (inSight !== current()) scrolled.set(inSight, scrollY);
-  const usable = known.model && (known.model.trained || current() === "label");
+  const usable = known.model && (known.model.trained || TEACHING.includes(current()));
   for (const name of views.keys()) {
     $(`#${name}`).hidden = !usable || name !== current();
-    $(`nav [href="#${name}"]`).ariaCurrent = name === current() ? "page" : null;
+    tab(name).ariaCurrent = name === current() ? "page" : null;
   }
   $("#untrained").hidden = usable || !known.model;
   if (inSight !== (inSight = current())) scrollTo(0, scrolled.get(inSight) ?? 0);
@@ -39,19 +42,20 @@ function show() {
 function route() {
   show();
   // The other views should know the latest answers. If saving fails, the status says why.
-  if (known.model?.labelling && current() !== "label") call("label/model", {}).then(update, update);
+  if (known.model?.labelling && !TEACHING.includes(current())) call("label/model", {}).then(update, update);
 }
 
 async function poll() {
   const status = await call("status");
   const model = status.revision === known.revision ? known.model : await call("model");
+  if (!known.model) tab("boxes").hidden = !(await boxes.isOffered(model));
   const changed = model !== known.model || status.pictures !== known.pictures;
   if (model !== known.model) {
     document.title = `${model.name} · attrilens`;
-    $('nav [href="#label"]').hidden = !model.labelling;
+    tab("label").hidden = !model.labelling;
     setGuessed(model.guessed);
     if (model.folder) teacher.refresh();
-    for (const view of model.trained ? views.values() : [label]) view.setModel(model);
+    for (const view of model.trained ? views.values() : [boxes, label]) view.setModel(model);
   }
   known = { ...status, model };
   const facts = [model.labelling ? model.table : model.name];
