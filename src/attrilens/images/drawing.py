@@ -68,7 +68,7 @@ def draw_boxes(picture: Image.Image, boxes: Sequence[NamedBox]) -> Image.Image:
 def _colour(number: int) -> tuple[int, ...]:
     """Dark enough for white text, with neighbouring numbers far apart in hue."""
     hue = (0.58 + _GOLDEN_SECTION * number) % 1
-    return tuple(round(255 * share) for share in colorsys.hsv_to_rgb(hue, 0.9, 0.62))
+    return tuple(round(255 * share) for share in colorsys.hsv_to_rgb(hue, 0.9, 0.52))
 
 
 @lru_cache(maxsize=1024)
