@@ -8,14 +8,6 @@ import click
 import attrilens
 from attrilens.cli import options, outputs, tables
 
-FORMATS = {
-    "coco": ".json",
-    "cvat": ".xml",
-    "cvat-labels": ".json",
-    "label-studio": ".json",
-    "label-studio-interface": ".xml",
-}
-
 
 @click.command()
 @options.model
@@ -31,10 +23,10 @@ FORMATS = {
 @options.has
 @options.lacks
 @click.option("--known", is_flag=True, help="Take a TABLE's own attribute labels as true.")
-@click.option("--format", type=click.Choice(list(FORMATS)), help="Write pre-annotations to -o.")
+@options.annotation_format
 @options.device
 @options.scheduler
-@options.output(".csv .json .xlsx .xml", "Write a CSV, JSON or xlsx file, or that of --format.")
+@options.formatted_output
 def predict(
     model_file: Path,
     inputs: tuple[str, ...],
@@ -53,11 +45,7 @@ def predict(
         own = [*["features"] * bool(format), "group", "has", "lacks", "known"]
         if clashes := [name for name in own if how.pop(name)] + ["format"] * bool(fill and format):
             raise click.UsageError(f"--{'fill' if fill else 'format'} takes no --{clashes[0]}.")
-    suffix = output.suffix.lower() if output else None
-    if format and suffix != FORMATS[format]:
-        raise click.UsageError(f"--format {format} takes -o FILE{FORMATS[format]}.")
-    if suffix == ".xml" and not format:
-        raise click.UsageError("Say which XML to write, such as --format cvat.")
+    options.check_format(format, output)
     with outputs.replacing(output, force, [model_file, *inputs]):
         model = attrilens.load(model_file, device=device)
         if format and output:
@@ -69,14 +57,7 @@ def predict(
             tables.emit(filled.frame(), output, force, content=filled.content)
             return
         frame = model.predict(inputs[0] if how["known"] else given, **how)
-        brief = list(frame.columns[: list(frame.columns).index("tags") + 1 + bool(how["sure"])])
-        numbers = model.contents.schema.numbers.values()
-        brief += [
-            name + end for name in numbers for end in ("", "_low", "_high") if name + end in frame
-        ]
-        idle = ["status"] * bool((frame["status"] == "ok").all())
-        idle += [] if model.classes else ["class", "class_probability"]
-        tables.emit(frame, output, force, [name for name in brief if name not in idle])
+        tables.emit(frame, output, force, tables.brief_columns(model.contents, frame))
 
 
 @click.command()
@@ -139,6 +120,7 @@ def explain(
 @options.images
 @options.features
 @click.option("--like", type=options.PATH, metavar="IMAGE", help="Rank by likeness to it too.")
+@click.option("--whole", is_flag=True, help="Rank whole pictures, even if the model finds objects.")
 @options.anyway
 @options.top
 @options.device
@@ -153,7 +135,7 @@ def search(
     force: bool,
     **how: Any,
 ) -> None:
-    """Rank images by their attributes.
+    """Rank images, or the objects that the model finds in them, by their attributes.
 
     QUERY is like 'Furry and not (Horn or colour=red)' or 'class=dog'. With --like it may be ''.
     """

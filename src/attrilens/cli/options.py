@@ -7,6 +7,13 @@ from typing import Any
 import click
 
 PATH = click.Path(path_type=Path)
+FORMATS = {
+    "coco": ".json",
+    "cvat": ".xml",
+    "cvat-labels": ".json",
+    "label-studio": ".json",
+    "label-studio-interface": ".xml",
+}
 
 model = click.argument("model_file", metavar="MODEL", type=PATH)
 table = click.argument("table", type=PATH)
@@ -108,6 +115,20 @@ def output(suffixes: str, text: str, *names: str, required: bool = False) -> Cal
 
 
 table_output = output(".csv .json .xlsx", "Write a CSV, JSON or xlsx file.")
+formatted_output = output(
+    ".csv .json .xlsx .xml", "Write a CSV, JSON or xlsx file, or that of --format."
+)
+annotation_format = click.option(
+    "--format", type=click.Choice(list(FORMATS)), help="Write pre-annotations to -o."
+)
+
+
+def check_format(format: str | None, output: Path | None) -> None:
+    suffix = output.suffix.lower() if output else None
+    if format and suffix != FORMATS[format]:
+        raise click.UsageError(f"--format {format} takes -o FILE{FORMATS[format]}.")
+    if suffix == ".xml" and not format:
+        raise click.UsageError("Say which XML to write, such as --format cvat.")
 
 
 def one_source(images: Path | None, features: Path | None) -> None:

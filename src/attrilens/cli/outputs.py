@@ -24,6 +24,10 @@ def replacing(output: Path | None, force: bool, inputs: Iterable[object]) -> Ite
     check_writable(output)
     refuse_others_work(output, force)
     yield
+    remember(output)
+
+
+def remember(output: Path) -> None:
     with suppress(OSError):  # Without the record, the next run only asks for --force.
         if output.is_file():
             (record := _record(output)).parent.mkdir(parents=True, exist_ok=True)
@@ -42,13 +46,17 @@ def write(output: Path, force: bool, blocks: Iterable[bytes]) -> None:
 def refuse_others_work(output: Path, force: bool) -> None:
     if force or not output.is_file() or not output.stat().st_size:
         return
+    if not is_ours(output):
+        raise InputError(
+            f"{output} is there already, and is not an unchanged output of attrilens. Use another "
+            "name, or add --force to replace it."
+        )
+
+
+def is_ours(path: Path) -> bool:
     with suppress(OSError):
-        if _record(output).read_bytes() == _checksum(output):
-            return
-    raise InputError(
-        f"{output} is there already, and is not an unchanged output of attrilens. Use another "
-        "name, or add --force to replace it."
-    )
+        return _record(path).read_bytes() == _checksum(path)
+    return False
 
 
 def _record(output: Path) -> Path:

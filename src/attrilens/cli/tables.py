@@ -10,6 +10,8 @@ from attrilens.cli import outputs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from attrilens.storage.contents import ModelContents
+
 MOST_SHOWN = 40
 
 
@@ -51,6 +53,18 @@ def emit(
             say(
                 f"For all {len(frame):,} rows and {frame.shape[1]} columns, add -o FILE.csv.", "dim"
             )
+
+
+def brief_columns(model: ModelContents, answers: pd.DataFrame) -> list[str]:
+    """Those of a model's `answers` that say most: all up to the tags, and the numbers."""
+    columns = list(answers.columns)
+    brief = columns[: columns.index("tags") + 1]
+    brief += ["unsure"] if columns[len(brief) :][:1] == ["unsure"] else []
+    for name in model.schema.numbers.values():
+        brief += [name + end for end in ("", "_low", "_high") if name + end in columns]
+    idle = ["status"] if (answers["status"] == "ok").all() else []
+    idle += [] if model.classes.names else ["class", "class_probability"]
+    return [name for name in brief if name not in idle]
 
 
 def emit_ranked(frame: pd.DataFrame, output: Path | None, force: bool) -> None:

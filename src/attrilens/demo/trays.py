@@ -7,12 +7,41 @@ import numpy as np
 import pandas as pd
 
 from attrilens.demo.beetle import PAPERS, SIDE, Canvas, paint_beetle
-from attrilens.demo.data_set import FLAGS, choose_looks
+from attrilens.demo.data_set import FLAGS, NEW_CLASS, SPECIES, choose_looks
 
 TRAY_SPECIES = ("ladybird", "rhino", "stag", "bumble")
 COLUMNS = ("image", "xmin", "ymin", "xmax", "ymax", "class", "colour", "pattern", *FLAGS)
 EMPTY_EVERY = 6
+TRAINING_TRAYS, TEST_TRAYS = 30, 6
 _PLACING_TRIES = 200
+
+README = """\
+These pictures are synthetic. A program drew each tray of beetles and wrote down what it drew. The
+species are invented, and a score on them says nothing about real photographs.
+
+images/     the trays to train on
+labels.csv  a row for each beetle in them, with its box; a row with a blank box is an empty tray
+new/        trays that the model has not seen
+test.csv    the beetles in those
+drawn/      copies of those, with the boxes that the model found
+
+For your own data, put your pictures in a folder and draw boxes on a few. Or write a table like
+labels.csv, or export one from another tool.
+
+    attrilens label labels.csv --images images --find
+    attrilens train labels.csv --images images --find -o my.attrilens
+"""
+
+
+def draw_tray_demo(folder: Path) -> None:
+    """Write the trays of the demo, and their tables, into `folder`: the same ones each time."""
+    species = [name for name in SPECIES if name != NEW_CLASS]
+    parts = ("labels.csv", "images", TRAINING_TRAYS), ("test.csv", "new", TEST_TRAYS)
+    for seed, (table, images, count) in enumerate(parts):
+        draw_trays(folder / images, count, seed, species=species).to_csv(
+            folder / table, index=False
+        )
+    (folder / "README.txt").write_text(README, encoding="utf-8")
 
 
 def draw_trays(

@@ -49,7 +49,7 @@ from attrilens.model.predictions import (
 )
 from attrilens.model.query import parse_query
 from attrilens.model.recall import Recall, with_recall
-from attrilens.model.search import Collection, collect, collect_like, searchable
+from attrilens.model.search import Collection, collect, searchable
 from attrilens.storage.contents import ModelContents
 from attrilens.storage.model_file import read_model
 
@@ -232,18 +232,36 @@ class Model:
         sure: float | None = None,
         recall: Recall = None,
         anyway: bool = False,
+        find: bool = False,
+        threshold: float | None = None,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> bytes:
         """Predictions as a file of pre-annotations, marked as a model's. The `format` is ``coco``,
         ``cvat`` or ``label-studio``; or for those tools' projects, ``cvat-labels`` or
-        ``label-studio-interface``.
+        ``label-studio-interface``. With `find`, they are the objects that `Model.find` gives.
         """
-        from attrilens.model.annotations import annotations_of, names_of, setup_notes, writer_of
+        from attrilens.model.annotations import (
+            annotated_objects,
+            annotations_of,
+            names_of,
+            setup_notes,
+            writer_of,
+        )
 
         self._check(classes, sure, recall)
         write = writer_of(format)
+        if find and (sure or recall):
+            raise InputError("Found objects take a threshold, and no sure or recall.")
+        if threshold is not None and not find:
+            raise InputError("A threshold is for finding objects. Add find=True.")
         with start(progress, scheduler) as job:
+            if find:
+                model = self.contents
+                objects = finding.find_objects(
+                    model, inputs, images, threshold, job, classes, anyway
+                )
+                return annotated_objects(model, objects, format, images, job)
             model = with_recall(self.contents, recall, job)
             batch = load_batch(model, inputs, images, None, job)
             found = predict(model, batch, classes, anyway)
@@ -393,13 +411,14 @@ class Model:
         *,
         images: Folder = None,
         features: Any = None,
+        whole: bool = False,
         scheduler: Any = None,
         progress: Callback | None = None,
     ) -> Collection:
-        """Score inputs once, for any number of searches."""
+        """Score inputs once, for any number of searches. `whole` is as in `search`."""
         with start(progress, scheduler) as job:
             model, features = for_features(self.contents, features, job)
-            return collect(model, inputs, images, features, job)
+            return collect(model, inputs, images, features, job, whole)[0]
 
     def search(
         self,
@@ -408,6 +427,7 @@ class Model:
         *,
         top: int | None = None,
         like: Any = None,
+        whole: bool = False,
         anyway: bool = False,
         images: Folder = None,
         features: Any = None,
@@ -416,6 +436,9 @@ class Model:
     ) -> pd.DataFrame:
         """Rank inputs by a query such as ``Furry and not class=dog``, by how `like` one image they
         are, or by both. The rows that ``fit`` are those whose answers from `predict` do.
+
+        If the model finds objects and no input has a box, those objects are ranked, unless the
+        pictures are to stay `whole`.
         """
         model, named = self.contents, tuple[int, ...]()
         if like is None or query.strip():
@@ -423,12 +446,10 @@ class Model:
         with start(progress, scheduler) as job:
             model, features = for_features(model, features, job)
             job.note(*guess_notes(model, [searchable(model).columns[j] for j in named]))
-            if like is None:
-                found, likeness = collect(model, inputs, images, features, job), None
-            else:
+            x = None
+            if like is not None:
                 x = load_batch(model, [one_picture(like, None)], None, None, job).X.load()
-                batch = load_batch(model, inputs, images, features, job)
-                found, likeness = collect_like(model, batch, x)
+            found, likeness = collect(model, inputs, images, features, job, whole, x)
             if named and not anyway:
                 job.note(*unfamiliar_notes(found.reasons))
         return found.search(query, top, likeness, anyway)

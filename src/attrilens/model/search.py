@@ -14,7 +14,9 @@ from attrilens.dataset.features import Features
 from attrilens.dataset.kinds import CHOICE
 from attrilens.dataset.schema import Attribute, Schema
 from attrilens.dataset.texts import fold
+from attrilens.images.picture import Picture
 from attrilens.model.batch import Folder, from_pictures
+from attrilens.model.finding import described, locate
 from attrilens.model.inputs import load_batch, load_pictures
 from attrilens.model.job import Job
 from attrilens.model.kept_scores import FEWEST_PICTURES, MOST_COLUMNS, kept_scores
@@ -157,28 +159,50 @@ def likeness(rows: TrainedScores, picture: TrainedScores) -> np.ndarray:
 
 
 def collect(
-    model: ModelContents, inputs: Any, images: Folder, features: Any, job: Job
-) -> Collection:
-    """Score inputs. The scores of many pictures are kept for the next time."""
-    schema, score = searchable(model), partial(_scored, model, None)
+    model: ModelContents,
+    inputs: Any,
+    images: Folder,
+    features: Any,
+    job: Job,
+    whole: bool,
+    x: np.ndarray | None = None,
+) -> tuple[Collection, np.ndarray | None]:
+    """Score inputs, and give each row's `likeness` to the features `x` (1, d), if there are any.
+
+    If the model has a finder and no input has a box, the rows are the objects that it finds,
+    unless the pictures are to stay `whole`. The scores of many pictures are kept for next time.
+    """
+    score = partial(_scored, model, None if x is None else model.predictor.score_trained(x))
+    width, proposed = len(searchable(model).columns), None
     if features is not None:
         batch = load_batch(model, inputs, images, features, job)
     else:
         pictures, carried = load_pictures(model, inputs, images, job)
-        if len(pictures) >= FEWEST_PICTURES and (width := len(schema.columns)) <= MOST_COLUMNS:
+        boxed = np.array([picture.box is not None for picture in pictures], bool)
+        if model.finder and not whole and not boxed.any():
+            batch, proposed = _objects_in(model, pictures, carried, job)
+        elif x is None and len(pictures) >= FEWEST_PICTURES and width <= MOST_COLUMNS:
             scores = kept_scores(model, score, width + 1, pictures, carried, job)
-            boxed = np.array([picture.box is not None for picture in pictures])
-            return Collection(model, carried.reset_index(drop=True), scores, boxed)
-        batch = from_pictures(pictures, carried, model.own_backbone(), job)
-    return Collection(model, batch.carried, batch.spread(batch.X.stack(score)), batch.boxed)
+            return Collection(model, carried.reset_index(drop=True), scores, boxed), None
+        else:
+            batch = from_pictures(pictures, carried, model.own_backbone(), job)
+    P = batch.spread(batch.X.stack(score)) if len(batch) else np.empty((0, width + 2), np.float32)
+    collection = Collection(model, batch.carried, P[:, : width + 1], batch.boxed, proposed)
+    return collection, None if x is None else P[:, -1]
 
 
-def collect_like(
-    model: ModelContents, batch: Features, x: np.ndarray
-) -> tuple[Collection, np.ndarray]:
-    """A batch's collection, and each row's `likeness` to the features `x` (1, d)."""
-    P = batch.spread(batch.X.stack(partial(_scored, model, model.predictor.score_trained(x))))
-    return Collection(model, batch.carried, P[:, :-1], batch.boxed), P[:, -1]
+def _objects_in(
+    model: ModelContents, pictures: list[Picture], carried: pd.DataFrame, job: Job
+) -> tuple[Features, np.ndarray]:
+    """The features of the objects in whole pictures, and the classes that `find` gives them."""
+    found = described(model, locate(model, pictures, carried, None, job), job)
+    assert found.batch is not None
+    assert found.predictions is not None
+    job.note(
+        f"The rows are the {len(found.objects):,} objects that were found in {len(pictures):,} "
+        "pictures. To rank the pictures themselves, add --whole, or whole=True."
+    )
+    return found.batch, found.predictions.classes
 
 
 def _scored(model: ModelContents, like: TrainedScores | None, X: np.ndarray) -> np.ndarray:
