@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from attrilens.cli import apps, asking, classes, demo, finding, learning, measuring
+from attrilens.cli import answering, apps, asking, classes, demo, finding, learning, measuring
 from attrilens.errors import InputError
 from attrilens.version import __version__
 
@@ -43,6 +43,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(demo.demo, apps.label, learning.next_rows, learning.train, asking.predict),
+        *(answering.answers, answering.agreement, answering.correct),
         *(finding.find, measuring.evaluate, measuring.score),
         *(asking.explain, asking.search, asking.odd, learning.audit, learning.schema),
         *(classes.add_class, classes.list_classes, classes.rename_class),
