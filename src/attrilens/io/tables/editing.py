@@ -192,9 +192,11 @@ class _Lines:
     def _record(self, at: int) -> tuple[list[str], str]:
         """A record's raw fields and its line end. Its further lines, if any, are joined to it."""
         record, following = self.lines[at], at + 1
-        if '"' not in record:
-            body = record.rstrip("\r\n")
-            return body.split(self._separator), record[len(body) :]
+        body = record.rstrip("\r\n")
+        fields = body.split(self._separator)
+        # Splitting is many times as fast, and right unless it cuts a quoted field.
+        if '"' not in body or all(self._field.fullmatch(each) for each in fields if '"' in each):
+            return fields, record[len(body) :]
         fields, start = [], 0
         while True:
             while (match := self._field.match(record, start)) is None:
