@@ -60,7 +60,8 @@ async function poll() {
   known = { ...status, model };
   const facts = [model.labelling ? model.table : model.name];
   if (model.classes.length) facts.push(count(model.classes.length, "class", "classes"));
-  if (model.folder) facts.push(count(status.pictures, "picture"));
+  // Where boxes are drawn, the status counts the objects.
+  if (model.folder && tab("boxes").hidden) facts.push(count(status.pictures, "picture"));
   $("#about").textContent = facts.join(" · ");
   showTask($("#scan"), status.scan, model.folder ? "Reading the folder" : "Starting");
   if (status.unsaved !== ($("#unsaved").textContent || null)) fill($("#unsaved"), status.unsaved).hidden = !status.unsaved;
