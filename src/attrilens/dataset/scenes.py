@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from attrilens.core.finding.boxes import areas
 from attrilens.core.finding.detections import Detections
 from attrilens.core.targets import labelled_rows
 from attrilens.dataset.dataset import Dataset
@@ -41,7 +40,8 @@ def scenes_of(dataset: Dataset) -> Scenes:
     unfinished = {picture.source for picture in dataset.unfinished_pictures}
     boxes = np.array([picture.box or (0, 0, 0, 0) for picture in pictures], float).reshape(-1, 4)
     finished = np.array([picture.source not in unfinished for picture in pictures], bool)
-    rows = np.flatnonzero(finished & (areas(boxes) > 0))
+    # The readers widen a box without area to one pixel.
+    rows = np.flatnonzero(finished & (boxes[:, 2:] - boxes[:, :2] > 1).all(axis=1))
 
     marks_nothing = labelled_rows(dataset.Y, dataset.y) | ~finished
     if dataset.unmarked is not None:
