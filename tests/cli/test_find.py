@@ -65,6 +65,17 @@ def test_the_command_finds_and_counts_what_python_does(objects):
     assert list(frame(f"find m.attrilens photos --count --classes {name}")) == ["image", name]
 
 
+def test_a_folder_that_is_partly_annotated_is_counted_whole(objects):
+    box = "<bndbox><xmin>5</xmin><ymin>5</ymin><xmax>50</xmax><ymax>60</ymax></bndbox>"
+    shutil.copy("photos/a/tray.jpg", "photos/b/new.jpg")
+    Path("photos/b/tray.xml").write_text(f"<annotation><object>{box}</object></annotation>")
+    Path("photos/b/empty.xml").write_text("<annotation/>")
+    result = run("find m.attrilens photos/b --count --draw out")
+    assert re.findall(r"\w+(?=\.jpg)", result.stdout) == ["tray", "empty", "new"]
+    assert len(list(Path("out").iterdir())) == 3
+    assert "Passed over" not in result.stderr
+
+
 def test_a_model_without_a_finder_says_how_to_get_one(objects, model):
     model.save("plain.attrilens")
     assert "--find" in run("find plain.attrilens photos --draw out", code=1).stderr

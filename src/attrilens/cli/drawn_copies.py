@@ -26,7 +26,7 @@ def copy_paths(
     """Where in `folder` each picture's copy goes. It refuses to put one over the user's work."""
     folder = folder.expanduser()
     _refuse_unfit(folder, inputs)
-    files = picture_files(load_pictures(model, inputs, images, Job(silent))[0])
+    files = picture_files(load_pictures(model, inputs, images, Job(silent), every_picture=True)[0])
     names = copy_names(sorted(filter(os.path.isfile, files)))
     copies = {file: folder / name for file, name in names.items()}
     originals = set(map(_identity, copies))

@@ -73,7 +73,7 @@ def find(
             click.echo(f"Drew {drawn:,} pictures in {str(draw)!r}.", err=True)
         if format and output:
             outputs.write(output, force, [content])
-            click.echo(f"Wrote {len(found.objects):,} objects to {str(output)!r}.", err=True)
+            click.echo(f"Wrote {str(output)!r}.", err=True)
         elif count:
             tables.emit(finding.count_table(found), output, force)
         else:

@@ -10,9 +10,10 @@ import pandas as pd
 
 from attrilens.core.progress import Progress, silent
 from attrilens.errors import InputError
-from attrilens.images.picture import Picture
+from attrilens.images.picture import Picture, picture_files
 from attrilens.io.formats.opening import is_folder, open_table, stands_for_its_annotations
-from attrilens.io.paths import images_in
+from attrilens.io.formats.tabulating import PASSED_OVER
+from attrilens.io.paths import images_in, walk_images
 from attrilens.io.tables.declared import read_schema
 from attrilens.io.tables.roles import Subjects
 from attrilens.io.tables.table import TABLE_SUFFIXES
@@ -24,6 +25,7 @@ def read_inputs(
     images: Path | None = None,
     usual: Mapping[str, str] | None = None,
     group: str | None = None,
+    every_picture: bool = False,
     progress: Progress = silent,
 ) -> tuple[list[Picture], pd.DataFrame]:
     """List the pictures in `inputs`, in order.
@@ -38,6 +40,8 @@ def read_inputs(
         Under ``image``, what the image column was called in training.
     group : str, optional
         A column to carry, beside the ids.
+    every_picture : bool
+        Whether an export also stands for its pictures that have no row.
     progress : callable
         Takes the notes on how the tables were read.
 
@@ -58,13 +62,17 @@ def read_inputs(
             named = {**(usual or {}), **declared.columns}
             columns = [c for c in table.columns if c.name not in declared.ignored]
             subjects = Subjects.find(table, columns, table.present(named.get("image")), needed=True)
-            pictures += subjects.pictures(images, declared)
+            pictures += (in_rows := subjects.pictures(images, declared))
             together = group or table.present(named.get("group"))
             parts.append(
                 subjects.carried(table.columns, table.column(together) if together else None)
             )
+            if every_picture and (others := _without_rows(subjects, in_rows, images)):
+                parts.append(list(others))
+                pictures += others.values()
             for note in table.notes:
-                progress.note(note)
+                if not (every_picture and note.startswith(PASSED_OVER)):
+                    progress.note(note)
             continue
         if not parts or not isinstance(parts[-1], list):
             parts.append([])
@@ -76,6 +84,25 @@ def read_inputs(
         return pictures, frames[0]
     # As objects, whole numbers stay whole beside the gaps that other inputs leave.
     return pictures, pd.concat([frame.astype(object) for frame in frames], ignore_index=True)
+
+
+def _without_rows(
+    subjects: Subjects, in_rows: list[Picture], images: Path | None
+) -> dict[str, Picture]:
+    """By name, an export's empty pictures, and those of its folder that nobody has annotated."""
+    table = subjects.table
+    names = list(table.empty_pictures)
+    if table.origin == "annotation folder":
+        names += [path.relative_to(table.folder).as_posix() for path in walk_images(table.folder)]
+    if not names:
+        return {}
+    listed = picture_files(in_rows)
+    pairs = zip(names, subjects.pictures_without_rows(names, images), strict=True)
+    first_names: dict[Picture, str] = {}
+    for name, picture in pairs:
+        if picture.source not in listed:
+            first_names.setdefault(picture, name)
+    return {name: picture for picture, name in first_names.items()}
 
 
 def _is_table(item: object, progress: Progress) -> bool:

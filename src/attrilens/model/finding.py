@@ -101,7 +101,9 @@ def find_objects(
     finder_of(model)
     threshold = _checked(threshold)
     wanted = model.classes.at(np.flatnonzero(model.classes.candidates(classes)))
-    pictures, carried = _whole_pictures(*load_pictures(model, inputs, images, job))
+    pictures, carried = _whole_pictures(
+        *load_pictures(model, inputs, images, job, every_picture=True)
+    )
     found = locate(model, pictures, carried, threshold, job)
     if describe or model.classes.added:
         found = described(model, found, job, anyway)
@@ -238,6 +240,6 @@ def _whole_pictures(
     first_rows: dict[Picture, int] = {}
     for row, picture in enumerate(pictures):
         first_rows.setdefault(Picture(picture.source), row)
-    return list(first_rows), carried[["image"]].iloc[list(first_rows.values())].reset_index(
-        drop=True
-    )
+    return list(first_rows), carried.filter(["image", "image_id"]).iloc[
+        list(first_rows.values())
+    ].reset_index(drop=True)

@@ -71,7 +71,12 @@ def load_batch(
 
 
 def load_pictures(
-    model: ModelContents, inputs: Any, images: Folder, job: Job, group: str | None = None
+    model: ModelContents,
+    inputs: Any,
+    images: Folder,
+    job: Job,
+    group: str | None = None,
+    every_picture: bool = False,
 ) -> tuple[list[Picture], pd.DataFrame]:
     """`read_inputs` by the model's column names."""
     if inputs is None:
@@ -81,7 +86,12 @@ def load_pictures(
     model.own_backbone()
     usual = model.record.columns
     return read_inputs(
-        inputs, images=folder(images), usual=usual, group=group, progress=job.progress
+        inputs,
+        images=folder(images),
+        usual=usual,
+        group=group,
+        every_picture=every_picture,
+        progress=job.progress,
     )
 
 

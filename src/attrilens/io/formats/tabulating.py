@@ -18,6 +18,8 @@ from attrilens.io.tables.table import Table, from_frame, refuse_vast
 SMALL_TABLE, MOST_CELLS_PER_VALUE = 10_000_000, 500
 """Past that many cells, a table may have only this many for each value that the file gives."""
 MOST_LISTED = 200
+PASSED_OVER = "Passed over in"
+"""How a note on things that gave no row begins."""
 BUILT_IN = {"occluded", "truncated", "difficult"}
 """Tools add these unasked. They give way to an attribute of the user's, such as ``Occluded``."""
 IDS = {"id", "image_id", "region_id", "region_count"}
@@ -73,7 +75,7 @@ def _notes(imported: Imported, name: str) -> list[str]:
     notes = list(dict.fromkeys(imported.notes))
     for what, (count, first) in imported.left_out.items():
         example = f", such as {first}" if first else ""
-        notes.append(f"Passed over in {name}: {what}, {count:,} in all{example}.")
+        notes.append(f"{PASSED_OVER} {name}: {what}, {count:,} in all{example}.")
     return notes
 
 
