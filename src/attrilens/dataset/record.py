@@ -12,7 +12,7 @@ import numpy as np
 from attrilens.dataset.ballots import Ballots
 from attrilens.dataset.box_history import BoxHistory
 from attrilens.dataset.definition import Definition
-from attrilens.dataset.events import Action, Event, Item, Proposal, Stratum
+from attrilens.dataset.events import Action, Draw, Event, Item, Proposal, Stratum
 from attrilens.dataset.history import Cells, History
 from attrilens.dataset.poll import Poll
 from attrilens.dataset.texts import fold
@@ -80,7 +80,7 @@ class Record:
         self._past_definitions: list[tuple[int, Definition]] = []
         self._former_items: defaultdict[int, list[tuple[int, Item]]] = defaultdict(list)
         self._items_by_key: dict[str, int] = {}
-        self._draws: defaultdict[int, list[tuple[Stratum, list[int]]]] = defaultdict(list)
+        self._draws: defaultdict[int, list[tuple[int, Draw]]] = defaultdict(list)
         self._standing: dict[int, Cells] = {}
         self._strata: dict[int, np.ndarray] = {}
         self._polls: dict[int, Poll] = {}
@@ -131,7 +131,7 @@ class Record:
             self.labellers.setdefault(fold(event.labeller), event.labeller)
         for draw in event.draws:
             self._check(draw.attribute, draw.items)
-            self._draws[draw.attribute].append((draw.stratum, draw.items))
+            self._draws[draw.attribute].append((revision, draw))
             self._strata.pop(draw.attribute, None)
         if event.sure is not None:
             self.sure = event.sure
@@ -159,10 +159,15 @@ class Record:
         """For an attribute, whether each item is `NOT_DRAWN`, `CAME_WITH` it or is `DRAWN`."""
         if attribute not in self._strata:
             strata = np.full(len(self.items), NOT_DRAWN, np.int8)
-            for stratum, items in self._draws[attribute]:
-                strata[items] = STRATA[stratum]
+            for _, draw in self._draws[attribute]:
+                strata[draw.items] = STRATA[draw.stratum]
             self._strata[attribute] = strata
         return self._strata[attribute]
+
+    def draws_since(self, revision: int) -> Iterator[tuple[int, list[int]]]:
+        """The revision and the items of each later draw."""
+        for draws in self._draws.values():
+            yield from ((at, draw.items) for at, draw in draws if at > revision)
 
     def validation_sample(self, attribute: int) -> np.ndarray:
         """The items whose answers may measure and calibrate a model."""
