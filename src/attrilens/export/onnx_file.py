@@ -1,59 +1,84 @@
 """One graph from a picture's pixels, at any size, to its probabilities and decisions."""
 
+from collections.abc import Sequence
 from itertools import starmap
-from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
 
 from attrilens.core.progress import Progress
+from attrilens.dataset.scenes import ANY_OBJECT
 from attrilens.dataset.schema import marked
 from attrilens.errors import InputError
-from attrilens.export.scores import decisions, estimates, scores, unfamiliar
-from attrilens.images.backbones.graph import Graph
+from attrilens.export import finding
+from attrilens.export.answers import answers
+from attrilens.export.resizing import cropped
+from attrilens.export.tensors import Program, Row, Tensor
 from attrilens.storage.contents import ModelContents
 
 MOST_PAIRS = 10_000
 """Of an added class and a trained one. Each pair has a row of weights."""
 MOST_RIVALS = 500
-FLOAT, BOOL, STRING = TensorProto.FLOAT, TensorProto.BOOL, TensorProto.STRING
 
 
 def onnx_model(model: ModelContents, progress: Progress) -> bytes:
     _refuse_unfit(model)
-    backbone, known, predictor = model.own_backbone(), model.classes, model.predictor
-    g = Graph(getattr(backbone, "precision", "float32"))
-    x = backbone.add_to(g, _resized(g, "image", backbone.size), progress)
-    P, classes = scores(g, x, predictor, known.new)
-    winner = g.add("Identity", np.array([-1]))
-    if len(places := np.flatnonzero(known.candidates())):
-        classes = g.add("Gather", classes, places, axis=1)
-        winner = g.add("Gather", places, g.add("ArgMax", classes, axis=1, keepdims=0))
-    odd = unfamiliar(g, x, winner, predictor, known.new)
-    g.output(odd, "unfamiliar", BOOL, [1])
-    if columns := model.schema.columns:
-        decided = decisions(g, P, winner, predictor.attributes, model.applicable)
-        present = g.add("And", decided, g.add("Not", odd))
-        likely = g.add("GreaterOrEqual", P, np.array(predictor.attributes.least_tag, float))
-        guessed = zip(columns, predictor.attributes.guessed, strict=True)
+    g = Program(getattr(model.backbone, "precision", "float32"))
+    image = g.tensor("image", np.uint8)
+    (_describe_objects if model.finder else _describe_picture)(model, image, progress)
+    for name, texts in _names(model).items():
+        g.output(_texts(g, texts).name, name, TensorProto.STRING, [len(texts)])
+    return g.serialised("attrilens", [image.declared(["height", "width", 3])], {})
+
+
+def _describe_picture(model: ModelContents, image: Tensor, progress: Progress) -> None:
+    g, given = image.graph, answers(model, image, progress)
+    winner, odd = (given.pop(name).values for name in ("winner", "unfamiliar"))
+    _output(odd, "unfamiliar", 1)
+    if "is_tag" in given:
+        guessed = zip(model.schema.columns, model.predictor.attributes.guessed, strict=True)
         tags = _texts(g, list(starmap(marked, guessed)))
-        tags = g.add("Compress", tags, g.reshape(g.add("And", present, likely), -1))
-        g.output(tags, "tags", STRING, [None])
-        g.output(_texts(g, list(columns)), "attributes", STRING, [len(columns)])
-        g.output(g.reshape(P, -1), "probabilities", FLOAT, [len(columns)])
-        g.output(g.reshape(present, -1), "decisions", BOOL, [len(columns)])
-    if model.schema.numbers:
-        count = len(model.schema.numbers)
-        g.output(_texts(g, list(model.schema.numbers.values())), "numbers", STRING, [count])
-        g.output(estimates(g, P, predictor.numbers), "estimates", FLOAT, [count, 3])
-    if len(places):
-        given = g.add("Where", odd, np.array([-1]), winner)
-        g.output(g.add("Gather", _texts(g, [*known.columns, ""]), given), "class", STRING, [1])
-        g.output(_texts(g, known.at(places).tolist()), "classes", STRING, [len(places)])
-        chances = g.reshape(g.add("Softmax", classes, axis=1), -1)
-        g.output(chances, "class_probabilities", FLOAT, [len(places)])
-    image = helper.make_tensor_value_info("image", TensorProto.UINT8, ["height", "width", 3])
-    return g.serialised("attrilens", [image], {})
+        _output(tags[given.pop("is_tag").values[0]], "tags", None)
+    if model.classes.names:
+        names = _texts(g, [*model.classes.columns, ""])
+        _output(names[winner.where(~odd, -1)], "class", 1)
+    for name, answer in given.items():
+        _output(answer.values[0], name, *answer.shape)
+
+
+def _describe_objects(model: ModelContents, image: Tensor, progress: Progress) -> None:
+    """As `Model.find` does. Each output has a row for each object."""
+    assert model.finder is not None
+    g, known = image.graph, model.classes
+    objects = finding.found_objects(model.finder, image, progress)
+    proposed = objects.column(finding.CLASS).astype(np.int64)
+    if known.trained:
+        spelled = map(known.get, model.finder.class_names)
+        columns = [-1 if name is None else known.columns.index(name) for name in spelled]
+        proposed = g.tensor(columns, np.int64)[proposed]
+        objects, proposed = objects[proposed >= 0], proposed[proposed >= 0]
+    boxes = objects.columns(0, 4).astype(np.int64)
+
+    def describe(number: Tensor) -> dict[str, Row]:
+        return answers(model, cropped(image, boxes[number]), progress, proposed[number].reshape(1))
+
+    given = g.stack(describe, objects.size(0))
+    _output(boxes, "boxes", "objects", 4)
+    _output(objects.column(finding.SCORE).astype(np.float32), "scores", "objects")
+    names = _texts(g, [*known.columns, ANY_OBJECT])
+    _output(names[given.pop("winner").values], "class", "objects")
+    for name, answer in given.items():
+        _output(answer.values, name, "objects", *answer.shape)
+
+
+def _names(model: ModelContents) -> dict[str, list[str]]:
+    """The names along the outputs' axes."""
+    names = {
+        "attributes": list(model.schema.columns),
+        "numbers": list(model.schema.numbers.values()),
+        "classes": model.classes.names,
+    }
+    return {axis: texts for axis, texts in names.items() if texts}
 
 
 def _refuse_unfit(model: ModelContents) -> None:
@@ -71,14 +96,12 @@ def _refuse_unfit(model: ModelContents) -> None:
         )
 
 
-def _resized(g: Graph, image: str, side: int) -> str:
-    """Pillow's bicubic resize, to uint8 (1, side, side, 3)."""
-    x = g.add("Unsqueeze", g.add("Transpose", image, perm=[2, 0, 1]), np.array([0]))
-    how: Any = {"mode": "cubic", "antialias": 1, "cubic_coeff_a": -0.5, "exclude_outside": 1}
-    x = g.add("Resize", g.add("Cast", x, to=FLOAT), "", "", np.array([1, 3, side, side]), **how)
-    x = g.add("Clip", g.add("Round", x), np.array(0.0), np.array(255.0))
-    return str(g.add("Transpose", g.add("Cast", x, to=TensorProto.UINT8), perm=[0, 2, 3, 1]))
+def _output(values: Tensor, name: str, *shape: int | str | None) -> None:
+    values.graph.output(
+        values.name, name, helper.np_dtype_to_tensor_dtype(values.dtype), list(shape)
+    )
 
 
-def _texts(g: Graph, texts: list[str]) -> str:
-    return str(g.add("Constant", value_strings=[text.encode(errors="replace") for text in texts]))
+def _texts(g: Program, texts: Sequence[str]) -> Tensor:
+    encoded = [text.encode(errors="replace") for text in texts]
+    return g.tensor(g.add("Constant", value_strings=encoded), object)

@@ -84,14 +84,19 @@ def estimates(g: Graph, P: str, numbers: Numbers) -> str:
     return str(g.add("Concat", *rows, axis=0))
 
 
-def unfamiliar(g: Graph, x: str, winner: str, predictor: Predictor, new: Sequence[NewClass]) -> str:
-    """A boolean (1,), as in `Predictor.judge`, given the place (1,) of the winning class."""
+def unfamiliar(
+    g: Graph, x: str, winner: str, predictor: Predictor, new: Sequence[NewClass], boxed: bool
+) -> str:
+    """A boolean (1,), as in `Predictor.judge`, given the place (1,) of the winning class.
+
+    A `boxed` picture is never a scene.
+    """
     if (familiar := predictor.familiar) is None:
         return str(g.add("Identity", np.zeros(1, bool)))
     pooled, colours, scenes = (
         _block(g, x, familiar.layout.pooled),
         familiar.colours,
-        familiar.scenes,
+        None if boxed else familiar.scenes,
     )
     direction = _unit(g, pooled)
     distance = _nearest_distance(g, direction, familiar.prototypes)

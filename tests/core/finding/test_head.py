@@ -21,7 +21,10 @@ def torch_loss(torch, weights, tokens, mirror, targets):
     functional = torch.nn.functional
     hidden = (tokens @ weights["inward"] + weights["inward_bias"][mirror]).relu().permute(2, 0, 1)
     for layer, dilation in enumerate((1, 2, 4)):
-        kernel, bias = weights["kernels"][layer].permute(3, 2, 0, 1), weights["kernel_biases"][layer]
+        kernel, bias = (
+            weights["kernels"][layer].permute(3, 2, 0, 1),
+            weights["kernel_biases"][layer],
+        )
         hidden = hidden + functional.conv2d(hidden, kernel, bias, 1, dilation, dilation).relu()
     outputs = hidden.permute(1, 2, 0) @ weights["outward"] + weights["outward_bias"]
     logits, logarithms = outputs.reshape(-1, CLASSES + 4).split([CLASSES, 4], 1)
