@@ -175,7 +175,10 @@ def read_dataset(
     weights = None
     if stamps and validation is not None:
         weights = batch_weights(stamps.batches, validation)
-        if unsampled := unsampled_count(stamps.batches, validation):
+        counted = np.ones(len(table), bool)
+        if box_columns := subjects.box.columns:  # A row without a box or an answer is no object.
+            counted = box_columns[0].known[box_columns[0].codes] | answered.any(axis=1)
+        if unsampled := unsampled_count(stamps.batches[counted], validation[counted]):
             table.notes.append(
                 f"{unsampled:,} rows joined {table.name} later, and none of them has been drawn at "
                 "random yet. Figures leave them out until you answer a page."
