@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from attrilens.dataset.scenes import scenes_of
 from attrilens.io.formats.imported import frames_done
 from attrilens.io.inputs import read_inputs
+from attrilens.io.tables.joining import joined
 from attrilens.io.tables.labels import read_dataset
 
 OBJECT = (
@@ -116,6 +117,28 @@ def test_pictures_with_a_models_boxes_wait_until_those_are_checked(put, checked,
         "c.png,,,,,,,",
     ]
     assert counts(put("table.csv", "\n".join(lines))) == taught
+
+
+def test_another_tables_boxes_count_where_an_export_is_unfinished(put):
+    put("a.png")
+    header = "image,xmin,ymin,xmax,ymax,class,model_labelled\n"
+    own = put("own.csv", header + "a.png,5,5,50,60,cat,")
+    found = put("found.csv", header + "a.png,6,6,50,60,cat,(found); class=cat")
+    scenes = scenes_of(joined([read_dataset(own), read_dataset(found)]))
+    assert scenes.objects.boxes.tolist() == [[5, 5, 50, 60]]
+
+
+def test_a_finders_boxes_with_several_classes_stay_a_models(put):
+    document = coco("abcde", "abcde")
+    document["categories"].append({"id": 2, "name": "dog"})
+    document["annotations"] = [
+        box | {"category_id": n, "attributes": {"model_labelled": f"(found); class={name}"}}
+        for box in document["annotations"]
+        for n, name in ((1, "cat"), (2, "dog"))
+    ]
+    dataset = read_dataset(put("found.json", document))
+    assert not dataset.answered.any()
+    assert scenes_of(dataset).pictures == []
 
 
 @given(st.lists(st.booleans(), max_size=30))

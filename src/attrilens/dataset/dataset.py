@@ -68,8 +68,8 @@ class Dataset:
     empty_pictures : tuple of Picture
         The whole pictures that an export says have no objects, and that have no row.
     unfinished_pictures : frozenset of Picture
-        The whole pictures whose rows do not say where all their objects are: nobody has done their
-        task, or a model found their boxes and nobody has checked those.
+        Those of `pictures` whose files' objects the table does not settle: nobody has done their
+        task, or a model found boxes that nobody has checked. Another table's boxes may still do so.
     unmarked : bool ndarray of shape (n,) or None
         The rows that never mark an empty picture, however blank: nobody may have looked at them.
     """

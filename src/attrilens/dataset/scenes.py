@@ -37,9 +37,8 @@ def scenes_of(dataset: Dataset) -> Scenes:
     without area are left out, and so are pictures that nobody has finished.
     """
     pictures = dataset.pictures or []
-    unfinished = {picture.source for picture in dataset.unfinished_pictures}
     boxes = np.array([picture.box or (0, 0, 0, 0) for picture in pictures], float).reshape(-1, 4)
-    finished = np.array([picture.source not in unfinished for picture in pictures], bool)
+    finished = np.array([picture not in dataset.unfinished_pictures for picture in pictures], bool)
     # The readers widen a box without area to one pixel.
     rows = np.flatnonzero(finished & (boxes[:, 2:] - boxes[:, :2] > 1).all(axis=1))
 

@@ -6,6 +6,8 @@ from typing import Any
 from attrilens.io.formats.imported import Imported, Row
 from attrilens.io.tables.boxes import BOX_NAMES
 from attrilens.io.tables.declared import SETTINGS
+from attrilens.io.tables.marks import FOUND
+from attrilens.io.tables.own_columns import MARKS, UNMARKED
 
 LEAST_SHARE, FEWEST = 0.25, 5
 """If fewer of the objects have several classes, those are taken for slips."""
@@ -27,7 +29,10 @@ def join_repeated_boxes(imported: Imported, name: str) -> None:
         return
     repeated = [same for same in objects.values() if len(_classes(same, key)) > 1]
     needs_classes = any(isinstance(e, dict) and "only_for" in e for e in imported.declares.values())
-    if len(repeated) >= max(FEWEST, LEAST_SHARE * len(objects)) and not needs_classes:
+    # A finder gives a box that it is unsure of with each class, and joining would lose its marks.
+    by_finder = any(FOUND in str(row.get(MARKS)) or UNMARKED in row for row in rows)
+    are_many = len(repeated) >= max(FEWEST, LEAST_SHARE * len(objects))
+    if are_many and not needs_classes and not by_finder:
         tags = "labels" if key == "class" else key
         imported.rows = [_joined(same, key, tags) for same in objects.values()]
         settings.pop("class", None)

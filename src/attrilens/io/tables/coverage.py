@@ -24,4 +24,5 @@ def coverage(
         undone = [text_of(cell) in table.unfinished_pictures for cell in image.cells]
         unfinished |= np.array(undone)[image.codes]
     empty = subjects.pictures_without_rows(names, images) if names else []
-    return tuple(empty), frozenset(Picture(p.source) for p in compress(pictures, unfinished))
+    sources = {picture.source for picture in compress(pictures, unfinished)}
+    return tuple(empty), frozenset(picture for picture in pictures if picture.source in sources)
