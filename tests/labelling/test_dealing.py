@@ -54,6 +54,14 @@ def test_a_tenth_is_asked_twice_without_a_hint(desk, team):
     ]
 
 
+def test_everybody_is_compared_with_the_others_about_as_often(desk, team):
+    for work in team * 6:
+        desk.answer(work)
+    compared = work.agreement().pictures
+    assert len(compared) == 3
+    assert compared.max() <= 2 * compared.min()
+
+
 def test_a_newcomer_is_not_given_only_repeats_until_nothing_else_is_left(desk, team):
     ana, bo, _ = team
     ana.answer(page := ana.ask("furry", rows=range(500), size=500), desk.right(page))
