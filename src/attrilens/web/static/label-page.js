@@ -3,10 +3,13 @@
 import { call, pictureUrl } from "/api.js";
 import { $, count, fill, h, roving } from "/dom.js";
 import { numberBox } from "/kinds.js";
+import * as picker from "/label-picker.js";
 
 const [SMALLEST_TILE, LARGEST_TILE, GAP, CAPTION] = [136, 320, 8, 26];
 // A second Enter this soon after the first was not meant for the new page.
 const GLANCE_MS = 400;
+// With more values than digits, each picture offers its next likeliest ones, and a list to type in.
+const [MANY, OTHERS, OTHERS_ROW] = [10, 3, 25];
 const [tiles, palette] = [$("#tiles"), $("#palette")];
 let draft, hooks, brush, shownAt;
 let [at, typed] = [0, ""];
@@ -28,6 +31,7 @@ export function picked(kind, value, choice) {
 }
 
 const blankOf = (kind) => ({ flag: false, tags: [] })[kind];
+const hasMany = ({ values }) => values.length >= MANY;
 const keyAt = (place) => draft.page.pictures[place].key;
 const valueAt = (place) => (Object.hasOwn(draft.values, keyAt(place)) ? draft.values[keyAt(place)] : undefined);
 const codeOf = (place) => String(place + 1).padStart(String(choicesOf(draft.page).length).length, "0");
@@ -43,11 +47,48 @@ export function draftOf(page) {
 function instruction({ page }) {
   const how = { flag: "Tap each picture where it is so.", number: "Type each picture's number. Enter goes on to the next.", tags: "Choose a value, and tap each picture that has it." }[page.kind]
     ?? "Choose a value and tap its pictures, or type the numbers.";
+  const finding = hasMany(page) ? " Press / to find a value by its first letters." : "";
   if (page.undone) return "These answers were taken back. Correct them and save the page again, or redo it as it was.";
-  if (page.random) return `${how} These were drawn at random to measure the model, so it shows no guess.`;
+  if (page.random) return `${how}${finding} These were drawn at random to measure the model, so it shows no guess.`;
   return page.pictures.some(({ guess }) => guess !== null)
-    ? "The model's guesses are marked. Fix the wrong ones."
-    : `${how} The model is still looking for examples.`;
+    ? `The model's guesses are marked. Fix the wrong ones.${finding}`
+    : `${how}${finding} The model is still looking for examples.`;
+}
+
+const likeliestAt = (place) => (draft.page.pictures[place].likeliest ?? []).filter((value) => draft.page.values.includes(value));
+
+/** Open the list of values for a picture. While the next has no answer either, it goes on to that. */
+function find(place) {
+  const { kind, values, pictures } = draft.page;
+  const { id, name, box } = pictures[place];
+  // After the likeliest come those that are in use on this page.
+  const used = Object.values(draft.values).flat().filter((value) => values.includes(value));
+  const choose = (value) => {
+    give([place], (old) => picked(kind, old, value));
+    const next = kind === "tags" ? place : Math.min(place + 1, pictures.length - 1);
+    if (valueAt(next) === undefined) return find(next);
+    at = next;
+    picker.close();
+  };
+  at = place;
+  picker.open({
+    name,
+    source: pictureUrl(id, 384, box),
+    values: [...new Set([...likeliestAt(place), ...used, ...values])],
+    holds: (value) => holds(valueAt(place), value),
+    choose,
+    closed: () => draft && focus(),
+  });
+}
+
+/** One tap gives a value that was nearly the guess. The keyboard has them at the top of the list. */
+function others(place) {
+  const chip = (text, title, onclick) => h("span", { title, onclick }, text);
+  const values = likeliestAt(place).filter((value) => !holds(draft.page.pictures[place].guess, value)).slice(0, OTHERS);
+  const toggle = (value) => (old) => (old === value ? draft.page.pictures[place].guess : picked(draft.page.kind, old, value));
+  return h("div.others", { "aria-hidden": true },
+    values.map((value) => chip(value, value, () => give([place], toggle(value)))),
+    chip(values.length ? "Other…" : "Choose…", "Find a value", () => find(place)));
 }
 
 function tile({ id, name, box }, place) {
@@ -56,6 +97,7 @@ function tile({ id, name, box }, place) {
     h("button", { title: name, onclick: (event) => tap(place, event.shiftKey), onfocus: () => (typed = "") },
       h("img", { src: pictureUrl(id, 384, box), alt: "", draggable: false }), h("span.name")),
     draft.page.kind === "number" && numberBox(name, valueAt(place), (value) => give([place], () => value), "oninput"),
+    hasMany(draft.page) && others(place),
     corner("?", "Cannot tell", () => give([place], (value) => (value === null ? blankOf(draft.page.kind) : null))),
     corner("⤢", "Zoom", () => hooks.zoom(place)));
 }
@@ -145,6 +187,7 @@ export function press(key) {
     give([at], (old) => picked(kind, old, choice));
     focus(at + (kind !== "tags" || choice === null));
   } else if (key.toLowerCase() === "a") giveRest();
+  else if (key === "/" && draft.page.values.length) find(at);
   else if (key.toLowerCase() === "z") hooks.zoom(at);
   else if (key.startsWith("Arrow") && document.activeElement.matches("body, h2")) focus(at);
   else return false;
@@ -172,7 +215,8 @@ function layOut() {
   const height = innerHeight - tiles.getBoundingClientRect().top - scrollY - $("#page-bar").offsetHeight - GAP;
   const most = Math.max(Math.floor(width / (SMALLEST_TILE + GAP)), 1);
   let columns = Math.min(Math.ceil(width / (LARGEST_TILE + GAP)), most);
-  while (columns < most && Math.ceil(number / columns) * (width / columns + CAPTION) > height) columns += 1;
+  const caption = CAPTION + OTHERS_ROW * Math.ceil(($(".others", tiles)?.children.length ?? 0) / 2);
+  while (columns < most && Math.ceil(number / columns) * (width / columns + caption) > height) columns += 1;
   tiles.style.setProperty("--columns", columns);
 }
 
@@ -194,6 +238,7 @@ export function show(next, callbacks) {
   fill(palette, pills, pill(null, "?"), h("button.quiet", { onclick: giveRest }, blankOf(page.kind) === undefined ? "Give it to the rest" : "Give it to all"));
   fill(tiles, page.pictures.map(tile));
   tiles.dataset.kind = page.kind;
+  palette.classList.toggle("many", hasMany(page));
   for (const element of tiles.children) watcher.observe(element);
   $("#next").disabled = false;
   paint();
@@ -206,6 +251,7 @@ export function show(next, callbacks) {
 /** Show words in place of a page. */
 export function say(title, text) {
   draft = undefined;
+  picker.close();
   watcher.disconnect();
   seen.clear();
   for (const element of [tiles, palette, $("#page-tally")]) fill(element);
