@@ -6,10 +6,11 @@ import pytest
 
 import attrilens
 from attrilens.core.progress import silent
-from attrilens.labelling import features
+from attrilens.labelling import features, planner
 from attrilens.labelling.planner import Planner
 from attrilens.labelling.start import open_labelling
 from attrilens.words.teacher import Sample
+from tests.shop import COLOURS
 
 
 def test_a_random_page_without_guesses_comes_first_and_then_the_hard_cases(desk):
@@ -37,23 +38,17 @@ def test_a_rare_attribute_gets_its_positives(desk):
     assert (desk.answered("rare") == "yes").sum() >= 12
 
 
-def test_verdicts_tell_the_easy_from_the_hopeless(desk):
-    rng = np.random.default_rng(0)
-    desk.X = rng.normal(size=(2000, 12)).astype("f4")
-    desk.truth = pd.DataFrame({"easy": rng.random(2000) < 0.4, "coin": rng.random(2000) < 0.5})
-    desk.X[desk.truth.easy, :3] += 5
-    work = desk.open({"easy": "yes/no", "coin": "yes/no"})
-    assert work.progress().accuracy.isna().all()
-    desk.answer(work, 2, "easy")
-    assert work.progress().verdict[0] == "more"
-    assert work.progress().pages[0] > 0
-    for name in desk.truth:
-        desk.answer(work, 9, name)
-    easy, coin = (row for _, row in work.progress().iterrows())
-    assert (easy.verdict, easy.pages, coin.verdict) == ("done", 0, "not learnable")
-    assert easy.low > 0.85
-    assert coin.low < 0.5 < coin.high
-    assert (easy.answers, easy.random, easy.curve[-1]) == (264, 48, (264, easy.accuracy))
+def test_a_hurried_planner_keeps_a_learner_for_some_moments(desk, monkeypatch):
+    work = desk.open()
+    desk.answer(work, 2, "furry")
+
+    def taught(seconds):
+        monkeypatch.setattr(planner, "HURRIED_SECONDS", seconds)
+        with work.reading() as in_a_hurry:
+            in_a_hurry.hurried, furry = True, work.synced.record.find("furry")
+            return in_a_hurry.status(furry).answers, len(in_a_hurry._fit(furry).learner)
+
+    assert [taught(1e9), taught(0)] == [(48, 24), (48, 48)]
 
 
 def test_a_later_training_on_the_table_is_as_honest(desk):
@@ -155,12 +150,26 @@ def test_words_find_a_rare_attribute_before_any_answer_has(desk, monkeypatch):
     assert sum(desk.right(work.ask())) >= max(8, 4 * without)
 
 
+def test_with_words_the_first_page_has_guesses_and_the_second_measures_them(desk, monkeypatch):
+    colours = pd.get_dummies(desk.truth.colour)[COLOURS].to_numpy("f4")[:300]
+    monkeypatch.setattr(features, "teacher_scores", lambda *_: colours - colours.mean(0))
+    work = desk.open({"colour": COLOURS})
+    assert work.ask().random
+    work.features.sample = Sample(np.arange(300), desk.X[:300], desk.X[:300])
+    first, second = desk.answer(work), desk.answer(work)
+    assert np.mean(np.array(first.guesses) == desk.right(first)) > 0.6
+    assert (first.random, second.random, set(second.guesses)) == (False, True, {None})
+    shown = work.progress(train=False).iloc[0]
+    assert shown.words_alone > 0.7
+    assert shown.random == 24
+
+
 def test_progress_is_given_at_any_moment_of_reading_the_pictures(beetles, tmp_path, monkeypatch):
     """Another thread rescales the features between any two steps of a request."""
     how = tmp_path / "labels.csv", beetles / "images", {"a": "yes/no"}, None, None, None, "", silent
     work = open_labelling(*how)
     work.in_background = True
-    assert work.progress().answers[0] == 0
+    assert work.progress(train=False).answers[0] == 0
     work.features.pool.fill(silent)
     work.features._scale(30)
     work.answer(work.ask(), [True, False] * 12)
@@ -171,4 +180,4 @@ def test_progress_is_given_at_any_moment_of_reading_the_pictures(beetles, tmp_pa
         return planned(planner, definition)
 
     monkeypatch.setattr(Planner, "status", interrupted)
-    assert [work.progress().answers[0] for _ in range(2)] == [24, 24]
+    assert [work.progress(train=False).answers[0] for _ in range(2)] == [24, 24]

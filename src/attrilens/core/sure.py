@@ -48,6 +48,18 @@ class SelectiveCalibration:
         accepted = _accepted(self.answers.astype(float), self.errors, sure, STARTS)
         return np.asarray(np.where(accepted, self.confidence, np.inf).min(1))
 
+    def of_rows(self, rows: np.ndarray) -> SelectiveCalibration:
+        return SelectiveCalibration(self.confidence[rows], self.answers[rows], self.errors[rows])
+
+    def share_answered(self, sure: float, growth: float = 1) -> float:
+        """The share of all the held-out answers that are at or above the cuts; or that would be,
+        were there `growth` times as many, and as often right.
+        """
+        answers = self.answers.astype(float)
+        starts = STARTS if growth == 1 else STARTS[1:]
+        accepted = _accepted(answers * growth, self.errors * growth, sure, starts)
+        return float((answers * accepted).max(1).sum() / max(answers[:, -1].sum(), 1))
+
     def pictures_needed(self, sure: float) -> np.ndarray:
         """How many more labelled pictures (2 m + 1,) would give each row a cut, if their answers
         were right as often as the held-out ones. Infinite where those were too often wrong.

@@ -60,6 +60,9 @@ class Learner:
     def _fit(self) -> _Fit:
         return self._fit_first(rbf_gram(self.Z * self.gain))
 
+    def of_rows(self, rows: np.ndarray) -> Learner:
+        return replace(self, Z=self.Z[rows], Y=self.Y[rows], groups=self.groups[rows])
+
     def scores(self, Z: np.ndarray) -> np.ndarray:
         """Scores (n, columns) of other rows: near 1 for yes and near 0 for no."""
         return self._fit(self._kernel(Z), Z)

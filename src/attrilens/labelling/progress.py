@@ -7,21 +7,21 @@ import pandas as pd
 from attrilens.dataset.definition import Definition
 from attrilens.labelling.status import Status
 
+COLUMNS = {
+    **dict.fromkeys(("answers", "random", "rarest"), int),
+    **dict.fromkeys(("accuracy", "low", "high", "commonest"), float),
+    **{"verdict": object, "pages": int, "curve": object, "error": float, "advice": object},
+    **{"saved": bool, "rare": object},
+    **dict.fromkeys(("examples", "recall", "precision", "answered"), float),
+    **dict.fromkeys(("words_alone", "words_gain"), float),
+}
+
 
 def progress_table(statuses: Sequence[tuple[Definition, Status]]) -> pd.DataFrame:
-    """A row for each attribute, and for the class.
-
-    The columns are ``attribute``; the counts ``answers``, ``random`` and ``rarest``; the
-    ``accuracy`` on the random ones, with ``low`` and ``high`` as its 95% interval, and
-    that of always giving the ``commonest`` answer; a ``verdict`` of ``done``, ``more`` or
-    ``not learnable``; how many more ``pages`` are worth answering; and the ``curve`` of answers
-    and accuracy so far. A number has its mean ``error`` in place of an accuracy.
-    """
-    figures = dict.fromkeys(("accuracy", "low", "high", "commonest"), float)
-    names = ["answers", "random", "rarest", *figures, "verdict", "pages", "curve", "error"]
-    figures["error"] = float
+    """A row for each attribute, and for the class: its name, and the `COLUMNS` of its `Status`."""
     rows = [
-        [definition.name, *(getattr(status, name) for name in names)]
+        [definition.name, *(getattr(status, name) for name in COLUMNS)]
         for definition, status in statuses
     ]
-    return pd.DataFrame(rows, columns=["attribute", *names]).astype(figures)
+    typed = {name: dtype for name, dtype in COLUMNS.items() if dtype is not object}
+    return pd.DataFrame(rows, columns=["attribute", *COLUMNS]).astype(typed)

@@ -69,7 +69,7 @@ class Sampling:
     def __init__(
         self, record: Record, definition: Definition, order: RandomOrder, possible: np.ndarray
     ) -> None:
-        self.order, self._possible = order, possible
+        self.order, self._possible, self._definition = order, possible, definition
         self.cells = record.standing(definition.id)[order.items]
         self._strata = record.strata(definition.id)[order.items]
         self._listed_by_model = np.isin(order.items, list(record.picked))
@@ -78,6 +78,25 @@ class Sampling:
         self.sampled = self.answered & self.cells.eligible & (self._strata > NOT_DRAWN)
         self.came_with = self.sampled & (self._strata == CAME_WITH)
         self.protected = order.reserved | (self._strata == DRAWN)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The answered rows, less those where the person could not tell."""
+        answers, places = self.cells.distinct
+        unknown = np.isnan(self._definition.labels(answers)).any(axis=1)
+        return np.asarray(self.answered & ~unknown[places])
+
+    @property
+    def value_counts(self) -> np.ndarray:
+        """How many people's answers have each named value; for a yes/no, each of the two."""
+        answers, places = self.cells[self.cells.by_person].distinct
+        labels = self._definition.labels(answers)
+        has = labels > 0.5
+        if self._definition.kind == "number":
+            has = has[:, :0]
+        elif self._definition.kind == "flag":
+            has = np.c_[has, labels <= 0.5]
+        return np.asarray(np.bincount(places, minlength=len(answers)) @ has)
 
     @cached_property
     def reachable(self) -> np.ndarray:

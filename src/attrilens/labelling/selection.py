@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from attrilens.core.kernel.fit import ALPHA
+from attrilens.core.kernel.ridge import inverse_factor
 from attrilens.core.projection import rbf
 
 # Pictures are chosen among this many of the least certain, or, to cover the pool, of any.
-UNCERTAIN, COVERING = 400, 1200
-# What a copy of a picture already on the page adds to its margin. Chosen on a quarter of the
-# training rows of a-Pascal and WBCAtt.
-CROWDING = 0.75
+UNCERTAIN, COVERING = 600, 1200
+# A picture's doubt falls by a factor of e with this much more margin. Chosen on splits of the
+# training rows of a-Pascal, WBCAtt, the coffee leaves and a shop's catalogue.
+MARGIN_SCALE = 0.25
 LIKELIEST = 5
 
 
@@ -23,15 +25,35 @@ def likeliest_values(values: Sequence[str], scores: np.ndarray | None) -> list[l
     return [[values[j] for j in row] if ok else [] for row, ok in zip(places, scored, strict=True)]
 
 
-def near_the_boundary(Z: np.ndarray, margin: np.ndarray, count: int) -> np.ndarray:
-    """The `count` rows of least `margin`, each marked down for its likeness to those before it."""
-    rows = np.argsort(margin, kind="stable")[:UNCERTAIN]
-    K, cost = rbf(Z[rows], Z[rows]), margin[rows].astype(float)
-    usual, crowded, chosen = min(np.median(K), 0.99), np.zeros(len(rows)), list[int]()
+def most_informative(
+    Z: np.ndarray, margin: np.ndarray, labelled: np.ndarray, count: int, among: int = UNCERTAIN
+) -> np.ndarray:
+    """The `count` rows whose answers would settle most, `among` those of least `margin`.
+
+    Kernel ridge regression is the mean of a Gaussian process. Given the `labelled` rows, let that
+    have covariance C. An answer for row i then takes ``C[i, j]^2 / (C[i, i] + ALPHA)`` off the
+    variance of row j, whatever the answer is. Each pick takes off the most, summed over the rows by
+    their doubt. This is the variance reduction of Cohn, Ghahramani and Jordan (1996).
+    """
+    rows = np.argsort(margin, kind="stable")[: max(among, count)]
+    doubt = np.exp(-margin[rows] / MARGIN_SCALE).astype(np.float32)
+    C, chosen = _covariance(Z[rows], labelled), list[int]()
     for _ in range(min(count, len(rows))):
-        chosen.append(best := int((cost + CROWDING * crowded).argmin()))
-        cost[best], crowded = np.inf, np.maximum(crowded, (K[best] - usual) / (1 - usual))
+        noisy_variance = C.diagonal() + ALPHA
+        gains = C**2 @ doubt / noisy_variance
+        gains[chosen] = -np.inf
+        chosen.append(best := int(gains.argmax()))
+        C -= np.outer(C[best], C[best] / noisy_variance[best])
     return rows[chosen]
+
+
+def _covariance(Z: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """The Gaussian process's covariance among the rows `Z`, once it has seen the `labelled`."""
+    if not (len(Z) and len(labelled)):
+        return rbf(Z, Z)
+    noisy_kernel = rbf(labelled, labelled) + ALPHA * np.eye(len(labelled), dtype=np.float32)
+    explained = rbf(Z, labelled) @ inverse_factor(noisy_kernel)
+    return np.asarray(rbf(Z, Z) - explained @ explained.T)
 
 
 def covering(Z: np.ndarray, labelled: np.ndarray, count: int) -> np.ndarray:

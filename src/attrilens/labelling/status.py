@@ -1,26 +1,32 @@
-"""How good an attribute is so far, and whether more pages are worth a person's time."""
+"""An attribute's verdict: how good it is, and whether more pages are worth a person's time."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal
 
-import numpy as np
-
-from attrilens.core.metrics import mean_known, ranking_scores
-from attrilens.core.numbers import NumberScale
-from attrilens.dataset.kinds import Kind
+from attrilens.errors import listing
 from attrilens.io.tables.sampling import PAGE
-from attrilens.labelling.learner import Learner
-from attrilens.scoring.bootstrap import wilson_interval
-from attrilens.scoring.numbers import weighted_median
+from attrilens.labelling.goal import Promise
+from attrilens.labelling.kept_guesses import KeptGuesses
+from attrilens.labelling.learning_curve import FEW_EXAMPLES, FEWEST_FOR_CHANCE, Learning
+from attrilens.labelling.measurement import Measurement
 
-DONE, MORE, UNLEARNABLE = "done", "more", "not learnable"
-# No verdict but "more" is given before these many answers.
-FEWEST_FOR_DONE, FEWEST_FOR_UNLEARNABLE = 5 * PAGE, 8 * PAGE
-SMALLEST_SAMPLE = 10
-# It is done once a page changes under this share of the answers that chance would not give.
-STEADY = 0.015
-CHANCE_AUC = 0.6
-CURVE_POINTS = 6
+Verdict = Literal[
+    "more", "measuring", "done", "weak", "out of pictures", "not learnable", "unchecked guesses"
+]
+# To be done takes this accuracy, and this recall and precision for each rare answer.
+GOOD_ACCURACY, GOOD_FOR_RARE = 0.8, 0.7
+# Its errors may be this share of those of always giving the commonest answer, or the median.
+MOST_ERRORS = 0.5
+# With a goal, the model must answer this share of the pictures at that accuracy.
+LEAST_ANSWERED = 0.5
+
+_ADD_PICTURES = "Add more pictures to the folder."
+_WHAT_TO_TRY = (
+    "Look over the answers for mistakes. Merge values that you can hardly tell apart. "
+    "If the trait is small in the picture, draw boxes or train with --thorough."
+)
+_FIND_EXAMPLES = "Add such pictures, or find them in Search and label those."
 
 
 @dataclass(frozen=True)
@@ -30,175 +36,169 @@ class Status:
     Attributes
     ----------
     answers, random, rarest : its answers, those that measure it, and its rarest value's count.
+    verdict, advice : where it stands; and, if that is not well, why and what to do.
+    pages, draws : about how many more pages are worth it; and random answers, for the goal.
+    saved : whether the figures are the trained model's. Until then they are the learner's.
     accuracy, low, high : held out on the validation sample, if not tiny, with a 95% interval.
     commonest : the accuracy there of always giving the commonest answer.
-    verdict, pages : `DONE`, `MORE` or `UNLEARNABLE`; and about how many more pages are worth it.
-    curve : the accuracy on that same sample after so many answers.
-    doubt : the share of its answers for the pool that is likely wrong, against its rarer value.
-    error, usual_error : for a number, in place of an accuracy: its mean error on the sample, and
-        that of always giving the median.
+    rare, examples, recall, precision : the rare answer that the model does worst on.
+    answered : the share of pictures that the model answers at the accuracy of the goal.
+    curve, error, usual_error, words_alone, words_gain : as in `Learning`.
     """
 
     answers: int
     random: int
     rarest: int
-    verdict: str
-    pages: int
-    doubt: float = 0.5
+    verdict: Verdict = "more"
+    advice: str = ""
+    pages: int = 0
+    draws: int = 0
+    saved: bool = False
     accuracy: float | None = None
     low: float | None = None
     high: float | None = None
     commonest: float | None = None
+    rare: str | None = None
+    examples: int | None = None
+    recall: float | None = None
+    precision: float | None = None
+    answered: float | None = None
     curve: list[tuple[int, float]] = field(default_factory=list)
     error: float | None = None
     usual_error: float | None = None
+    words_alone: float | None = None
+    words_gain: float | None = None
 
 
 @dataclass(frozen=True)
-class ValidationSample:
-    """The rows of a learner that measure it, and what they stand for.
+class Answers:
+    """What an attribute's answers show without the trained model.
 
     Attributes
     ----------
-    mask : over the learner's rows.
-    batches, came_with : for each row of the sample, its batch and whether it came with the table.
-    drawn_sizes, came_with_sizes : for each batch, how many rows each of its two strata stands for.
-    covers_all : whether no batch that matters is without rows in the sample.
+    count, random, rarest : as `answers`, `random` and `rarest` in `Status`.
+    left, drawable : the pictures that are open, and those that can still be drawn at random.
+    owed : whether some batch of pictures waits for its first random page.
+    unseen : the named values that no picture has.
     """
 
-    mask: np.ndarray
-    batches: np.ndarray
-    came_with: np.ndarray
-    drawn_sizes: np.ndarray
-    came_with_sizes: np.ndarray
-    covers_all: bool
-
-    def weights(self, right: np.ndarray) -> np.ndarray:
-        """Each row's share of all the pictures, given whether the learner has it `right`.
-
-        A batch's two strata count as one, which narrows the interval, unless they clearly differ.
-        """
-        weights = np.zeros(len(right))
-        for batch in np.unique(self.batches):
-            rows = self.batches == batch
-            came_with, drawn = rows & self.came_with, rows & ~self.came_with
-            if _differ(right[came_with], right[drawn]):
-                weights[came_with] = self.came_with_sizes[batch] / came_with.sum()
-                weights[drawn] = self.drawn_sizes[batch] / drawn.sum()
-            else:
-                weights[rows] = (self.came_with_sizes[batch] + self.drawn_sizes[batch]) / rows.sum()
-        return np.asarray(weights / weights.sum())
+    count: int
+    random: int
+    rarest: int
+    left: int
+    drawable: int
+    owed: bool
+    unseen: list[str]
+    learning: Learning
+    unchecked: KeptGuesses | None
 
 
 def status_of(
-    kind: Kind,
-    learner: Learner,
-    sample: ValidationSample,
-    pool: np.ndarray,
-    answers: int,
-    left: int,
+    answers: Answers, model: Measurement | None, is_current: bool, promise: Promise | None
 ) -> Status:
-    """`pool` samples the scaled rows, and `left` counts those that are open."""
-    counts = answers, int(sample.mask.sum()), _rarest(kind, learner)
-    pages_left = math.ceil(left / PAGE)
-    if not learner.varies:
-        if answers >= 2 * FEWEST_FOR_UNLEARNABLE or not left:
-            return Status(*counts, UNLEARNABLE, 0)
-        pages = max(math.ceil((FEWEST_FOR_DONE - answers) / PAGE), 2)
-        return Status(*counts, MORE, min(pages, pages_left))
+    """Judge by the `model`'s figures. Only one that `is_current` has seen all the `answers`."""
+    learning, status = answers.learning, _figures(answers, model, promise)
+    if kept := answers.unchecked:
+        return replace(status, verdict="unchecked guesses", advice=_about_guesses(kept))
 
-    earlier = max(3 * len(learner) // 4, 1)
-    scores, before = learner.scores_now_and_after(earlier, pool)
-    changed = _changed(kind.decide(scores), kind.decide(before))
-    churn = changed * PAGE / max(len(learner) - earlier, PAGE)
-    wanted = max(FEWEST_FOR_DONE, answers * (churn / STEADY) ** (2 / 3))
-    pages = min(max(math.ceil((wanted - answers) / PAGE), 0), pages_left)
-    verdict = MORE if pages else DONE
-    if _at_chance(learner, sample.mask):
-        sure = answers >= FEWEST_FOR_UNLEARNABLE or not left
-        waiting = min(math.ceil((FEWEST_FOR_UNLEARNABLE - answers) / PAGE), pages_left)
-        verdict, pages = (UNLEARNABLE, 0) if sure else (MORE, waiting)
-    P = 1 / (1 + np.exp(-10 * (scores - 0.5)))
-    doubts = np.minimum(P, 1 - P).sum(0) / np.minimum(P.sum(0), (1 - P).sum(0)).clip(2)
-    status = Status(*counts, verdict, pages, float(doubts.mean()))
-    if sample.mask.sum() < SMALLEST_SAMPLE or not sample.covers_all:
+    # A model that could promise nothing yet needs picks more than a larger sample.
+    worth_drawing = promise and (promise.with_more_pictures or not learning.pages)
+    wanted = promise.sample_wanted - answers.random if promise and worth_drawing else 0
+    draws = 0 if learning.at_chance else min(max(wanted, 0), answers.drawable)
+    pages = max(learning.pages, answers.owed) + math.ceil(draws / PAGE)
+    if pages := min(pages, math.ceil(answers.left / PAGE)):
+        return replace(status, pages=pages, draws=draws)
+
+    if not learning.varies:
+        advice = "The answers do not differ. Add pictures for which they would."
+        verdict: Verdict = "out of pictures" if learning.pages else "not learnable"
+        return replace(status, verdict=verdict, advice=advice)
+    if not is_current:
+        return replace(status, verdict="measuring")
+    if not (fault := _fault(status, answers.unseen, promise)):
+        return replace(status, verdict="done")
+    if learning.at_chance and answers.count >= FEWEST_FOR_CHANCE:
+        advice = "It does hardly better than chance. Check that the pictures show it, or drop it."
+        return replace(status, verdict="not learnable", advice=advice)
+    problem, remedy = fault
+    if answers.left and remedy != _ADD_PICTURES:
+        return replace(status, verdict="weak", advice=f"{problem} {remedy}")
+    if learning.pages and remedy == _WHAT_TO_TRY:
+        remedy = f"It was still learning. {_ADD_PICTURES}"
+    return replace(status, verdict="out of pictures", advice=f"{problem} {remedy}")
+
+
+def _figures(answers: Answers, model: Measurement | None, promise: Promise | None) -> Status:
+    learning = answers.learning
+    source = model or learning
+    status = Status(
+        answers=answers.count,
+        random=answers.random,
+        rarest=answers.rarest,
+        saved=model is not None,
+        **(asdict(source.accuracy) if source.accuracy else {}),
+        answered=promise.answered if promise and model else None,
+        curve=learning.curve,
+        error=source.error,
+        usual_error=source.usual_error,
+        words_alone=learning.words_alone,
+        words_gain=learning.words_gain,
+    )
+    if not (model and model.rare):
         return status
-    return _measured(status, kind, learner, sample)
-
-
-def of_number(
-    status: Status, learner: Learner, sample: ValidationSample, scale: NumberScale
-) -> Status:
-    """The `status` of a number's levels, with its error in place of their accuracy."""
-    if status.accuracy is None:
-        return status
-    true, estimate = (scale.sizes_of(A[sample.mask])[:, 0] for A in (learner.Y, learner.held_out()))
-    errors = np.abs(estimate - true)
-    weights = sample.weights(errors <= np.median(errors))
+    worst = model.rare[0]
     return replace(
         status,
-        **dict.fromkeys(("accuracy", "low", "high", "commonest")),  # type: ignore[arg-type]
-        curve=[],
-        error=float(weights @ errors),
-        usual_error=float(weights @ np.abs(true - weighted_median(true, weights))),
+        rare=worst.name,
+        examples=worst.examples,
+        recall=worst.recall,
+        precision=worst.precision,
     )
 
 
-def _measured(status: Status, kind: Kind, learner: Learner, sample: ValidationSample) -> Status:
-    """`status` with its accuracy on the sample, now and after fewer answers."""
-    steps = np.unique(np.linspace(0, len(learner), CURVE_POINTS + 1)[1:].round().astype(int))
-    steps = steps[steps >= min(PAGE, len(learner))]
-    truth = kind.decide(learner.Y[sample.mask])
-    rights = [
-        (kind.decide(scores[sample.mask]) == truth).all(axis=1)
-        for scores in learner.held_out_so_far(steps.tolist())
-    ]
-    weights = sample.weights(rights[-1])
-    curve = [
-        (round(step * status.answers / len(learner)), float(np.average(right, weights=weights)))
-        for step, right in zip(steps.tolist(), rights, strict=True)
-    ]
-    # Kish's effective sample size, with the rows of one group as one.
-    groups = np.unique(learner.groups[sample.mask], return_inverse=True)[1]
-    low, high = wilson_interval(curve[-1][1], 1 / (np.bincount(groups, weights) ** 2).sum())
-    same_answers = np.unique(truth, axis=0, return_inverse=True)[1].ravel()
-    commonest = float(np.bincount(same_answers, weights).max())
-    return replace(
-        status, accuracy=curve[-1][1], low=low, high=high, commonest=commonest, curve=curve
+def _fault(status: Status, unseen: list[str], promise: Promise | None) -> tuple[str, str] | None:
+    """What keeps an attribute from being done, and the remedy; None if nothing does."""
+    if status.error is not None and status.usual_error is not None:
+        if status.error <= MOST_ERRORS * status.usual_error:
+            return None
+        problem = f"It is off by {status.error:.3g}, and the median by {status.usual_error:.3g}."
+        return problem, _WHAT_TO_TRY
+    if status.accuracy is None or status.commonest is None:
+        return "Too few pictures were drawn at random to measure it.", _ADD_PICTURES
+    if unseen:
+        return f"No picture has {listing(unseen, 5)}.", f"{_FIND_EXAMPLES} Or delete the value."
+    if fault := _fault_with_rare(status):
+        return fault
+    # Where nearly all answers are one, a small sample cannot show this, and recall speaks for it.
+    errors_left = (1 - status.accuracy) / max(1 - status.commonest, 1e-9)
+    too_many = errors_left > MOST_ERRORS and not (status.rare and status.commonest > GOOD_ACCURACY)
+    if too_many or status.accuracy < min(GOOD_ACCURACY, promise.sure if promise else 1):
+        commonest = f"always giving the commonest answer for {status.commonest:.0%}"
+        return f"It is right for {status.accuracy:.0%}, and {commonest}.", _WHAT_TO_TRY
+    if promise and promise.answered < LEAST_ANSWERED:
+        problem = f"It can promise {100 * promise.sure:g}% for {promise.answered:.0%} of pictures."
+        could = promise.with_more_pictures >= LEAST_ANSWERED
+        return problem, _ADD_PICTURES if could else f"Ask for less, or improve it. {_WHAT_TO_TRY}"
+    return None
+
+
+def _fault_with_rare(status: Status) -> tuple[str, str] | None:
+    if status.examples is None or status.recall is None:
+        return None
+    if status.examples < FEW_EXAMPLES:
+        pictures = "1 picture has" if status.examples == 1 else f"{status.examples} pictures have"
+        return f'Only {pictures} "{status.rare}".', _FIND_EXAMPLES
+    if status.recall < GOOD_FOR_RARE:
+        return f'It finds {status.recall:.0%} of the pictures with "{status.rare}".', _WHAT_TO_TRY
+    if (precision := status.precision or 0) < GOOD_FOR_RARE:
+        return f'Where it says "{status.rare}", it is right for {precision:.0%}.', _WHAT_TO_TRY
+    return None
+
+
+def _about_guesses(kept: KeptGuesses) -> str:
+    who = f"{kept.labeller} kept" if kept.labeller else "You kept"
+    return (
+        f"{who} {kept.kept} of {kept.shown} guesses on the hardest pictures, yet on random pages, "
+        f"which show none, the model is wrong for {kept.error_rate:.0%}. A guess that is kept "
+        "unchecked teaches it its own mistakes. Correct those answers, or undo their pages."
     )
-
-
-def _differ(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two samples' shares of successes are over two standard errors apart."""
-    if not (len(first) and len(second)):
-        return False
-    share = np.r_[first, second].mean()
-    error = math.sqrt(share * (1 - share) * (1 / len(first) + 1 / len(second)))
-    return bool(abs(first.mean() - second.mean()) > 2 * error)
-
-
-def _rarest(kind: Kind, learner: Learner) -> int:
-    yes, count = (learner.Y > 0.5).sum(0), len(learner)
-    return int(yes.min(initial=count) if kind.has_values else min(yes[0], count - yes[0]))
-
-
-def _changed(now: np.ndarray, before: np.ndarray) -> float:
-    """How far two sets of answers for the pool differ: one less Cohen's kappa.
-
-    After Bloodgood and Vijay-Shanker (2009), who stop when predictions have stabilised.
-    """
-    a, b = now.mean(0), before.mean(0)
-    by_chance = max(float((a * (1 - b) + b * (1 - a)).sum()), 1e-9)
-    return float((now != before).mean(0).sum() / by_chance if a.any() else 1)
-
-
-def _at_chance(learner: Learner, sampled: np.ndarray) -> bool:
-    """Whether held-out scores rank no better than chance, on all answers and on the sample."""
-    scores = learner.held_out()
-    yes = (learner.Y[sampled] > 0.5).sum(0)
-    telling = np.minimum(yes, sampled.sum() - yes) >= 5
-    on_sample = mean_known(
-        ranking_scores(learner.Y[sampled][:, telling], scores[sampled][:, telling])[0]
-    )
-    on_all = mean_known(ranking_scores(learner.Y, scores)[0])
-    return on_all < CHANCE_AUC and not on_sample > CHANCE_AUC + 0.1

@@ -10,14 +10,14 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from attrilens.core.progress import silent
 from attrilens.core.targets import labelled_rows
-from attrilens.core.training import Settings
+from attrilens.core.training import Classified, Settings
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.definition import Definition
 from attrilens.dataset.record import Record
@@ -28,6 +28,7 @@ from attrilens.images.cache import cache_folder
 from attrilens.io.tables.editing import EditedTable
 from attrilens.io.tables.table import Table
 from attrilens.labelling.features import RowFeatures
+from attrilens.labelling.measurement import Evidence, Measured, Predicted, measure_model
 from attrilens.model import saving
 from attrilens.model.batch import with_head
 from attrilens.model.job import Job
@@ -38,6 +39,8 @@ from attrilens.storage.contents import ModelContents
 from attrilens.training.fitting import fit_model
 
 ROWS_AT_ONCE = 8192
+# These many pictures stand for those without an answer, in the figures of rare values.
+POOL_SAMPLE = 2000
 
 
 class TooEarlyError(InputError):
@@ -51,11 +54,16 @@ class TableState:
     read: Callable[[], Dataset]
     slots: np.ndarray
     usable: np.ndarray
-    revision: int = 0
+    revision: int
 
 
 class Trainer:
-    """Hold its `lock` to use it. The table needs none meanwhile, so labelling can go on."""
+    """Hold its `lock` to use it. The table needs none meanwhile, so labelling can go on.
+
+    Attributes
+    ----------
+    measured : the figures of the last model. It is replaced whole, so any thread may read it.
+    """
 
     def __init__(self, table: Path, features: RowFeatures, output: Path | None, job: Job) -> None:
         self._features, self._output, self._job = features, output, job
@@ -65,7 +73,7 @@ class Trainer:
         self._state: object = None
         self._model: ModelContents | None = None
         self._renamed_at = 0
-        self.measured: object = None
+        self.measured: Measured | None = None
 
     def trained(self, rows: TableState) -> ModelContents:
         """A model of the labels, as `train` would make it. It is saved if there is an output."""
@@ -75,15 +83,26 @@ class Trainer:
             used[np.flatnonzero(rows.usable)[:2]] = True
         if used.sum() < 2:
             raise TooEarlyError("There are too few answers for a model. Answer a page.")
-        dataset, slots = dataset.take(used), rows.slots[used]
+        whole, dataset, slots = dataset, dataset.take(used), rows.slots[used]
         facts = dataset.Y, dataset.y, dataset.validation_cells(), dataset.sampling_weight, slots
         checksum = zlib.crc32(b"".join(array.tobytes() for array in facts if array is not None))
         state = dataset.schema, dataset.classes, sample and len(sample.rows), checksum
-        if self._model is None or state != self._state:
+        if self._model is None or self.measured is None or state != self._state:
             batch = self._features.batch(slots, dataset.carried)
             words = Words(sample, dataset.classes) if sample else None
-            model = fit_model(dataset, batch, Settings(), Job(silent), words=words)
+            fits: list[Classified] = []
+            model = fit_model(
+                dataset,
+                batch,
+                Settings(),
+                Job(silent),
+                words=words,
+                on_measured=lambda _, fit, __: fits.append(fit),
+            )
+            evidence = self._evidence(model, fits[-1], whole.take(rows.usable), rows)
             self._model, self._state = self._saved(model), state
+            self.measured = measure_model(model, evidence, rows.revision)
+        self.measured = replace(self.measured, revision=rows.revision)
         return self._model
 
     def follow_renames(self, record: Record) -> None:
@@ -114,6 +133,21 @@ class Trainer:
             predictions.append(predict(model, with_head(batch, model.backbone, Job(silent))))
         return filled(
             model, table, dataset, gathered(predictions, usable, len(dataset.y)), None, True
+        )
+
+    def _evidence(
+        self, model: ModelContents, fit: Classified, usable: Dataset, rows: TableState
+    ) -> Evidence:
+        slots = rows.slots[rows.usable]
+        sample = np.sort(np.random.default_rng(0).permutation(len(slots))[:POOL_SAMPLE])
+        batch = self._features.batch(slots[sample], usable.carried.iloc[sample])
+        batch = with_head(batch, model.backbone, Job(silent))
+        return Evidence(
+            targets=fit.attributes.targets,
+            held_out=Predicted.held_out(model.predictor, fit),
+            dataset=usable,
+            pool_rows=sample[batch.ok],
+            pool=Predicted.of_features(model, batch.X.load()),
         )
 
     def _saved(self, model: ModelContents) -> ModelContents:

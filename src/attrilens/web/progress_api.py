@@ -12,9 +12,11 @@ router = APIRouter()
 
 @router.get("/progress", summary="See how good each attribute is so far")
 def progress(desk: Desk) -> m.LabellingProgress:
-    with desk.work.reading():
+    with desk.work.reading() as planner:
+        training = planner.awaits_model and not desk.saver.unsaved
         statuses, new_values = desk.work.statuses(), desk.work.new_values()
-        undone, deleted_values = len(desk.work.undone()), desk.work.deleted_values()
+        deleted_values = desk.work.deleted_values()
+        sure, sample = desk.work.synced.record.sure, desk.work.features.sample
     attributes = [
         m.AttributeProgress(
             name=definition.name,
@@ -26,6 +28,19 @@ def progress(desk: Desk) -> m.LabellingProgress:
         )
         for definition, status in statuses
     ]
+    if training:  # The answers may have come from a spreadsheet.
+        desk.saver.changed()
     return m.LabellingProgress(
-        attributes=attributes, undone=undone, unsaved=desk.saver.unsaved, notes=desk.messages.take()
+        attributes=attributes,
+        sure=sure or None,
+        words=len(sample.rows) if sample else 0,
+        training=training,
+        unsaved=desk.saver.unsaved,
+        notes=desk.messages.take(),
     )
+
+
+@router.post("/goal", status_code=204, summary="Name the accuracy that you need")
+def goal(desk: Desk, goal: m.Goal) -> None:
+    """Pages and verdicts then lead to a model that can promise it."""
+    desk.work.aim(goal.sure)

@@ -1,8 +1,10 @@
 // The attributes that are being labelled: how good each is so far, and adding, renaming, merging and deleting.
 import { call, complain } from "/api.js";
-import { $, count, fill, filteredList, h, once, openDialog, percent } from "/dom.js";
+import { $, count, fill, filteredList, h, once, openDialog } from "/dom.js";
 import { focusOn } from "/focus.js";
 import { numeral } from "/kinds.js";
+import * as verdicts from "/label-verdicts.js";
+import * as teacher from "/teacher.js";
 
 const [kind, newName, newValues] = ["#new-kind", "#new-name", "#new-values"].map((s) => $(s));
 const EXAMPLES = { flag: "furry, has a tail", number: "count, weight", choice: "colour", grades: "size", tags: "trim" };
@@ -11,40 +13,27 @@ const fold = (text) => text.trim().toLowerCase();
 const split = (text) => text.split(/[,;|]/).map((part) => part.trim()).filter(Boolean);
 const isBare = (kind) => kind === "flag" || kind === "number";
 let attributes = [];
-let hooks;
+let hooks, sure, timer, wordsSeen, pause;
+const [GOALS, FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [[0.8, 0.9, 0.95, 0.98, 0.99], 1500, 10_000];
+const goal = h("select", { onchange: () => call("label/goal", { sure: Number(goal.value) || null }).then(hooks.changed, complain) });
+const wordsGain = h("p.small.muted", { id: "words-gain", hidden: "" });
 
 export const list = () => attributes;
 export const connect = (callbacks) => (hooks = callbacks);
 
-function verdict({ verdict, pages, answers, rarest, kind }) {
-  if (verdict === "done") return "Done";
-  if (verdict === "more") return answers ? `Worth about ${count(pages, "more page")}` : "Not begun";
-  return rarest || kind !== "flag" ? "Not learnable from these pictures" : "Not learnable: every answer was the same";
-}
-
-function curve({ curve: points }) {
-  const [svg, line] = ["svg", "polyline"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  const floor = Math.min(0.7, ...points.map(([, accuracy]) => accuracy));
-  const text = points.map(([answers, accuracy]) => `${percent(accuracy)} after ${answers}`).join(", ");
-  svg.setAttribute("viewBox", "-2 -2 64 24");
-  line.setAttribute("points", points.map(([answers, accuracy]) => [(60 * answers) / points.at(-1)[0], (20 * (1 - accuracy)) / (1 - floor)]).join(" "));
-  return h("span.curve", { title: `Accuracy so far: ${text}`, role: "img", "aria-label": text }, fill(svg, line));
-}
-
 function row(attribute, staying) {
-  const { name, answers, random, accuracy, low, high, commonest, error, usual_error: usual } = attribute;
-  const offBy = error !== null && h("span", { title: `On ${random} pictures drawn at random. Always giving the median is off by ${numeral(usual)}.` },
-    h("b", {}, `Off by ${numeral(error)}`), " on average");
-  const figure = offBy || accuracy !== null && h("span", { title: `On ${random} pictures drawn at random, with a 95% interval. Always giving the commonest answer is right for ${percent(commonest)}.` },
-    h("b", {}, `${percent(accuracy)} right`), ` (${Math.round(100 * low)}–${Math.round(100 * high)})`);
+  const { name, answers } = attribute;
   return h("div.progress", { "data-name": name, "data-verdict": attribute.verdict },
     h("button", { "aria-pressed": name === staying, title: "Stay on this attribute", onclick: () => hooks.choose(name) },
       h("span.name", {}, h("b", {}, name), answers > 0 && h("span.small.muted", {}, ` ${count(answers, "answer")}`)),
-      h("span.small.muted", {}, figure),
+      h("span.small.muted", {}, verdicts.figure(attribute)),
       hooks.beside?.(name),
-      h("span.small.verdict", {}, verdict(attribute))),
-    attribute.curve.length > 1 && curve(attribute),
-    h("button.quiet", { "aria-label": `Edit ${name}`, onclick: () => edit(name) }, "Edit"));
+      verdicts.rareFigures(attribute),
+      verdicts.promise(attribute, sure),
+      h("span.small.verdict", {}, verdicts.verdict(attribute))),
+    verdicts.curve(attribute),
+    h("button.quiet", { "aria-label": `Edit ${name}`, onclick: () => edit(name) }, "Edit"),
+    verdicts.advice(attribute));
 }
 
 /** An offer to add the values that were typed in the table. */
@@ -56,9 +45,30 @@ function offer({ name, kind, new_values: values }) {
     h("button.button", { onclick }, `Add to ${name}`));
 }
 
-export function show(next, staying) {
+function showGoal() {
+  const levels = [...new Set([...GOALS, sure].filter(Boolean))].sort();
+  // Filling it again would close its open list.
+  if (goal.length !== levels.length + 1) fill(goal, new Option("not set", ""), levels.map((level) => new Option(`${numeral(100 * level)}%`, level)));
+  goal.value = sure ?? "";
+}
+
+function showWords(seen) {
+  wordsGain.hidden = !seen;
+  if (seen) fill(wordsGain, verdicts.wordsGain(attributes, seen));
+  // The page in hand was made before there were guesses.
+  if (seen && wordsSeen === 0) dispatchEvent(new Event("renew"));
+  wordsSeen = seen;
+}
+
+export function show(next, staying, progress) {
   const first = !attributes.length;
-  attributes = next;
+  [attributes, sure] = [next, progress.sure];
+  showGoal();
+  showWords(progress.words);
+  clearTimeout(timer);
+  const eager = !pause || (teacher.running && !progress.words);
+  pause = (progress.training || teacher.running) && (eager ? FIRST_PAUSE_MS : Math.min(2 * pause, LONGEST_PAUSE_MS));
+  if (pause) timer = setTimeout(hooks.changed, pause);
   const card = $("#side .card");
   card.hidden = !next.length;
   $("#label").classList.toggle("unnamed", !next.length);
@@ -66,8 +76,7 @@ export function show(next, staying) {
   filteredList(card, next.map((attribute) => row(attribute, staying)));
   fill($("#new-value-offers"), next.filter((attribute) => attribute.new_values.length).map(offer));
   const sum = (figure) => next.reduce((total, attribute) => total + attribute[figure], 0);
-  const left = sum("pages") ? `about ${count(sum("pages"), "page")} to go` : "no more pages are needed";
-  fill($("#answer-count"), `${count(sum("answers"), "answer")} in ${hooks.table()} · ${left}`);
+  fill($("#answer-count"), `${count(sum("answers"), "answer")} in ${hooks.table()} · ${verdicts.outlook(next)}`);
   const select = $("#label-hits select");
   const chosen = select.value;
   fill(select, next.map(({ name }) => new Option(name, name, false, name === chosen)));
@@ -81,6 +90,12 @@ function textForm(label, text, button, act, extra) {
     if (input.value.trim() !== text) act(input.value.trim());
   };
   return h("form", { onsubmit }, input, h("input.button", { type: "submit", value: button, "aria-label": `${button}: ${label}` }), extra);
+}
+
+function drawPages(attribute) {
+  $("#edit").onclose = null;
+  $("#edit").close();
+  dispatchEvent(new CustomEvent("stay", { detail: { attribute, random: true } }));
 }
 
 function edit(name) {
@@ -115,6 +130,8 @@ function edit(name) {
       attribute.deleted_values.length && [h("h3", {}, "Deleted"), h("p.small.muted", {}, "Restoring one brings its answers back.")],
       ...attribute.deleted_values.map((value) => h("div.heading", {}, h("span.name", {}, value), valueButton("Restore", "restore-value", value))),
     ],
+    h("button.button", { onclick: () => drawPages(attribute.name) }, "Answer random pages"),
+    h("p.small.muted", {}, "They make its figures surer. It stays on them until you leave."),
     h("button.button", { onclick: () => send("drop", { attribute: name }) }, "Stop asking about it"),
     h("p.small.muted", {}, "Its column stays in the table. Add it again to go on."));
   if (opening) $(".close", $("#edit")).focus();
@@ -155,6 +172,10 @@ async function fillRest() {
   $("#fill").ariaDisabled = null;
 }
 
+document.head.append(h("link", { rel: "stylesheet", href: "/label-progress.css" }));
+$("#answer-count").after(h("label.small", { id: "goal", title: "Pages and verdicts lead to a model that can promise it, as --sure does." }, "Accuracy that you need", goal));
+$("#side .card").append(wordsGain);
+addEventListener("teacher-running", () => attributes.length && hooks.changed());
 kind.addEventListener("change", showKind);
 $("#add-attribute").addEventListener("submit", add);
 $("#fill").addEventListener("click", fillRest);

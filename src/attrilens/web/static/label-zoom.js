@@ -22,11 +22,11 @@ function row(attribute, read, write) {
  * Open the picture at `place`. The page's own attribute is saved with the page. The others are
  * saved at once, and show no guesses, since the picture may yet be drawn to measure them.
  */
-export async function zoom(draft, place, attributes, session, saved) {
+export async function zoom(draft, place, attributes, who, saved) {
   const { page } = draft;
   const { key, id, name, box } = page.pictures[place];
   const report = openDialog(dialog);
-  const step = (by) => page.pictures[place + by] && zoom(draft, place + by, attributes, session, saved);
+  const step = (by) => page.pictures[place + by] && zoom(draft, place + by, attributes, who, saved);
   const showPicture = () => ($("img", lens).src = pictureUrl(id, 1600, surroundings.ariaPressed === "true" ? null : box));
   const own = row({ ...page, name: page.attribute }, () => draft.values[key], async (value) => give([place], () => value));
   fill($("#zoom-name"), name);
@@ -56,7 +56,7 @@ export async function zoom(draft, place, attributes, session, saved) {
   if (!found || !own.element.isConnected) return;
   const values = new Map(Object.entries(found.values));
   const write = (attribute) => (value) =>
-    call("label/answers", { attribute, values: { [key]: value }, overwrite: true, ...(typeof session === "string" ? { session } : session) }).then(() => {
+    call("label/answers", { attribute, values: { [key]: value }, overwrite: true, ...who }).then(() => {
       values.set(attribute, value);
       report();
       saved();

@@ -4,7 +4,7 @@ import { fill, h, showTask } from "/dom.js";
 
 const RETRY_MS = 700;
 let timer;
-export let ready = false;
+export let [ready, running] = [false, false];
 
 function show({ look, download_megabytes: size }) {
   const cost = size ? `downloads ${size} MB` : "takes a minute or two";
@@ -18,6 +18,7 @@ function show({ look, download_megabytes: size }) {
   }
   clearTimeout(timer);
   if (look.state === "running") timer = setTimeout(refresh, RETRY_MS);
+  if (running !== (running = look.state === "running")) dispatchEvent(new Event("teacher-running"));
   if (ready !== (ready = look.state === "done")) dispatchEvent(new Event("teacher"));
 }
 
