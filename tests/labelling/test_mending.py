@@ -40,6 +40,15 @@ def test_an_accepted_answer_of_the_model_is_a_persons_but_does_not_measure_it(de
     assert work.answers().validation.sum() == 100
 
 
+def test_an_old_list_follows_renames_but_does_not_undo_a_colleagues_answer(work):
+    red = work.answers("colour", value="red")
+    work.rename("colour", "navy", value="blue")
+    work.correct(red[:1].assign(value="blue"), labeller="bo")
+    with pytest.raises(attrilens.InputError, match="bo has answered"):
+        work.correct(red)
+    assert work.answers(labeller="bo").value.tolist() == ["navy"]
+
+
 def test_a_correction_that_is_undone_can_be_given_anew(work):
     first = work.answers()[:1]
     work.correct(first.assign(value=None))

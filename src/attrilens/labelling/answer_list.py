@@ -62,7 +62,7 @@ def answer_list(
     parts += [_answers(record, view, each, wanted, planner) for each in definitions]
     answers = pd.concat(parts).astype(dict.fromkeys(_FLAGS, bool) | {"time": float})
     answers["time"] = pd.to_datetime(answers["time"], unit="s", utc=True)
-    return _beside_pictures(view, answers.astype({"doubt": float}) if planner else answers)
+    return _beside_pictures(record, view, answers.astype({"doubt": float}) if planner else answers)
 
 
 def disagreement_list(record: Record, view: View, definitions: list[Definition]) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def disagreement_list(record: Record, view: View, definitions: list[Definition])
             key = record.items[item].key
             listed.append((definition.name, value_of(definition, answer), votes, key))
     columns = ["attribute", "value", "votes", "key"]
-    return _beside_pictures(view, pd.DataFrame(listed, rows, columns, object))
+    return _beside_pictures(record, view, pd.DataFrame(listed, rows, columns, object))
 
 
 def disputed_items(record: Record, view: View, definition: Definition) -> np.ndarray:
@@ -178,8 +178,12 @@ def _source_of(provenance: Provenance) -> str:
     return "model" if provenance.source == "model" else "person"
 
 
-def _beside_pictures(view: View, frame: pd.DataFrame) -> pd.DataFrame:
-    """A `frame` whose index is rows of the table, after those rows' own columns."""
+def _beside_pictures(record: Record, view: View, frame: pd.DataFrame) -> pd.DataFrame:
+    """A `frame` whose index is rows of the table, after those rows' own columns.
+
+    It knows its revision, from which a correction can tell what has changed since.
+    """
     rows = frame.index.to_numpy(int)
     listed = with_carried(view.dataset.carried.iloc[rows], dict(frame.reset_index(drop=True)))
+    listed.attrs["revision"] = record.id_of(record.revision)
     return listed.set_index(pd.Index(rows, name="row"))

@@ -56,6 +56,7 @@ def page_changes(
         progress.note(
             f"{clashes} of these pictures had been answered otherwise meanwhile. Both answers are "
             "kept, and count as votes until the disagreement is settled."
+            + ("" if given.labeller else " Labellers who give their names get their own pages.")
         )
 
     # The model's picks and guesses keep out of the protected rows, so any answer there is unbiased.

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -20,24 +21,26 @@ from attrilens.sync.synced_table import SyncedTable
 _NEEDED = ["attribute", "key", "value"]
 
 
-def correct(
-    synced: SyncedTable, corrections: pd.DataFrame, labeller: Labeller, revision: str = ""
-) -> list[str]:
-    """Do `Labelling.correct`, while `synced` is changing. Names are those of a `revision`.
+def correct(synced: SyncedTable, corrections: pd.DataFrame, labeller: Labeller) -> list[str]:
+    """Do `Labelling.correct`, while `synced` is changing.
 
     Returns the id of a page for each attribute in which something changed.
     """
     if not isinstance(corrections, pd.DataFrame) or not set(_NEEDED) <= set(corrections):
         raise InputError(f"Give a table with the columns {listing(_NEEDED)}, as `answers` makes.")
-    record, wanted = synced.record, []
+    record, revision, wanted = synced.record, corrections.attrs.get("revision", ""), []
     for name, listed in corrections.groupby("attribute", sort=False, dropna=False):
         keys = [str(key) for key in listed["key"]]
         page = replace(blank_page(str(name), keys), revision=revision)
         definition, answers = answers_of(record, page, listed["value"].tolist())
-        wanted.append((definition, _by_item(synced, definition, keys, answers)))
+        mended = _mended(
+            record, definition, _by_item(synced, definition, keys, answers), labeller.name
+        )
+        _refuse_unseen(record, definition, mended, record.revision_of(revision) or record.revision)
+        wanted.append((definition, mended))
     events = []
-    for definition, answers_by_item in wanted:
-        if mended := _mended(record, definition, answers_by_item, labeller.name):
+    for definition, mended in wanted:
+        if mended:
             annotations = voting.grouped(definition, mended)
             order = [vote.item for vote in mended]
             events.append(
@@ -81,6 +84,21 @@ def _mended(
         )
         mended.append(Vote(item, provenance, answer))
     return mended
+
+
+def _refuse_unseen(record: Record, definition: Definition, mended: list[Vote], seen: int) -> None:
+    """Nobody means to replace what a colleague answered after the revision that was `seen`."""
+    cells = record.standing(definition.id)[np.array([vote.item for vote in mended], int)]
+    is_later = cells.by_person & (cells.revisions > seen)
+    for vote, provenance in compress(
+        zip(mended, cells.listed_provenances(), strict=True), is_later
+    ):
+        if provenance.labeller != vote.provenance.labeller:
+            raise InputError(
+                f"{provenance.labeller or 'Somebody'} has answered {definition.name!r} for "
+                f"{record.items[vote.item].key!r} since these answers were listed. Nothing was "
+                "changed. List them again."
+            )
 
 
 def _says_the_same(definition: Definition, earlier: Answer, answer: Answer) -> bool:

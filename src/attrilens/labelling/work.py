@@ -215,17 +215,15 @@ class Labelling:
             record = self.synced.record
             return disagreement_list(record, self.synced.view, asked_or_one(record, attribute))
 
-    def correct(
-        self, corrections: pd.DataFrame, *, revision: str = "", **who: Unpack[Who]
-    ) -> list[str]:
+    def correct(self, corrections: pd.DataFrame, **who: Unpack[Who]) -> list[str]:
         """Make each ``value`` in some rows of `answers` or `disagreements` the last word.
 
         That corrects a person's answer, accepts or corrects a model's, and settles a disagreement.
-        Names are those of a page's `revision`, by default today's. Returns an id for `undo` for
-        each attribute in which something changed.
+        It is refused if another labeller has answered such a cell since the rows were listed.
+        Returns an id for `undo` for each attribute in which something changed.
         """
         with self.synced.changing():
-            return mending.correct(self.synced, corrections, self.labeller(**who), revision)
+            return mending.correct(self.synced, corrections, self.labeller(**who))
 
     def agreement(self) -> pd.DataFrame:
         """How well each ``labeller`` agrees with the others on each ``attribute``.

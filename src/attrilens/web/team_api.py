@@ -86,7 +86,8 @@ def correct(desk: Desk, given: m.Corrections) -> Written:
     """They are on the disk when this returns."""
     corrections = pd.DataFrame(list(given.values.items()), columns=["key", "value"], dtype=object)
     corrections["attribute"] = given.attribute
-    ids = desk.work.correct(corrections, revision=given.revision, **given.who)
+    corrections.attrs["revision"] = given.revision
+    ids = desk.work.correct(corrections, **given.who)
     desk.saver.changed()
     return Written(id=ids[0] if ids else None, notes=desk.messages.take())
 

@@ -10,8 +10,8 @@ function mark(answers, attributes) {
   if (!answers.length) return h("em.said", { title: "Nobody has answered this yet" }, "model");
   const title = answers.map(({ attribute, value, labeller }) => `${labeller || "A person"} said ${attribute}: ${textOf(value)}`).join("\n");
   const names = [...new Set(answers.map(({ labeller }) => labeller || "person"))].join(", ");
-  const texts = answers.map(({ attribute, value }) => (attributes.length > 1 ? `${attribute} ${textOf(value)}` : textOf(value)));
-  return h("em.said.person", { title }, `${names}: ${texts.join(", ")}`);
+  const texts = answers.map(({ attribute, value }) => (typeof value === "boolean" && attributes.length > 1 ? `${value ? "" : "not "}${attribute}` : textOf(value)));
+  return h("em.said.person", { title }, `${texts.join(", ")} · ${names}`);
 }
 
 export async function markHits({ gallery, hits, q }) {

@@ -96,9 +96,10 @@ function tile(answer) {
     h("button", { title: name, onclick: (event) => tap(answer, event.shiftKey) },
       h("img", { src: pictureUrl(id, 256, box), alt: "", loading: "lazy", draggable: false }), h("span.name")),
     h("span.corner", { title: "Zoom", "aria-hidden": true, onclick: () => enlarge(answer) }, "⤢"),
-    h("p.small.muted.name.by"), h("p.small.name.doubt"),
+    h("p.small.muted.name.by"), h("p.small.doubt"),
     h("div.votes", {}, answer.votes.map(({ labeller, value }) =>
-      h("button.pill", { title: "Settle it so", onclick: once(() => give([answer], () => value)) }, `${labeller || "No name"}: ${textOf(value)}`))));
+      h("button.pill", { title: `Settle it as ${labeller || "this one"} said`, onclick: once(() => give([answer], () => value)) },
+        h("b", {}, textOf(value)), h("span.name", {}, labeller)))));
 }
 
 function paintTile(element, answer) {
@@ -125,6 +126,7 @@ function paint() {
   tally.textContent = selected.size ? `${selected.size} selected` : total ? `${count(total, "answer")} · ${hint}` : "There is no such answer.";
   fill(more, `Show more (${list.more.toLocaleString("en")})`).hidden = !list.more || list.answers.length >= MOST_SHOWN - 100;
   fill(selectAll, selected.size ? "Select none" : "Select all").disabled = !list.answers.length;
+  dialog.classList.toggle("selecting", selected.size > 0);
   undoButton.disabled = !changes.length;
   for (const control of setter.querySelectorAll("button, select, input")) control.disabled = !selected.size;
 }
@@ -179,7 +181,10 @@ async function exclusively(action) {
 const give = (answers, change) => exclusively(async () => {
   const { attribute, revision } = list;
   const values = new Map(answers.map((answer) => [answer.key, change(answer.value)]));
-  const { id, notes } = await call("label/correct", { attribute, revision, values: Object.fromEntries(values), ...team.who() });
+  const { id, notes } = await call("label/correct", { attribute, revision, values: Object.fromEntries(values), ...team.who() }).catch((error) => {
+    reload().then(() => report(error));
+    throw error;
+  });
   const altered = answers.filter(({ key, value, source, votes, changed }) => !same(value, values.get(key)) || source === "model" || (votes.length && !changed));
   if (id) changes.push({ id, list, before: altered.map((answer) => [answer, { changed: false, ...answer }]) });
   const now = { source: "person", labeller: team.who().labeller, time: Date.now() / 1000, changed: true };

@@ -46,14 +46,14 @@ export function beside(name) {
 }
 
 function nameForm(button, saved) {
-  const input = h("input", { type: "text", maxlength: 64, "aria-label": "Your name", placeholder: "Your name", autocomplete: "nickname", required: "", pattern: ".*\\S.*" });
+  const input = h("input", { type: "text", maxlength: 64, autocomplete: "nickname", required: "", pattern: ".*\\S.*" });
   const onsubmit = (event) => {
     event.preventDefault();
     localStorage.setItem("labeller", (labeller = input.value.trim()));
     saved?.();
     hooks.changed();
   };
-  return h("form.name-form", { onsubmit }, input, h("input.button", { type: "submit", value: button }));
+  return h("form.name-form", { onsubmit }, h("label", {}, "Your name", input), h("input.button", { type: "submit", value: button }));
 }
 
 function askForName() {
