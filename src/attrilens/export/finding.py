@@ -9,7 +9,7 @@ from attrilens.core.finding import head, suppression
 from attrilens.core.finding.scan import PATCH, Scan
 from attrilens.core.progress import Progress
 from attrilens.export.resizing import cropped, resized
-from attrilens.export.tensors import Tensor, arange, concatenate, vector
+from attrilens.export.tensors import Program, Row, Tensor, arange, concatenate, vector
 from attrilens.images.canvases import BLANK
 from attrilens.images.finder import MOST_OBJECTS, Finder
 
@@ -33,7 +33,7 @@ def found_objects(finder: Finder, image: Tensor, progress: Progress) -> Tensor:
         inside = (centres >= view[CORE][:2]) & (centres < view[CORE][2:])
         return [concatenate(so_far, objects[inside.column(0) & inside.column(1)])]
 
-    (joined,) = g.repeat(add_view, [g.tensor(np.empty((0, COLUMNS)), float)], views.size(0))
+    (joined,) = g.repeat(add_view, [_no_objects(g)], views.size(0))
     objects = g.branch(views.size(0) > 1, lambda: _suppressed(_best_first(joined)), lambda: joined)
     objects = concatenate(_boxes(objects).op("Round"), objects.part(1, CLASS), axis=1)
     objects = objects[_areas(_boxes(objects)) > 0][:MOST_OBJECTS]
@@ -119,7 +119,7 @@ def _suppressed(candidates: Tensor, vote: bool = False) -> Tensor:
     limits = g.tensor([suppression.ANY_CLASS_IOU, suppression.SAME_CLASS_IOU], float)
 
     def take_best(_: Tensor, unbeaten: Tensor, winners: Tensor) -> list[Tensor]:
-        place = unbeaten.astype(np.int32).op("ArgMax", dtype=np.int64, keepdims=0)
+        place = unbeaten.reshape(-1).astype(np.int32).op("ArgMax", dtype=np.int64, keepdims=0)
         shared = concatenate(starts.maximum(starts[place]), stops.minimum(stops[place]), axis=1)
         overlap = _areas(shared)
         overlap /= areas[place] + areas - overlap
@@ -136,7 +136,13 @@ def _suppressed(candidates: Tensor, vote: bool = False) -> Tensor:
     def none_left(unbeaten: Tensor, _: Tensor) -> Tensor:
         return unbeaten.astype(np.int32).sum(0) < 1
 
-    return _best_first(g.repeat(take_best, [scores > 0, candidates[:0]], none_left)[1])
+    unbeaten = Row((scores > 0).reshape(-1))
+    return _best_first(g.repeat(take_best, [unbeaten, _no_objects(g)], none_left)[1])
+
+
+def _no_objects(g: Program) -> Row:
+    # OpenVINO reads an empty constant as a scalar.
+    return Row(g.tensor(np.zeros((1, COLUMNS)), float)[:0], (COLUMNS,))
 
 
 def _best_first(objects: Tensor) -> Tensor:

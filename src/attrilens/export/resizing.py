@@ -14,6 +14,18 @@ WEIGHT_ONE = 2**22
 """The unit of Pillow's fixed-point weights."""
 
 
+def on_white(image: Tensor) -> Tensor:
+    """RGB (height, width, 3) of RGB or RGBA pixels, as `images.colour.plain_colours` gives it."""
+
+    def blended() -> Tensor:
+        colours, alpha = (
+            part.astype(np.float32) for part in (image.part(2, 0, 3), image.part(2, -1))
+        )
+        return (255 - (255 - colours) * alpha / 255).op("Round").astype(np.uint8)
+
+    return image.graph.branch(image.size(2) > 3, blended, lambda: image)
+
+
 def cropped(image: Tensor, box: Tensor) -> Tensor:
     """The part of an `image` (height, width, 3) in a `box` (4,) of whole pixels."""
     left, top, right, bottom = (box.astype(np.int64)[side] for side in range(4))
@@ -47,7 +59,7 @@ def _reduced(image: Tensor, sides: list[Tensor], factors: list[Tensor]) -> Tenso
     """
     blocks = [(side / factor).op("Ceil") for side, factor in zip(sides, factors, strict=True)]
     padding = vector(0, 0, 0, *(blocks[a] * factors[a] - sides[a] for a in (0, 1)), 0)
-    shape = vector(blocks[0], factors[0], blocks[1], factors[1], 3)
+    shape = vector(blocks[0], factors[0], blocks[1], factors[1], image.size(2).astype(float))
     padded = image.op("Pad", padding.astype(np.int64)).op("Reshape", shape.astype(np.int64))
     sums = padded.astype(np.int32).sum(1).sum(2).astype(float)
 
@@ -55,7 +67,7 @@ def _reduced(image: Tensor, sides: list[Tensor], factors: list[Tensor]) -> Tenso
         (sides[a] - arange(blocks[a]) * factors[a]).minimum(factors[a]) for a in (0, 1)
     )
     counts = (heights.expand(1) * widths).expand(2)
-    return (sums / counts + 0.5).astype(np.uint8)
+    return (sums / counts + 0.5).op("Floor").astype(np.uint8)
 
 
 def _resampled(image: Tensor, extent: Tensor, wanted: Tensor) -> Tensor:
@@ -71,7 +83,7 @@ def _resampled(image: Tensor, extent: Tensor, wanted: Tensor) -> Tensor:
     weights = (weights + weights.op("Sign") / 2).astype(np.int32)
 
     tapped = image.reshape(0, -1)[taps.minimum(rows - 1).astype(np.int64)].astype(np.int32)
-    levels = (weights.expand(1) @ tapped + WEIGHT_ONE // 2) / WEIGHT_ONE
+    levels = ((weights.expand(1) @ tapped).astype(float) / WEIGHT_ONE + 0.5).op("Floor")
     return levels.clip(0, 255).astype(np.uint8).reshape(0, -1, 3)
 
 

@@ -39,23 +39,26 @@ class Program(Graph):
     def repeat(
         self,
         step: Callable[..., Sequence[Tensor]],
-        state: Sequence[Tensor],
+        state: Sequence[Row],
         until: Tensor | Callable[..., Tensor],
     ) -> list[Tensor]:
         """Replace the `state` by ``step(number, *state)``: so many times, or `until` a function of
-        the state is true.
+        the state is true. Each part of the state may change its number of rows.
         """
+        first = [each.values for each in state]
         times = until.name if isinstance(until, Tensor) else ""
-        starts = "" if isinstance(until, Tensor) else (~until(*state)).name
+        starts = "" if isinstance(until, Tensor) else (~until(*first)).name
         first_node = len(self.nodes)
         number, going = self._state(np.int64), self._state(bool)
-        before = [self._state(each.dtype) for each in state]
+        before = [self._state(each.dtype) for each in first]
         after = step(number, *before)
         goes_on = going if isinstance(until, Tensor) else ~until(*after)
-        inputs = [number.declared([]), going.declared([]), *(each.declared() for each in before)]
-        body = self._subgraph(first_node, inputs, [goes_on, *after])
-        self.add("Loop", times, starts, *(s.name for s in state), outputs=len(state), body=body)
-        ends = zip(self.nodes[-1].output, state, strict=True)
+
+        shapes: list[Shape] = [[], *([None, *each.shape] for each in state)]
+        inputs = [number.declared([]), *map(Tensor.declared, [going, *before], shapes, strict=True)]
+        body = self._subgraph(first_node, inputs, [goes_on, *after], shapes)
+        self.add("Loop", times, starts, *(s.name for s in first), outputs=len(first), body=body)
+        ends = zip(self.nodes[-1].output, first, strict=True)
         return [self.tensor(name, each.dtype) for name, each in ends]
 
     def stack(self, rows: Callable[[Tensor], dict[str, Row]], times: Tensor) -> dict[str, Row]:
