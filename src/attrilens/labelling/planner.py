@@ -152,7 +152,8 @@ class Planner:
 
         def gain(definition: Definition) -> float:
             answers = self._answers(definition)
-            worth = 0.2 if answers.unchecked or answers.learning.at_chance else 1
+            hopeless = answers.learning.at_chance and not answers.learning.pages
+            worth = 0.2 if answers.unchecked or hopeless else 1
             doubt = float(np.clip(answers.learning.doubt, 0.1, 0.7))
             return worth * doubt**1.5 / counts[definition.id]
 
