@@ -61,7 +61,12 @@ def growing_samples(
     pictures: Sequence[Picture], backbone: Backbone, progress: Progress
 ) -> Iterator[Sample]:
     """Look at a pool's sample in parts, and give all that has been seen after each."""
-    rows, parts, start = shuffled(pictures)[:SAMPLE], list[Sample](), 0
+    order = shuffled(pictures)
+    # A row that waits for its boxes has no picture to describe.
+    rows = order[[bool(pictures[row].source) for row in order]][:SAMPLE]
+    if not len(rows):
+        raise InputError("Words need some objects to look at. Box a few pictures first.")
+    parts, start = list[Sample](), 0
     for stop in [*(size for size in EARLY_SAMPLES if 2 * size <= len(rows)), len(rows)]:
         parts.append(look_at(pictures, rows, backbone, progress, part=slice(start, stop)))
         yield Sample(
