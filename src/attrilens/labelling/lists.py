@@ -70,6 +70,8 @@ def correct_from(table: Path, listed: Path, labeller: str, progress: Progress) -
 def _opened(table: Path, progress: Progress, read_only: bool = True) -> SyncedTable:
     synced = SyncedTable(table, _LABELS_ONLY, progress, read_only=read_only)
     if not synced.is_tracked():
+        if not table.exists():
+            raise InputError(f"There is no table {table}.")
         raise InputError(
             f"{table} has no log of answers beside it. That is made by 'attrilens label'. To "
             "compare plain tables, give 'attrilens agreement' two or more."
