@@ -150,3 +150,11 @@ def test_other_pictures_and_boxes_without_a_class_are_left_out():
     figures = measure_finding(objects)
     assert objects.found.pictures.tolist() == [2, 3]
     assert (figures.objects, figures.precision, figures.recall) == (1, 0.5, 1)
+
+
+def test_a_few_right_counts_do_not_promise_that_all_are():
+    objects = detections(*[(picture, 0, 0, 9, 9, 0, 1) for picture in range(6)])
+    scored = ScoredObjects(objects, objects, objects.scores > 0, NAMES, np.arange(6))
+    intervals = measure_finding(scored).intervals
+    assert intervals["count_error"] == pytest.approx((0, 0.459), abs=1e-3)
+    assert intervals["count_bias"] == pytest.approx((-0.459, 0.459), abs=1e-3)

@@ -191,6 +191,10 @@ def _at_thresholds(
     for name, errors in ("count_error", np.abs(excess)), ("count_bias", excess):
         mean, *resampled = bootstrap.mean(errors).tolist()
         ends = np.quantile(resampled, [0.025, 0.975]).tolist() if resampled else []
+        if ends and not excess.any():
+            # Resampling finds no miscount where there is none. So many pictures may be off by one.
+            most = 1 - 0.025 ** (1 / bootstrap.groups)
+            ends = [-most if name == "count_bias" else 0.0, most]
         figures[name] = Figure(mean, *ends)
     return figures
 
