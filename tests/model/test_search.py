@@ -1,5 +1,7 @@
 """Search finds the pictures of which `predict` says what the query asks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,3 +54,12 @@ def test_an_unfamiliar_picture_fits_no_query_and_is_marked(beetles, stranger):
         assert hits.index[-1] == 0
         assert hits.loc[0, ["score", "fits", "status"]].tolist() == [0, False, "unfamiliar"]
     assert model.search(f"class={guess}", inputs, anyway=True).fits[0]
+
+
+def test_a_found_object_fits_the_class_that_the_finder_gave_it(model, fresh):
+    collection = model.collect(features=fresh.X)
+    proposed = np.where(np.arange(len(fresh.X)) % 2, 0, -1)
+    query = f"class={model.classes[0]}"
+    alone = collection.search(query, anyway=True).sort_index().fits
+    hits = replace(collection, proposed=proposed).search(query, anyway=True).sort_index()
+    assert hits.fits.tolist() == (alone | (proposed == 0)).tolist() != alone.tolist()
