@@ -187,11 +187,15 @@ def embed(inputs: tuple[str, ...], backbone: str | None, force: bool, **how: Any
 
 @click.command()
 @options.model
+@click.option("--portable", is_flag=True, help="For OpenVINO, browsers and other runtimes. Larger.")
+@click.option("--batch", is_flag=True, help="Take several pictures of one size at once.")
+@options.sure
+@options.recall
 @options.output(".onnx", "Where to write it.", required=True)
-def export(model_file: Path, output: Path, force: bool) -> None:
+def export(model_file: Path, output: Path, force: bool, **how: Any) -> None:
     """Write the model as one ONNX file, from pixels to answers."""
     with outputs.replacing(output, force, [model_file]):
-        outputs.write(output, force, [content := attrilens.load(model_file).export()])
+        outputs.write(output, force, [content := attrilens.load(model_file).export(**how)])
     click.echo(f"Wrote {len(content) / 1e6:.0f} MB to {str(output)!r}.", err=True)
 
 

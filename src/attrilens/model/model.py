@@ -270,12 +270,29 @@ class Model:
             job.note(*setup_notes(format, names))
         return write(annotations_of(model, batch, names, found, sure))
 
-    def export(self, *, progress: Callback | None = None) -> bytes:
-        """The model as an ONNX file, from a picture's pixels to its answers."""
-        from attrilens.export.onnx_file import onnx_model
+    def export(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        portable: bool = False,
+        batch: bool = False,
+        sure: float | None = None,
+        recall: Recall = None,
+        progress: Callback | None = None,
+    ) -> bytes:
+        """The model as an ONNX file, from a picture's pixels to its answers, or to its described
+        objects if it finds them. With a `path`, the file is written there too.
 
+        A `portable` file runs outside ONNX Runtime too. With `batch`, it takes several pictures.
+        `sure` and `recall` are as in `predict`.
+        """
+        from attrilens.model.exporting import export
+
+        self._check(None, sure, recall)
         with start(progress) as job:
-            return onnx_model(self.contents, job.progress)
+            return export(
+                self.contents, path, job, portable=portable, batch=batch, sure=sure, recall=recall
+            )
 
     def fill(
         self,
