@@ -77,7 +77,9 @@ def label(
             table, images, schema, features, backbone, output, labeller, job.progress, device, find
         )
         work.read_pictures(job.progress)
-        if words:
+        if words and isinstance(work, BoxLabelling) and not work.features.ok.any():
+            job.note("Words need objects to look at. Box a few pictures, and start again.")
+        elif words:
             work.learn_words(job.progress)
         if work.features.pool:
             work.features.pool.note_failures(job.progress)

@@ -66,7 +66,7 @@ def _verdict(
     earlier: Sequence[Boxing], later: Sequence[Boxing], objects: dict[str, int], left: int
 ) -> tuple[Verdict, str]:
     if not left:
-        return "finished", "Every picture has been looked at. Add pictures to go on."
+        return "finished", "Every picture has been looked at. New ones join at the next start."
     if not later:
         return "more", "Box every object in a few pictures. The model then proposes boxes."
     rare = [name for name, count in objects.items() if count < FEWEST_OF_A_CLASS]

@@ -15,6 +15,7 @@ let [brush, insisted] = [null, false];
 let lastChange = null;
 let clicks = Promise.resolve();
 let changed = () => {};
+const outlines = new Map();
 
 export const objects = () => draft.objects;
 export const chosenObject = () => chosen;
@@ -32,16 +33,31 @@ function toned(element, label) {
 function outline(object) {
   const element = h("div.outline", {}, classes.length > 0 && h("span", {}, object.label ?? "?"));
   element.classList.toggle("proposed", object.score !== null);
-  element.classList.toggle("chosen", object === chosen);
   return view.cover(toned(element, object.label), object.box);
 }
 
 function draw() {
-  fill($("#outlines"), draft.objects.map(outline));
+  // An object is replaced and never changed, so a drag among thousands draws only one anew.
+  const standing = new Set(draft.objects);
+  for (const [object, element] of outlines) {
+    if (standing.has(object)) continue;
+    element.remove();
+    outlines.delete(object);
+  }
+  for (const object of standing) {
+    if (!outlines.has(object)) outlines.set(object, $("#outlines").appendChild(outline(object)));
+    outlines.get(object).classList.toggle("chosen", object === chosen);
+  }
   for (const pill of $("#scene-classes").children) pill.ariaPressed = pill.value === (chosen ? chosen.label : brush);
   $("#delete-box").disabled = !chosen;
   $("#undo-edit").disabled = !earlier.length;
   $("#chosen-box").textContent = chosen && `${chosen.label ?? "Box"} from ${chosen.box.slice(0, 2).join(", ")} to ${chosen.box.slice(2).join(", ")}`;
+}
+
+function drawAnew() {
+  outlines.clear();
+  fill($("#outlines"));
+  draw();
 }
 
 /** Replace the objects. A run of changes of one `kind`, such as a drag, is undone as one. */
@@ -59,7 +75,7 @@ function changeChosen(fields, kind) {
 
 export function show(next) {
   [draft, earlier, chosen, insisted, lastChange] = [next, [], null, false, null];
-  draw();
+  drawAnew();
 }
 
 export function setClasses(names) {
@@ -68,7 +84,7 @@ export function setClasses(names) {
   if (!classes.includes(brush)) brush = classes[0] ?? null;
   const pill = (name, i) => h("button.pill", { value: name, onclick: () => setClass(i) }, i < 9 && h("kbd", {}, `${i + 1}`), name);
   fill($("#scene-classes"), classes.map((name, i) => toned(pill(name, i), name)));
-  draw();
+  drawAnew();
 }
 
 /** Give a class to the chosen box, or else to the boxes that come next. */

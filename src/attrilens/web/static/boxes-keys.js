@@ -12,7 +12,11 @@ let cross = null;
 
 const middleOf = (box) => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
 const focusPixel = () => (editor.chosenObject() ? middleOf(editor.chosenObject().box) : (cross ?? view.centre()));
-const zoom = (steps) => view.zoomBy(ZOOM_STEP ** steps, focusPixel());
+
+function zoom(steps) {
+  view.zoomBy(ZOOM_STEP ** steps, focusPixel());
+  if (editor.chosenObject()) view.reveal(editor.chosenObject().box);
+}
 
 function placeCross(pixel) {
   cross = pixel?.map((at, axis) => view.clamp(at, 0, editor.size()[axis] - 1));

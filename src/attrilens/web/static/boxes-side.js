@@ -23,7 +23,7 @@ export function showProgress({ boxed, empty, unseen, classes, objects, agreement
     agreement !== null && `The later proposals agreed ${percent(agreement)} with your boxes.`,
     is_training && (has_finder ? "Learning from your boxes…" : "Learning from your first boxes. Go on drawing meanwhile."),
   ].filter(Boolean).join(" ");
-  const counts = classes.map((name) => `${name} ${number(objects[name] ?? 0)}`);
+  const counts = classes.map((name) => `${name}\u00a0${number(objects[name] ?? 0)}`);
   $("#add-class p").textContent = counts.join(" · ") || "Add classes if the objects are of several kinds.";
 }
 

@@ -36,7 +36,7 @@ function describe() {
   const proposed = objects.filter(({ score }) => score !== null).length;
   $("#easel").classList.toggle("idle", !scene);
   $("#scene-name").textContent = scene?.image ?? "No picture is left";
-  $("#scene-hint").textContent = scene ? hint(scene) : "Open one to change its boxes, or go on to Teach.";
+  $("#scene-hint").textContent = scene ? hint(scene) : `${progress.verdict === "finished" ? "" : "Those that you skipped come back in a new tab. "}Open one by its name, or go on to Teach.`;
   $("#scene-tally").textContent = scene && `${count(objects.length, "box", "boxes")}${proposed ? `, ${proposed} proposed` : ""}`;
   $("#save-scene span").textContent = !objects.length ? "Save as empty" : proposed ? "Accept and go on" : "Save and go on";
 }
@@ -46,9 +46,10 @@ async function display(draft) {
   keep();
   describe();
   if (!draft) return;
+  const loading = view.show(draft.scene);
   editor.show(draft);
   hideCross();
-  await view.show(draft.scene);
+  await loading;
   shownAt = performance.now();
   if (!document.activeElement.matches("input")) $("#viewport").focus({ preventScroll: true });
 }
@@ -130,7 +131,7 @@ const refreshProgress = latest(() => call("boxes/progress"), (next) => {
   side.showProgress(progress);
   editor.setClasses(progress.classes);
   $("#viewport").classList.toggle("has-finder", progress.has_finder);
-  if (place.draft) describe();
+  if (place.draft || !busy) describe();
   clearTimeout(timer);
   timer = setTimeout(() => $("#boxes").hidden || refreshProgress(), (progress.is_training || !progress.has_finder ? 1 : 4) * POLL_MS);
 });
