@@ -36,6 +36,7 @@ from attrilens.io.tables.table import (
     read_table,
 )
 from attrilens.sync import format1
+from attrilens.sync.catching_up import caught_up
 from attrilens.sync.contents import FolderChanges, feature_rows
 from attrilens.sync.log_file import Log
 from attrilens.sync.merge import MergeOptions, merge
@@ -131,7 +132,7 @@ class SyncedTable:
     def changing(self) -> Iterator[None]:
         """Keep other processes out too. Events that are not committed in here are dropped."""
         with self._holding():
-            if not self._is_in_step():
+            if not (self._is_in_step() or self._catch_up()):
                 try:
                     self._load(None, None, opening=False)
                 except UnwrittenError as error:  # The log can still take answers.
@@ -205,6 +206,21 @@ class SyncedTable:
     def _is_in_step(self) -> bool:
         unchanged = self._stamps == self._stamps_now() and not self.log.changed()
         return self._in_step and unchanged and self._revision == self.record.revision
+
+    def _catch_up(self) -> bool:
+        """Follow the answers of other processes, if nothing else has changed. Says if it has."""
+        record, stamps = self.record, self._stamps_now()
+        if not (self._in_step and self._revision == record.revision and self.log.changed()):
+            return False
+        self._in_step = False
+        self.log.read()
+        if self.record is not record or stamps[1] != self._stamps[1]:
+            return False
+        view = caught_up(record, self.view, self._revision, self.path, stamps != self._stamps)
+        if view:
+            self.view, self._stamps = view, stamps
+            self._in_step, self._revision = True, record.revision
+        return self._in_step
 
     def _is_asked(self, name: str) -> bool:
         return (definition := self.record.find(name)) is None or definition.asked

@@ -75,8 +75,9 @@ class View:
 @dataclass(frozen=True)
 class Outdated:
     """The rows whose `cells` do not show their answers, by attribute; and more `rows` whose stamps
-    or marks are behind.
+    or marks are behind. They are stamped with the latest revision, or with their own `revisions`.
     """
 
     cells: dict[int, np.ndarray] = field(default_factory=dict)
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    revisions: dict[int, int] = field(default_factory=dict)

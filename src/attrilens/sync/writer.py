@@ -141,7 +141,7 @@ class _Writer:
         if len(rows):
             self._keep_open_cells_open(columns, rows)
             self._write_marks(columns, rows)
-            self._write_stamps(columns, rows)
+            self._write_stamps(columns, rows, outdated.revisions)
         deleted = np.isin(view.items, list(record.boxes.removed_at) if self._reshaped else [])
         return self._grid.edited(np.flatnonzero(deleted)), rows
 
@@ -248,7 +248,9 @@ class _Writer:
         if len(marked):  # A check was for the answers that the row had then.
             grid.set(grid.own_column(own_columns.CHECKED), marked, [""] * len(marked))
 
-    def _write_stamps(self, columns: dict[int, Columns], rows: np.ndarray) -> None:
+    def _write_stamps(
+        self, columns: dict[int, Columns], rows: np.ndarray, revisions: dict[int, int]
+    ) -> None:
         record, grid, ids = self._record, self._grid, self._items[rows]
         position = grid.own_column(own_columns.RANDOM_ORDER)
         drawn = np.any([ids < 0, *(record.strata(id)[ids] == DRAWN for id in columns)], axis=0)
@@ -256,9 +258,10 @@ class _Writer:
         ranks = [str(record.items[id].rank + 1) for id in self._items[unnumbered]]
         grid.set(position, unnumbered, ranks)
 
-        revision, facts = record.id_of(record.revision), facts_of(record, list(columns), ids)
+        facts = facts_of(record, list(columns), ids)
+        written_at = [record.id_of(revisions.get(row, record.revision)) for row in rows.tolist()]
         stamps = [
             stamp(revision, id, record.items[id].batch, record.follows_folder, own_facts)
-            for id, own_facts in zip(ids.tolist(), facts, strict=True)
+            for revision, id, own_facts in zip(written_at, ids.tolist(), facts, strict=True)
         ]
         grid.set(grid.own_column(own_columns.STAMP), rows, stamps)
