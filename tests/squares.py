@@ -13,7 +13,7 @@ from scipy import ndimage
 import attrilens
 from attrilens.core.finding.detections import Detections
 from attrilens.core.finding.scan import PATCH, Scan
-from attrilens.core.finding.training import first_head
+from attrilens.core.finding.training import Example, first_head
 from attrilens.errors import InputError
 from attrilens.images.backbones.dinov2 import CHECKPOINTS
 from attrilens.images.backbones.tokeniser import Tokeniser
@@ -103,7 +103,8 @@ class Squares:
         sha256, source = next(iter(CHECKPOINTS.items()))
         shape = {"size": PATCH, "width": source.width, "grid": (1, 1), "layers": (1,)}
         tokeniser = Tokeniser(name="patches", version=1, sha256=sha256, precision="int8", **shape)
-        head = first_head(source.width, count := len(scenes.class_names), 1, len(self.lessons))
+        example, count = Example(None, 0, scenes.objects.boxes, None), len(scenes.class_names)
+        head = first_head([example], source.width, count, len(self.lessons))
         finder = SquareFinder(
             tokeniser, Scan((PATCH, PATCH)), (head,), scenes.class_names, np.full(count, 0.5)
         )

@@ -41,7 +41,9 @@ def test_pictures_come_while_the_finder_trains_and_the_model_gets_it(squares, mo
         assert first["image"] != second["image"] and not first["proposed"]
         assert client.get(f"/api/pictures/{first['picture']}").status_code == 200
         may_end.set()
-        while not client.get("/api/boxes/progress").json()["has_finder"]:
+        for _ in range(2000):
+            if client.get("/api/boxes/progress").json()["has_finder"]:
+                break
             time.sleep(0.01)
         assert len(post("scene", image="01.png")["scene"]["objects"]) == 2
         assert post("click", image=RARE, x=170, y=30)["label"] == "blue"
