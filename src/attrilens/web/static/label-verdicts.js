@@ -13,7 +13,8 @@ const VERDICTS = {
 // The attributes whose advice is unfolded. The list is built again after each page.
 const unfolded = new Set();
 
-export function verdict({ verdict, pages, draws, answers }) {
+export function verdict({ verdict, pages, draws, answers, rarest, kind }) {
+  if (verdict === "not learnable" && kind === "flag" && !rarest) return "Not learnable: every answer was the same";
   if (verdict !== "more") return VERDICTS[verdict];
   if (!answers) return "Not begun";
   return `Worth about ${count(pages, "more page")}${draws ? `, with ${count(draws, "random picture")}` : ""}`;
