@@ -90,11 +90,10 @@ def _browsers(table: Path) -> list[tuple[list[float], Said]]:
             with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
                 while client.get("/api/status").json()["scan"]["state"] != "done":
                     time.sleep(0.2)
-                client.post("/api/label/model")
                 with ThreadPoolExecutor(len(NAMES)) as pool:
                     return list(pool.map(partial(_browser, client), NAMES))
         finally:
-            server.terminate()
+            server.kill()  # What it has acknowledged must be on the disk already.
 
 
 def _browser(client: httpx.Client, name: str) -> tuple[list[float], Said]:
@@ -122,7 +121,7 @@ def _browser(client: httpx.Client, name: str) -> tuple[list[float], Said]:
             if time.monotonic() + pause > until:
                 break
             time.sleep(pause)
-            pause *= 2
+            pause = min(2 * pause, 10)
         _sleep_until(until)
 
     return _label(name, turn, side_panel)

@@ -23,10 +23,13 @@ class Loan(msgspec.Struct, frozen=True):
 
 
 class Loans:
-    """One loan for each holder. Hold the table's lock to use it."""
+    """One loan for each holder. Hold the table's lock, except to count them."""
 
     def __init__(self, table: Path) -> None:
         self._path = table.with_name(f".{table.name}.pages")
+
+    def __len__(self) -> int:
+        return len(self._read())
 
     def of_others(self, holder: str) -> list[Loan]:
         return [loan for other, loan in self._read().items() if other != holder]

@@ -54,6 +54,9 @@ from attrilens.sync.synced_table import SyncedTable
 from attrilens.sync.vote_shares import VoteShares
 from attrilens.words.teacher import Sample
 
+# With this many pages in hand, a page may rest on a learner that lacks the last few answers.
+CROWD = 3
+
 
 class Labelling:
     """A table that is being labelled. Made by `label`; threads may share it.
@@ -422,7 +425,9 @@ class Labelling:
             self._edition = self.synced.edition
         if self.features.pending and not self.in_background:
             self.features.fill(self._job.progress)
-        return Planner(self.synced, self.features, self._memos, self._trainer.measured)
+        planner = Planner(self.synced, self.features, self._memos, self._trainer.measured)
+        planner.hurried = len(self.loans) >= CROWD
+        return planner
 
     def _state(self, planner: Planner) -> TableState:
         read, votes = self.synced.dataset(), VoteShares.of(self.synced.record, self.synced.view)
