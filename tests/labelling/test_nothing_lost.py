@@ -41,7 +41,7 @@ def test_a_spreadsheet_that_saves_an_old_copy_loses_neither_side(desk):
     answers = desk.answered("furry")
     loaded.loc[7, "colour"] = "red"
     loaded.to_csv(desk.path, index=False)
-    work.progress()
+    work.progress(train=False)
     assert desk.answered("furry").equals(answers)
     assert desk.answered("colour").to_dict() == {7: "red"}
     assert "lacked your last 48 answers" in desk.notes[-1]
@@ -52,7 +52,7 @@ def test_a_cell_that_was_cleared_or_corrected_by_hand_stays_so(desk):
     table = desk.read()
     table.loc[page.rows[:2], "colour"] = ["", "?"]
     table.to_csv(desk.path, index=False)
-    desk.open().progress()
+    desk.open().progress(train=False)
     assert desk.read()["colour"][page.rows[:2]].tolist() == ["", "?"]
 
 
@@ -67,7 +67,7 @@ def test_answers_wait_for_a_table_that_cannot_be_replaced(desk, monkeypatch, cod
         with pytest.raises(attrilens.InputError, match="Your answers are kept"):
             desk.answer(work, attribute="furry")
     assert desk.path.read_bytes() == before
-    assert desk.open().progress().answers.sum() == 24
+    assert desk.open().progress(train=False).answers.sum() == 24
     assert len(desk.answered("furry")) == 24
 
 
@@ -126,7 +126,7 @@ def test_a_table_keeps_its_own_form(photos, tmp_path):
     assert lines[0] == "Größen"
     assert lines[10].startswith("008.png;0;0;40;64;N")
     assert lines[11].startswith("009.png;0;0;40;64;Y")
-    assert work.progress().answers[0] == 8
+    assert work.progress(train=False).answers[0] == 8
 
 
 def test_an_answer_in_a_sheet_of_ticks_does_not_say_no_to_the_rest(photos, album, tmp_path):
@@ -134,9 +134,9 @@ def test_an_answer_in_a_sheet_of_ticks_does_not_say_no_to_the_rest(photos, album
     table.loc[60:, MARKS[:2]] = ""
     table.to_csv(tmp_path / "labels.csv", index=False)
     work = photos()
-    before = work.progress().answers
+    before = work.progress(train=False).answers
     work.answer(work.ask("top", rows=[100, 101]), [True, False])
-    assert (photos().progress().answers - before).tolist() == [2, 0]
+    assert (photos().progress(train=False).answers - before).tolist() == [2, 0]
 
 
 def test_a_workbook_stays_as_it_is(photos, album, tmp_path, capsys):
@@ -146,7 +146,7 @@ def test_a_workbook_stays_as_it_is(photos, album, tmp_path, capsys):
     work.answer(work.ask("new"), [True] * 24)
     assert "The answers go to book.labelled.csv" in capsys.readouterr().err
     assert (tmp_path / "book.xlsx").read_bytes() == before
-    assert photos("book.xlsx").progress().set_index("attribute").answers["new"] == 24
+    assert photos("book.xlsx").progress(train=False).set_index("attribute").answers["new"] == 24
 
 
 def test_a_table_that_was_made_from_a_folder_follows_it(photos, tmp_path):

@@ -26,7 +26,7 @@ def test_undone_pages_come_back(desk, between):
     while work.redo():
         pass
     assert desk.answered(name).tolist() == before.tolist()
-    assert work.progress().set_index("attribute").random[name] == 24
+    assert work.progress(train=False).set_index("attribute").random[name] == 24
 
 
 def test_a_tab_undoes_only_its_own_pages(desk):

@@ -49,7 +49,7 @@ def test_a_damaged_log_is_named_and_nothing_is_changed(desk, log, line):
         desk.open()
     assert (log.read_bytes(), desk.path.read_bytes()) == (content, table)
     log.unlink()
-    assert desk.open().progress().set_index("attribute").random["furry"] == 24
+    assert desk.open().progress(train=False).set_index("attribute").random["furry"] == 24
 
 
 def test_a_log_of_a_later_format_is_refused(desk, log):

@@ -13,7 +13,7 @@ from tests.labelling.conftest import spreadsheet
 
 
 def counts(work, column="answers"):
-    return work.progress().set_index("attribute")[column].to_dict()
+    return work.progress(train=False).set_index("attribute")[column].to_dict()
 
 
 def said(work):
@@ -153,7 +153,7 @@ def test_a_renamed_column_does_not_make_the_models_cells_a_persons(desk, with_lo
     if not with_log:
         desk.path.with_suffix(".answers.jsonl").unlink()
     assert desk.train().summary["rows"] == 48
-    progress = desk.open(None).progress().set_index("attribute").loc["hairy"]
+    progress = desk.open(None).progress(train=False).set_index("attribute").loc["hairy"]
     assert (progress.answers, progress.random, progress.verdict) == (48, 24, "more")
 
 
