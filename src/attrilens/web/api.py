@@ -79,7 +79,7 @@ def explain(space: Space, question: m.Question) -> m.Answer:
     return _answer(space, space.pictures.content(question.picture), question)
 
 
-@router.get("/api/search", summary="Rank the folder, or the objects in it, by a query")
+@router.get("/api/search", summary="Rank the folder by a query")
 def search(
     space: Space,
     q: Annotated[str, Query(description="Such as: furry and not (horn or colour=red)")],
