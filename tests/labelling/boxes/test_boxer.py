@@ -69,7 +69,17 @@ def test_a_rare_class_comes_first_and_each_fourth_picture_is_random(squares):
         scene = work.boxes.ask()
     assert (scene.image, scene.random) == (RARE, False)
     squares.box(work, "02.png", "04.png")
-    assert work.boxes.ask().random
+    scene = work.boxes.ask()
+    assert scene.random and scene.proposed
+    # Accepted guesses would flatter the model, even on a random picture.
+    work.boxes.answer(scene, [*scene.objects, (0, 140, 9, 149, "red")])
+    assert not work.answers().validation.any()
+
+
+def test_classes_given_unaided_on_random_pictures_measure_the_model(squares):
+    work = squares.open()
+    work.boxes.answer(work.boxes.ask(), [(0, 0, 9, 9, "red")])
+    assert work.answers().validation.tolist() == [True]
 
 
 def test_pages_ask_about_objects_alone_and_a_moved_box_keeps_its_answers(squares):

@@ -12,8 +12,9 @@ from attrilens.labelling.boxes.pictures import TablePictures
 
 # A verdict compares two halves of the pictures that had proposals, each with at least so much.
 FEWEST_PICTURES, FEWEST_OBJECTS = 12, 50
-FEWEST_OF_A_CLASS = 20
-SMALL_GAIN, WEAK = 0.02, 0.6
+# The agreement hardly shows a rare class, so each needs many boxes; or a few, if it is nearly full.
+MANY_BOXES, FEW_BOXES = 100, 20
+SMALL_GAIN, WEAK, NEARLY_FULL = 0.02, 0.6, 0.95
 
 Verdict = Literal["more", "enough", "weak", "finished"]
 
@@ -69,11 +70,12 @@ def _verdict(
         return "finished", "Every picture has been looked at. New ones join at the next start."
     if not later:
         return "more", "Box every object in a few pictures. The model then proposes boxes."
-    rare = [name for name, count in objects.items() if count < FEWEST_OF_A_CLASS]
-    if rare and rare != [ANY_OBJECT]:
-        return "more", f"More pictures will help. These have few boxes yet: {listing(rare)}."
-    counted = min(sum(each.objects for each in half) for half in (earlier, later))
     before, now = _f1(earlier) or 0, _f1(later) or 0
+    needed = FEW_BOXES if now >= NEARLY_FULL else MANY_BOXES
+    if rare := [name for name, count in objects.items() if count < needed]:
+        which = "" if rare == [ANY_OBJECT] else f" of {listing(rare)}"
+        return "more", f"More pictures will help: there are few boxes{which} so far."
+    counted = min(sum(each.objects for each in half) for half in (earlier, later))
     if len(earlier) < FEWEST_PICTURES or counted < FEWEST_OBJECTS:
         return "more", "More pictures will help, and show how fast the model still learns."
     if now - before >= SMALL_GAIN:
