@@ -4,6 +4,8 @@ An integer graph turns one level of one pixel into a visible change of its answe
 ``Resize`` is not near enough.
 """
 
+from functools import partial
+
 import numpy as np
 
 from attrilens.export.tensors import Operand, Tensor, arange, vector
@@ -37,7 +39,8 @@ def resized(image: Tensor, width: Operand, height: Operand) -> Tensor:
     wanted = [image.graph.tensor(side, float) for side in (height, width)]
     given = [image.size(axis).astype(float) for axis in (0, 1)]
     factors = [(given[a] / wanted[a] / REDUCING_GAP).op("Floor").maximum(1) for a in (0, 1)]
-    image = _reduced(image, given, factors)
+    is_large = factors[0] * factors[1] > 1
+    image = image.graph.branch(is_large, partial(_reduced, image, given, factors), lambda: image)
     extents = [(given[a] / factors[a]).astype(np.float32).astype(float) for a in (0, 1)]
 
     def down(pixels: Tensor) -> Tensor:
