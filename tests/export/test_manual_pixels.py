@@ -13,7 +13,7 @@ from PIL import ExifTags, Image
 
 from attrilens.images.decode import square_crops
 
-MANUAL = Path(__file__).parents[2] / "docs/other-tools.md"
+MANUAL = Path(__file__).parents[2] / "docs/export.md"
 SIDE = 16
 PICTURES = {
     "cut-out": lambda rgba: (rgba, "PNG", {}),

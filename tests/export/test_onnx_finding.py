@@ -13,6 +13,7 @@ from attrilens.core.finding.detections import Detections
 from attrilens.core.finding.scan import Scan
 from attrilens.core.finding.suppression import suppressed
 from attrilens.core.progress import silent
+from attrilens.errors import InputError
 from attrilens.export import finding
 from attrilens.export.tensors import Program
 from tests.finding_fixtures import SIZE, tray_model, trays
@@ -101,3 +102,9 @@ def test_a_picture_without_objects_gives_no_rows(exported):
     nothing = assert_as_find(*exported, trays() / "tray_0_006.jpg")
     assert nothing["boxes"].shape == (0, 4)
     assert nothing["decisions"].shape == (0, len(nothing["attributes"]))
+
+
+def test_options_that_find_lacks_are_refused():
+    for options in {"batch": True}, {"sure": 0.9}, {"recall": {"stag": 0.9}}:
+        with pytest.raises(InputError, match="exported as find answers"):
+            tray_model().export(**options)
