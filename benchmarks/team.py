@@ -27,6 +27,8 @@ THINKING, SECONDS = (5, 15), 60
 # Each attribute has this many answers when they start.
 HEAD_START = 240
 
+Waits = list[tuple[float, float]]
+"""Seconds until each page came, and until its pictures had too."""
 Said = list[tuple[str, str, str, str]]
 """Answers as their labeller, key, attribute and value."""
 
@@ -60,8 +62,13 @@ def _begun(table: Path) -> Path:
     return table
 
 
-def _label(name: str, turn: Callable, after: Callable[[float], None]) -> tuple[list[float], Said]:
-    """`turn` saves the last page's values, and gives the next one's attribute, keys and choices."""
+def _label(
+    name: str, turn: Callable, show: Callable[[], None], after: Callable[[float], None]
+) -> tuple[Waits, Said]:
+    """`turn` saves the last page's values, and gives the next one's attribute, keys and choices.
+
+    Then `show` fetches its pictures, and `after` fills the time until some moment.
+    """
     truth, rng = _truth(), np.random.default_rng(NAMES.index(name))
     waits, said, end = [], [], time.monotonic() + SECONDS
     time.sleep(rng.uniform(0, np.mean(THINKING)))
@@ -73,7 +80,9 @@ def _label(name: str, turn: Callable, after: Callable[[float], None]) -> tuple[l
         said += [(name, key, attribute, value) for key, value in zip(keys, values, strict=True)]
         began = time.perf_counter()
         attribute, keys, choices = turn(values)
-        waits.append(time.perf_counter() - began)
+        dealt = time.perf_counter()
+        show()
+        waits.append((dealt - began, time.perf_counter() - began))
     return waits, said
 
 
@@ -81,7 +90,7 @@ def _sleep_until(moment: float) -> None:
     time.sleep(max(moment - time.monotonic(), 0))
 
 
-def _browsers(table: Path) -> list[tuple[list[float], Said]]:
+def _browsers(table: Path) -> list[tuple[Waits, Said]]:
     command = [sys.executable, "-m", "attrilens", "label", table, "--port", "0", "--no-browser"]
     command += ["--images", data_folder() / "fashion/images"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
@@ -96,8 +105,8 @@ def _browsers(table: Path) -> list[tuple[list[float], Said]]:
             server.kill()  # What it has acknowledged must be on the disk already.
 
 
-def _browser(client: httpx.Client, name: str) -> tuple[list[float], Said]:
-    """It makes the app's own requests. The wait includes the page's 24 thumbnails."""
+def _browser(client: httpx.Client, name: str) -> tuple[Waits, Said]:
+    """It makes the app's own requests, while the app trains its model."""
     who, page = {"labeller": name, "session": name}, {}
 
     def post(route: str, **body: Any) -> Any:
@@ -109,10 +118,12 @@ def _browser(client: httpx.Client, name: str) -> tuple[list[float], Said]:
             facts = {fact: page[fact] for fact in ("attribute", "random", "revision")}
             post("answers", values=dict(zip(keys, values, strict=True)), **facts)
         page.update(post("page")["page"])
-        with ThreadPoolExecutor(6) as connections:
-            urls = [f"/api/pictures/{tile['id']}?side=384" for tile in page["pictures"]]
-            list(connections.map(client.get, urls))
         return page["attribute"], [tile["key"] for tile in page["pictures"]], page["values"]
+
+    def show() -> None:
+        urls = [f"/api/pictures/{tile['id']}?side=384" for tile in page["pictures"]]
+        with ThreadPoolExecutor(6) as connections:
+            list(connections.map(client.get, urls))
 
     def side_panel(until: float) -> None:
         """It is asked for again and again while the model trains, ever less often."""
@@ -124,15 +135,15 @@ def _browser(client: httpx.Client, name: str) -> tuple[list[float], Said]:
             pause = min(2 * pause, 10)
         _sleep_until(until)
 
-    return _label(name, turn, side_panel)
+    return _label(name, turn, show, side_panel)
 
 
-def _processes(table: Path) -> list[tuple[list[float], Said]]:
+def _processes(table: Path) -> list[tuple[Waits, Said]]:
     with multiprocessing.Manager() as manager, ProcessPoolExecutor(len(NAMES)) as pool:
         return list(pool.map(partial(_process, table, manager.Barrier(len(NAMES))), NAMES))
 
 
-def _process(table: Path, barrier: Any, name: str) -> tuple[list[float], Said]:
+def _process(table: Path, barrier: Any, name: str) -> tuple[Waits, Said]:
     work = _open(table, name)
     page = work.ask()
     barrier.wait()
@@ -144,11 +155,11 @@ def _process(table: Path, barrier: Any, name: str) -> tuple[list[float], Said]:
         page = work.ask()
         return page.attribute, page.keys, page.values
 
-    return _label(name, turn, _sleep_until)
+    return _label(name, turn, lambda: None, _sleep_until)
 
 
-def _row(interface: str, table: Path, results: list[tuple[list[float], Said]]) -> dict[str, str]:
-    waits = [wait for own_waits, _ in results for wait in own_waits]
+def _row(interface: str, table: Path, results: list[tuple[Waits, Said]]) -> dict[str, str]:
+    waits, shown = np.array([wait for own_waits, _ in results for wait in own_waits]).T
     said = {answer for _, answers in results for answer in answers}
     answers = _open(table, "").answers().query("labeller != ''")
     kept = set(answers[["labeller", "key", "attribute", "value"]].itertuples(False, None))
@@ -157,6 +168,7 @@ def _row(interface: str, table: Path, results: list[tuple[list[float], Said]]) -
         "pages": str(len(waits)),
         "median wait": f"{np.median(waits):.2f} s",
         "95th percentile": f"{np.quantile(waits, 0.95):.2f} s",
+        "with 24 thumbnails": f"{np.quantile(shown, 0.95):.2f} s",
         "answers lost": f"{len(said - kept)} of {len(said):,}",
         "asked twice": f"{(answers.asked == 'repeated').mean():.1%}",
     }

@@ -110,7 +110,9 @@ def status_of(
         return replace(status, pages=pages, draws=draws)
 
     if not learning.varies:
-        advice = "The answers do not differ. Add pictures for which they would, or let words find some."
+        advice = (
+            "The answers do not differ. Add pictures for which they would, or let words find some."
+        )
         verdict: Verdict = "out of pictures" if learning.pages else "not learnable"
         return replace(status, verdict=verdict, advice=advice)
     if not is_current:
