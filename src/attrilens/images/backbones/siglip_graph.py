@@ -43,7 +43,7 @@ def vision_graph(weights: Weights, precision: Precision, source: Checkpoint) -> 
     hidden = graph.exact_linear(graph.normalise(x, width), *inward)
     hidden = graph.gelu(hidden, _LAYOUT.tanh_gelu)
     change = graph.exact_linear(hidden, own["head.mlp.fc2.weight"].T, own["head.mlp.fc2.bias"])
-    size = round(len(offsets) ** 0.5) * kernel.shape[-1]
+    size = side * kernel.shape[-1]
     return graph.serialised(
         "siglip", [graph.pixels_input(size)], {graph.add("Add", x, change): width}
     )
