@@ -26,6 +26,7 @@ NAMES = [
 ]
 NAMES += [
     "labelling",
+    "labelling_verdicts",
     "labelling_wait",
     "words",
     "colour",
