@@ -1,11 +1,17 @@
 """Verdicts, the goal, and answering among many values, in a browser."""
 
+import threading
+
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 import attrilens
+from attrilens.labelling import features
+from attrilens.model import worded
 from attrilens.web import autosave, create_labelling_app
+from attrilens.words.teacher import Sample
 from tests.browser import MARKUP, overflows, serving
 
 expect.set_options(timeout=20_000)
@@ -62,4 +68,29 @@ def test_a_goal_is_kept_and_asks_for_random_pages(opened, page):
         expect(page.locator("#instruction")).to_contain_text("drawn at random")
         page.reload()
         expect(page.locator("#goal select")).to_have_value("0.99")
+        page.close()
+
+
+def test_the_teachers_first_results_replace_the_page_without_guesses(own, page, monkeypatch):
+    table, backbone = pd.read_csv(own / "labels.csv"), str(own / "pixels.onnx")
+    X = attrilens.embed(table[["image"]], images=own / "images", backbone=backbone)
+    scores = np.where(table[["top"]] == "Y", 3, -3).astype("f4")
+    first_part, the_rest = threading.Event(), threading.Event()
+
+    def growing_samples(*_):
+        first_part.wait(60)
+        yield Sample(np.arange(len(X)), X, X)
+        the_rest.wait(60)
+
+    monkeypatch.setattr(features, "growing_samples", growing_samples)
+    for module in features, worded:
+        monkeypatch.setattr(module, "teacher_scores", lambda *_: scores)
+    how = own / "new.csv", own / "images", {"top": "yes/no"}, backbone
+    with serving(create_labelling_app(*how, words=True)) as address:
+        page.goto(address)
+        expect(page.locator("#instruction")).to_contain_text("drawn at random")
+        first_part.set()
+        expect(page.locator("#instruction")).to_contain_text("guesses are marked")
+        expect(page.locator("#words-gain")).to_contain_text(f"has seen {len(X)} pictures")
+        the_rest.set()
         page.close()
