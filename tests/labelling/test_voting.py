@@ -88,6 +88,15 @@ def test_a_model_learns_from_the_votes_until_they_are_settled(work):
     assert len(work.disagreements()) == 1
 
 
+def test_an_outvoted_labeller_still_sways_the_labellings_model(work):
+    row = np.random.default_rng(0).normal(size=(1, 3))
+    say(work, "ana", "weight", *range(30))
+    before = work.model().predict(features=row).weight[0]
+    say(work, "bo", "weight", *range(40, 70))
+    assert cell(work, "weight") == "0"
+    assert work.model().predict(features=row).weight[0] == pytest.approx(before + 20, abs=3)
+
+
 def test_an_edit_of_the_table_settles_a_cell_and_a_stale_save_does_not(work):
     stale = work.table.read_bytes()
     say(work, "ana", "colour", "red", "red")

@@ -59,7 +59,7 @@ def correct_from(table: Path, listed: Path, labeller: str, progress: Progress) -
     corrections = pd.DataFrame({c.name: np.array(c.texts, object)[c.codes] for c in columns})
     if "value" in corrections:
         corrections = corrections[corrections["value"] != ""]
-        corrections = corrections.replace({"value": {CANNOT_TELL: None}})
+        corrections["value"] = corrections["value"].mask(corrections["value"] == CANNOT_TELL)
     synced = _opened(table, progress, read_only=False)
     with synced.changing():
         record = synced.record
