@@ -36,6 +36,7 @@ def rare(examples, recall, precision):
         ({"learning": Learning(0, at_chance=True)}, Measurement(48, POOR), "not learnable", ""),
         ({"unseen": ["yeti"]}, Measurement(48, GOOD), "weak", "No picture has yeti"),
         ({}, rare(2, 1, 1), "weak", 'Only 2 pictures have "yes"'),
+        ({"left": 0}, rare(2, 1, 1), "out of pictures", "Add such pictures."),
         ({}, rare(30, 0.63, 0.9), "weak", "finds 63%"),
         ({}, rare(30, 0.9, 0.4), "weak", "right for 40%"),
         ({}, rare(30, 0.9, 0.9), "done", ""),

@@ -127,6 +127,7 @@ def status_of(
         return replace(status, verdict="weak", advice=f"{problem} {remedy}")
     if learning.pages and remedy == _WHAT_TO_TRY:
         remedy = f"It was still learning. {_ADD_PICTURES}"
+    remedy = remedy.replace(_FIND_EXAMPLES, "Add such pictures.")
     return replace(status, verdict="out of pictures", advice=f"{problem} {remedy}")
 
 
