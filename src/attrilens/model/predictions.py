@@ -30,7 +30,7 @@ DIGITS = 5
 EXPLANATIONS = {
     Reason.SCENE: (
         "a whole scene, while the model was trained on boxes cut from such scenes",
-        "Give a box for each object, or cut the objects out.",
+        "Give a box for each object, or use 'attrilens find' with a model trained with --find.",
     ),
     Reason.UNLIKE: (
         "unlike the training pictures",

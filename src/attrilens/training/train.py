@@ -164,7 +164,7 @@ def train(
             own = None if per_class else dataset.schema
             described = read_signatures(signatures, own, classes=dataset.class_names)
             dataset = _with_lent_attributes(dataset, described) if per_class else dataset
-        lesson = FindingLesson.of(dataset) if find else None
+        lesson = FindingLesson.of(dataset, job) if find else None
         dataset = lesson.dataset if lesson else dataset
         _refuse_unfit(dataset, words)
         if thorough:

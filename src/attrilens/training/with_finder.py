@@ -11,6 +11,7 @@ from attrilens.core.targets import labelled_rows
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.features import Features
 from attrilens.dataset.scenes import ANY_OBJECT, Scenes, scene_groups, scenes_of
+from attrilens.errors import InputError
 from attrilens.images.backbones.base import Backbone
 from attrilens.images.backbones.dinov2 import Dinov2
 from attrilens.model.job import Job
@@ -28,10 +29,18 @@ class FindingLesson:
     scenes: Scenes
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def of(cls, dataset: Dataset, job: Job) -> Self:
         """Refuse a table that cannot teach a finder."""
         dataset = with_one_class(dataset)
         scenes = scenes_of(dataset)
+        if unfinished := len(dataset.unfinished_pictures):
+            left_out = (
+                f"{unfinished:,} pictures that nobody has finished, or whose boxes are a model's "
+                "and unchecked"
+            )
+            if not len(scenes.objects):
+                raise InputError(f"{dataset.name} has boxes only in {left_out}. Check them first.")
+            job.note(f"The finder leaves out {left_out}.")
         refuse_unfit(scenes, dataset.name)
         return cls(dataset, scenes)
 
