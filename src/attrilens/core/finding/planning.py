@@ -18,7 +18,9 @@ LEVEL_STEP = 4
 """Each level of tiles sees the picture this many times smaller than the one before."""
 LARGEST_IN_TILE = 0.4 * TILE
 
-SHALLOW, DEEP = (3, 6), (6, 9, 12)
+# Early layers see edges and texture, and cost half. Objects over this share of a picture's side
+# have parts, and take the late layers to be seen as one.
+SHALLOW, DEEP, LARGE_SHARE = (3, 6), (6, 9, 12), 0.25
 
 
 def choose_scan(sizes: np.ndarray, objects: Detections) -> Scan:
@@ -43,14 +45,15 @@ def choose_scan(sizes: np.ndarray, objects: Detections) -> Scan:
 
 
 def choose_layers(scan: Scan, sizes: np.ndarray, objects: Detections) -> tuple[int, ...]:
+    """The backbone's layers whose tokens the head reads."""
     shares = np.sqrt((sides(objects.boxes) / sizes[objects.pictures]).prod(axis=1))
-    return DEEP if not scan.scales and np.median(shares) > 0.25 else SHALLOW
+    return DEEP if not scan.scales and np.median(shares) > LARGE_SHARE else SHALLOW
 
 
 def _small(sizes: np.ndarray, classes: np.ndarray) -> float:
-    """The size of a small object: one a fifth of the way up, or a usual one of a small class."""
+    """The size of a small object: one a seventh of the way up, or a usual one of a small class."""
     usual = (np.median(sizes[classes == c]) for c in np.unique(classes) if (classes == c).sum() > 2)
-    return float(min([np.quantile(sizes, 0.2), *usual]))
+    return float(min([np.quantile(sizes, 1 / 7), *usual]))
 
 
 def _canvas(patches: float, aspect: float) -> Size:
