@@ -34,7 +34,7 @@ def found_objects(finder: Finder, image: Tensor, progress: Progress) -> Tensor:
         return [concatenate(so_far, objects[inside.column(0) & inside.column(1)])]
 
     (joined,) = g.repeat(add_view, [_no_objects(g)], views.size(0))
-    objects = g.branch(views.size(0) > 1, lambda: _suppressed(_best_first(joined)), lambda: joined)
+    objects = _suppressed(_best_first(joined))
     objects = concatenate(_boxes(objects).op("Round"), objects.part(1, CLASS), axis=1)
     objects = objects[_areas(_boxes(objects)) > 0][:MOST_OBJECTS]
     thresholds = g.tensor(finder.thresholds, float)[objects.column(CLASS).astype(np.int64)]
@@ -78,7 +78,7 @@ def _canvas(scan: Scan, image: Tensor, view: Tensor) -> Tensor:
 
 
 def _outputs(finder: Finder, canvas: Tensor, progress: Progress) -> Tensor:
-    """`Finder.outputs`, as (points, c + 4)."""
+    """`Finder.outputs`, as (points, c + 5)."""
     g = canvas.graph
     tokens = g.tensor(finder.tokeniser.add_to(g, canvas.name, progress), np.float32)
     outputs = []
@@ -90,14 +90,15 @@ def _outputs(finder: Finder, canvas: Tensor, progress: Progress) -> Tensor:
             step = head.dilation_of(layer)
             hidden += hidden.op("Conv", *weights, dilations=[step] * 2, pads=[step] * 4).op("Relu")
         last = hidden.transpose(0, 2, 3, 1) @ each.outward + each.outward_bias
-        outputs.append(last.reshape(-1, each.n_classes + 4))
+        outputs.append(last.reshape(-1, each.n_classes + head.BESIDE_CLASSES))
     return outputs[0].op("Mean", *outputs[1:])
 
 
 def _candidates(outputs: Tensor, finder: Finder, view: Tensor) -> Tensor:
     """The best of a view's points and classes, as objects in the picture's pixels."""
     g, n_classes = outputs.graph, len(finder.class_names)
-    scores = ((outputs.part(1, 0, -4) / 2).op("Tanh").reshape(-1) + 1) / 2
+    objectness = ((outputs.columns(n_classes, n_classes + 1) / 2).op("Tanh") + 1) / 2
+    scores = (objectness * outputs.columns(0, n_classes).op("Softmax", axis=1)).reshape(-1)
     count = (scores >= suppression.WEAKEST).astype(np.int64).sum(0)
     best = _places_of_best(scores, count.minimum(suppression.MOST_CANDIDATES))
     points, classes = best / n_classes, best.op("Mod", n_classes)

@@ -10,7 +10,7 @@ import numpy as np
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.finding.boxes import centres, sides
 from attrilens.core.finding.detections import Detections
-from attrilens.core.finding.head import DetectionHead, distances_of, points_of, sigmoid
+from attrilens.core.finding.head import DetectionHead, distances_of, points_of, scores_of
 from attrilens.core.finding.scan import Scan, View
 from attrilens.core.finding.suppression import objects_in_view, suppressed
 from attrilens.errors import InputError
@@ -75,7 +75,7 @@ class Finder:
         return np.asarray(objects.scores >= least)
 
     def outputs(self, tokens: np.ndarray) -> np.ndarray:
-        """The mean of the heads' outputs (points, c + 4) for one view's tokens."""
+        """The mean of the heads' outputs (points, c + 5) for one view's tokens."""
         return np.asarray(np.mean([head(tokens) for head in self.heads], axis=0))
 
     def box_at(self, data: bytes, x: float, y: float) -> Detections:
@@ -98,7 +98,7 @@ class Finder:
         remoteness = np.abs(points - point).max(axis=1)
         near = remoteness <= max(CLICK_REACH, remoteness.min())
         boxes = np.tile(points[near], 2) + distances_of(outputs[near]) * [-1, -1, 1, 1]
-        scores = sigmoid(outputs[near, :-4].astype(float))
+        scores = scores_of(outputs[near].astype(float))
         off_centre = (((centres(boxes) - point) / sides(boxes)) ** 2).sum(axis=1)
         votes = (scores.max(axis=1) + 0.01) / (off_centre + 0.01)
         box = view.to_picture(view.clipped(np.average(boxes, axis=0, weights=votes)[None]))
@@ -109,8 +109,8 @@ class Finder:
 
 def merged(of_views: Iterable[Detections]) -> Detections:
     """The objects of one picture, the best first, from those of its views."""
-    parts = list(of_views)
-    objects = parts[0] if len(parts) == 1 else suppressed(Detections.joined(parts))
+    # One view's boxes are suppressed again too, since voting can make two of them coincide.
+    objects = suppressed(Detections.joined(list(of_views)))
     objects = replace(objects, boxes=np.rint(objects.boxes))
     return objects.take(np.flatnonzero(sides(objects.boxes).all(axis=1))[:MOST_OBJECTS])
 

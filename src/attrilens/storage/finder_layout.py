@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from attrilens.core.finding.head import DetectionHead
+from attrilens.core.finding.head import DetectionHead, scores_of
 from attrilens.core.finding.scan import PATCH, Scan
 from attrilens.images.backbones.tokeniser import Tokeniser
 from attrilens.images.finder import Finder
@@ -50,6 +50,6 @@ def decode_finder(keys: FinderKeys, arrays: dict[str, np.ndarray]) -> Finder:
     if not 0 < len(finder.heads) <= 16 or len(finder.heads[0].kernels) > 6:
         raise ValueError("The finder has no head, or too many heads or layers.")
     outputs = finder.outputs(np.zeros((1, 1, tokeniser.width), np.float32))
-    if not outputs.shape[1] - 4 == len(finder.thresholds) == len(keys.classes):
+    if not scores_of(outputs).shape[1] == len(finder.thresholds) == len(keys.classes):
         raise ValueError("The finder's heads are not of its classes.")
     return finder

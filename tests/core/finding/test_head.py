@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from attrilens.core.finding.head import DetectionHead, points_of
-from attrilens.core.finding.loss import BOX_WEIGHT, assign, output_gradient
+from attrilens.core.finding.loss import BOX_WEIGHT, CLASS_WEIGHT, assign, output_gradient
 from attrilens.core.finding.standardising import Standardiser
 
 ROWS, COLUMNS, CHANNELS, HIDDEN, CLASSES = 6, 9, 5, 4, 3
@@ -11,7 +11,7 @@ LABELS = np.array([0, 2, 1, -1])
 
 
 def drawn_head(rng):
-    outputs = 4 * (CLASSES + 4)
+    outputs = 4 * (CLASSES + 5)
     shapes = (CHANNELS, HIDDEN), (4, HIDDEN), (3, 3, 3, HIDDEN, HIDDEN), (3, HIDDEN)
     return DetectionHead(*(0.2 * rng.normal(size=s) for s in (*shapes, (HIDDEN, outputs), outputs)))
 
@@ -27,7 +27,7 @@ def torch_loss(torch, weights, tokens, mirror, targets):
         )
         hidden = hidden + functional.conv2d(hidden, kernel, bias, 1, dilation, dilation).relu()
     outputs = hidden.permute(1, 2, 0) @ weights["outward"] + weights["outward_bias"]
-    logits, logarithms = outputs.reshape(-1, CLASSES + 4).split([CLASSES, 4], 1)
+    classes, logits, logarithms = outputs.reshape(-1, CLASSES + 5).split([CLASSES, 1, 4], 1)
 
     signs = torch.tensor([-1, -1, 1, 1])
     ours = 14 * logarithms[targets.positives].exp() * signs
@@ -41,12 +41,14 @@ def torch_loss(torch, weights, tokens, mirror, targets):
     union = area(ours[:, :2], ours[:, 2:]) + area(theirs[:, :2], theirs[:, 2:]) - shared
     giou = shared / union - (hull - union) / hull
 
-    cells, each = (targets.positives, targets.classes), torch.tensor(targets.weights).double()
+    cells, each = (targets.positives, 0), torch.tensor(targets.weights).double()
     quality, weight = torch.zeros_like(logits), torch.ones_like(logits)
     quality[cells], weight[cells], weight[targets.ignored] = (shared / union).detach(), each, 0
     log_loss = functional.binary_cross_entropy_with_logits(logits, quality, reduction="none")
     focal = log_loss * (logits.sigmoid() - quality) ** 2
-    return (weight * focal).sum() + BOX_WEIGHT * (each * (1 - giou)).sum()
+    labels = torch.tensor(targets.classes)
+    naming = functional.cross_entropy(classes[targets.positives], labels, reduction="none")
+    return (weight * focal).sum() + each @ (BOX_WEIGHT * (1 - giou) + CLASS_WEIGHT * naming)
 
 
 @pytest.mark.parametrize("seed", range(3))

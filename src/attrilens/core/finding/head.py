@@ -6,11 +6,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from attrilens.core.finding.scan import PATCH
+from attrilens.core.predictor import softmax
 
 POINTS_A_SIDE = 2
 """Each patch answers for this many points across and down."""
 STRIDE = PATCH / POINTS_A_SIDE
 LOG_DISTANCES = -5, 5
+# The columns of a point's outputs.
+BESIDE_CLASSES = 5
+CLASSES, OBJECTNESS, DISTANCES = slice(-5), -5, slice(-4, None)
 
 
 def points_of(grid: tuple[int, int]) -> np.ndarray:
@@ -24,9 +28,14 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.asarray((1 + np.tanh(logits / 2)) / 2)
 
 
+def scores_of(outputs: np.ndarray) -> np.ndarray:
+    """Each point's score (points, c) for each class, from a head's `outputs`."""
+    return np.asarray(sigmoid(outputs[:, [OBJECTNESS]]) * softmax(outputs[:, CLASSES]))
+
+
 def distances_of(outputs: np.ndarray) -> np.ndarray:
     """How far (points, 4) a head's `outputs` put each point's box's edges, in the view's pixels."""
-    return np.asarray(PATCH * np.exp(outputs[:, -4:].clip(*LOG_DISTANCES)))
+    return np.asarray(PATCH * np.exp(outputs[:, DISTANCES].clip(*LOG_DISTANCES)))
 
 
 def dilation_of(layer: int) -> int:
@@ -47,10 +56,11 @@ class Activations:
 
 @dataclass(frozen=True)
 class DetectionHead:
-    """From tokens (rows, columns, d) through h hidden units to outputs (points, c + 4).
+    """From tokens (rows, columns, d) through h hidden units to outputs (points, c + 5).
 
-    A point's outputs are the log-odds of each class, then the logarithms of its distances to the
-    box's left, top, right and bottom, in patches.
+    A point's outputs are each class's logit; the log-odds of its objectness, which is how well its
+    box fits an object of any class; and the logarithms of its distances to the box's left, top,
+    right and bottom, in patches. With one objectness, all classes teach where objects are.
 
     Attributes
     ----------
@@ -73,7 +83,7 @@ class DetectionHead:
 
     @property
     def n_classes(self) -> int:
-        return int(len(self.outward_bias) // POINTS_A_SIDE**2 - 4)
+        return int(len(self.outward_bias) // POINTS_A_SIDE**2 - BESIDE_CLASSES)
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
         return self.forward(tokens, 0)[0]
@@ -87,7 +97,8 @@ class DetectionHead:
             changes.append(np.maximum(change, 0).reshape(shape))
             hidden.append(hidden[-1] + changes[-1])
         outputs = _flat(hidden[-1]) @ self.outward + self.outward_bias
-        return outputs.reshape(-1, self.n_classes + 4), Activations(tokens, mirror, hidden, changes)
+        seen = Activations(tokens, mirror, hidden, changes)
+        return outputs.reshape(-1, self.n_classes + BESIDE_CLASSES), seen
 
     def gradient(self, seen: Activations, error: np.ndarray) -> DetectionHead:
         """The gradient of a loss, given its gradient `error` at the outputs."""

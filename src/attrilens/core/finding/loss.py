@@ -1,7 +1,8 @@
 """What a head should say at each point of a view, and the gradient of how far it is from that.
 
-The loss of a point's scores is the quality focal loss toward the IoU that its box reaches (Li et
-al., 2020), and that of its box is one less the generalised IoU (Rezatofighi et al., 2019).
+The loss of a point's objectness is the quality focal loss toward the IoU that its box reaches (Li
+et al., 2020). A point near an object's centre also has the log loss of its class, and one less the
+generalised IoU of its box (Rezatofighi et al., 2019).
 """
 
 from dataclasses import dataclass
@@ -9,12 +10,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from attrilens.core.finding.boxes import centres, sides
-from attrilens.core.finding.head import STRIDE, distances_of, sigmoid
+from attrilens.core.finding.head import (
+    CLASSES,
+    DISTANCES,
+    OBJECTNESS,
+    STRIDE,
+    distances_of,
+    sigmoid,
+)
+from attrilens.core.predictor import softmax
 
 # A box's points lie within this share of the way from its centre to its edges, or within this
 # many strides of the centre.
 CENTRE_SHARE, LEAST_REACH = 0.5, 0.75
-BOX_WEIGHT = 2.0
+BOX_WEIGHT, CLASS_WEIGHT = 2.0, 0.5
+USUAL_POINTS = 16
+"""Each point of an object with this many has the weight of a point of the background."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ def assign(points: np.ndarray, boxes: np.ndarray, classes: np.ndarray) -> PointT
     positives, owners = near[known], owners[known]
 
     # A large object has many points, and must not drown the small ones.
-    weights = np.bincount(owners)[owners] ** -0.5
+    weights = (USUAL_POINTS / np.bincount(owners)[owners]) ** 0.5
     at = points[positives]
     distances = np.c_[at - boxes[owners, :2], boxes[owners, 2:] - at]
     return PointTargets(
@@ -63,20 +74,23 @@ def assign(points: np.ndarray, boxes: np.ndarray, classes: np.ndarray) -> PointT
 
 
 def output_gradient(outputs: np.ndarray, targets: PointTargets) -> np.ndarray:
-    """The gradient (points, c + 4) of a view's summed loss at a head's `outputs`."""
-    logits, positives = outputs[:, :-4], targets.positives
+    """The gradient (points, c + 5) of a view's summed loss at a head's `outputs`."""
+    positives, weights = targets.positives, targets.weights[:, None]
+    error = np.zeros_like(outputs)
+
     distances = distances_of(outputs[positives])
     iou, at_distances = _iou_and_gradient(distances, targets.distances)
+    error[positives, DISTANCES] = -BOX_WEIGHT * weights * at_distances * distances
 
-    quality = np.zeros_like(logits)
-    quality[positives, targets.classes] = iou
-    at_logits = _focal_gradient(logits, quality)
-    at_logits[positives, targets.classes] *= targets.weights
-    at_logits[targets.ignored] = 0
+    quality = np.zeros_like(outputs[:, OBJECTNESS])
+    quality[positives] = iou
+    error[:, OBJECTNESS] = _focal_gradient(outputs[:, OBJECTNESS], quality)
+    error[positives, OBJECTNESS] *= targets.weights
+    error[targets.ignored, OBJECTNESS] = 0
 
-    error = np.zeros_like(outputs)
-    error[:, :-4] = at_logits
-    error[positives, -4:] = -BOX_WEIGHT * targets.weights[:, None] * at_distances * distances
+    at_classes = softmax(outputs[positives, CLASSES])
+    at_classes[np.arange(len(positives)), targets.classes] -= 1
+    error[positives, CLASSES] = CLASS_WEIGHT * weights * at_classes
     return error
 
 

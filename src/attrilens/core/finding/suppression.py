@@ -6,7 +6,7 @@ import numpy as np
 
 from attrilens.core.finding.boxes import areas, centres, iou
 from attrilens.core.finding.detections import Detections
-from attrilens.core.finding.head import distances_of, points_of, sigmoid
+from attrilens.core.finding.head import distances_of, points_of, scores_of
 from attrilens.core.finding.scan import View
 
 WEAKEST = 0.01
@@ -20,8 +20,8 @@ AGREEMENT = 0.25
 
 
 def objects_in_view(outputs: np.ndarray, grid: tuple[int, int], view: View) -> Detections:
-    """The objects that a head's `outputs` (points, c + 4) show, in the picture's pixels."""
-    scores = sigmoid(outputs[:, :-4])
+    """The objects that a head's `outputs` (points, c + 5) show, in the picture's pixels."""
+    scores = scores_of(outputs)
     points, classes = np.nonzero(scores >= WEAKEST)
     best = np.argsort(-scores[points, classes], kind="stable")[:MOST_CANDIDATES]
     points, classes = points[best], classes[best]

@@ -18,7 +18,7 @@ HIDDEN, LAYERS = 64, 3
 RATE, DECAY, DROPOUT = 3e-3, 0.05, 0.1
 BATCH = 3
 # A head takes `STEPS` for `VIEWS`. More views need fewer passes, so the steps grow more slowly.
-STEPS, VIEWS, GROWTH = 1000, 80, 0.65
+STEPS, VIEWS, GROWTH = 1000, 80, 0.58
 EPOCH_STEPS = 100
 """A checkpoint is made after this many steps."""
 # A window has this many patches a side, or as many times a large object's longer side.
@@ -53,7 +53,7 @@ def first_head(examples: list[Example], channels: int, n_classes: int, seed: int
         return np.asarray(size * rng.standard_normal(shape), np.float32)
 
     reach = _side_in_patches(examples, 0.5) / 2
-    at_a_point = [np.log(FIRST_SCORE / (1 - FIRST_SCORE))] * n_classes + [np.log(reach)] * 4
+    at_a_point = [0] * n_classes + [np.log(FIRST_SCORE / (1 - FIRST_SCORE))] + [np.log(reach)] * 4
     outward_bias = np.tile(np.array(at_a_point, np.float32), POINTS_A_SIDE**2)
     return DetectionHead(
         inward=drawn(channels**-0.5, channels, HIDDEN),
