@@ -9,6 +9,7 @@ from PIL import Image
 import attrilens
 from attrilens.core.blocks import rows
 from attrilens.core.kernel import fit as auto
+from tests.finding_fixtures import quick_finder, tray_model, trays
 from tests.shop import shop
 
 distributed = pytest.importorskip("distributed")
@@ -72,3 +73,18 @@ def test_embedding_equals_the_local_one_when_a_worker_dies(client, tmp_path, mon
         attrilens.embed(tmp_path, scheduler=client, progress=progress), expected
     )
     assert not victims
+
+
+def test_a_finder_trains_and_finds_as_it_does_here(client, monkeypatch):
+    quick_finder(monkeypatch, steps=1)
+    monkeypatch.setattr("attrilens.training.finding.VIEWS", 1)
+    table = pd.read_csv(trays() / "train.csv")[:8]
+    here, there = (
+        attrilens.train(table, trays(), find=True, scheduler=scheduler).contents.finder
+        for scheduler in (None, client)
+    )
+    assert here.key == there.key
+    # Bytes that no cache has seen.
+    data = (trays() / "tray_1_001.jpg").read_bytes()
+    found = tray_model().find([data + b"1", b"no picture"], scheduler=client)
+    pd.testing.assert_frame_equal(found, tray_model().find([data + b"2", b"no picture"]))
