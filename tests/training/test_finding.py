@@ -18,7 +18,7 @@ from attrilens.model.job import Job
 from attrilens.sync.current import open_current
 from attrilens.sync.view import Sources
 from attrilens.training.finding import fit_finder
-from attrilens.training.finding_scenes import Scene, left_out_by
+from attrilens.training.finding_scenes import Scene, left_out_by, readable
 from tests.finding_fixtures import quick_finder, trays
 
 BOX = ["xmin", "ymin", "xmax", "ymax"]
@@ -128,7 +128,8 @@ def scene(number, classes, digest=None):
     objects = Detections(
         np.full(count, number), np.ones((count, 4)), np.array(classes, int), np.ones(count)
     )
-    return Scene(number, b"", digest or f"{number:064x}", (100, 100), objects)
+    picture_hash = np.random.default_rng(number).bytes(64)
+    return Scene(number, b"", digest or f"{number:064x}", picture_hash, (100, 100), objects)
 
 
 def test_held_out_pictures_keep_copies_together_and_leave_a_lone_class_to_both_heads():
@@ -140,6 +141,18 @@ def test_held_out_pictures_keep_copies_together_and_leave_a_lone_class_to_both_h
     assert (heads[0:24:2] == heads[1:24:2]).all()
     assert [(heads[:24] == head).sum() for head in (0, 1)] == [4, 4]
     assert heads[24] == -1
+
+
+def test_a_mirrored_copy_of_a_scene_is_held_out_with_it(table, tmp_path):
+    table = table.dropna()
+    for name in table.image.unique():
+        with Image.open(shutil.copy(trays() / name, tmp_path)) as picture:
+            picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(tmp_path / f"copy-{name}")
+    both = pd.concat([table, table.assign(image="copy-" + table.image)])
+    scenes = readable(scenes_in(both, tmp_path), Job(silent))
+    heads, of_copies = left_out_by(scenes, None, Scan((140, 140)), {}).reshape(2, -1)
+    assert heads.tolist() == of_copies.tolist()
+    assert set(heads) == {-1, 0, 1}
 
 
 def test_a_picture_that_a_head_has_seen_is_never_held_out_from_it_later():

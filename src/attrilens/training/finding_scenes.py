@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from attrilens.core.blocks.threads import cores, thread_pool
+from attrilens.core.copies.grouping import copies_by_hash
 from attrilens.core.finding.boxes import areas
 from attrilens.core.finding.detections import Detections
 from attrilens.core.finding.scan import Scan, Size
 from attrilens.core.folds import assign_folds, merge_groups
 from attrilens.dataset.scenes import Scenes
 from attrilens.errors import InputError, listing
-from attrilens.images.decode import thumbnail
+from attrilens.images.decode import Crop, square_crops
 from attrilens.images.finder import MOST_OBJECTS
+from attrilens.images.perceptual_hash import SIDE
 from attrilens.images.picture import Picture
 from attrilens.images.seen_files import Content, read_content
 from attrilens.images.sources import refuse_mostly_missing
@@ -29,11 +31,15 @@ IN_EVERY_HEAD = -1
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A picture that can be read, at its `place` among the `Scenes`, with its `objects`."""
+    """A picture that can be read, at its `place` among the `Scenes`, with its `objects`.
+
+    Its file has the `digest`, and its pixels the perceptual `hash`.
+    """
 
     place: int
     source: Path | bytes
     digest: str
+    hash: bytes
     size: Size
     objects: Detections
 
@@ -68,16 +74,17 @@ def readable(scenes: Scenes, job: Job) -> list[Scene]:
         contents = list(mapper(_content, scenes.pictures))
     usable, failed = [], []
     for place, objects in enumerate(scenes.objects.by_picture(len(contents))):
-        source, content = scenes.pictures[place].source, contents[place]
-        if isinstance(content, str):
-            failed.append(f"{getattr(source, 'name', place)} ({content})")
+        source, result = scenes.pictures[place].source, contents[place]
+        if isinstance(result, str):
+            failed.append(f"{getattr(source, 'name', place)} ({result})")
             continue
+        content, picture_hash = result
         inside = replace(objects, boxes=objects.boxes.clip(0, np.tile(content.size, 2)))
         inside = inside.take(areas(inside.boxes) > 0)
         if len(objects) and not len(inside):
             failed.append(f"{getattr(source, 'name', place)} (its boxes lie outside it)")
         else:
-            usable.append(Scene(place, source, content.digest, content.size, inside))
+            usable.append(Scene(place, source, content.digest, picture_hash, content.size, inside))
     if len({scene.digest for scene in usable if (scene.objects.classes >= 0).any()}) < 2:
         cause = f" These cannot be used: {listing(failed)}." if failed else ""
         raise InputError(f"Finding is learned from boxes in 2 different pictures or more.{cause}")
@@ -86,14 +93,14 @@ def readable(scenes: Scenes, job: Job) -> list[Scene]:
     return usable
 
 
-def _content(picture: Picture) -> Content | str:
-    """What a file holds, or why it is no picture. A sound header does not show that."""
+def _content(picture: Picture) -> tuple[Content, bytes] | str:
+    """What a file holds and its perceptual hash, or why it is no picture."""
     try:
         data, content = read_content(picture.source)
-        thumbnail(Picture(data), 8)
     except InputError as error:
         return str(error)
-    return content
+    (crop,) = square_crops(data, [None], SIDE, {})
+    return (content, crop.hash) if isinstance(crop, Crop) else crop
 
 
 def left_out_by(
@@ -101,11 +108,14 @@ def left_out_by(
 ) -> np.ndarray:
     """The head (n,) that each scene is kept from, or `IN_EVERY_HEAD`.
 
-    Copies of a file stay together, and so do scenes that share a number in `groups`. A scene whose
+    Near-copies stay together, and so do scenes that share a number in `groups`. A scene whose
     digest is in `earlier` keeps that head, since the other has seen it.
     """
     copies = np.unique([scene.digest for scene in scenes], return_inverse=True)[1]
-    together = copies if groups is None else merge_groups(copies, groups[[s.place for s in scenes]])
+    hashes = np.array([np.frombuffer(scene.hash, np.uint8) for scene in scenes])
+    together = merge_groups(copies, copies_by_hash(hashes))
+    if groups is not None:
+        together = merge_groups(together, groups[[scene.place for scene in scenes]])
     classes = [np.unique(s.objects.classes[s.objects.classes >= 0]) for s in scenes]
     has_objects = np.array([len(each) > 0 for each in classes])
     if len(np.unique(together[has_objects])) < HEADS:

@@ -100,6 +100,13 @@ def group_copies(
     return Copies(groups, int(n - 1 - copies.max()), NearCopyIndex(hasher, **indexes))
 
 
+def copies_by_hash(picture_hashes: np.ndarray) -> np.ndarray:
+    """A number (n,) that near-copies share, by their perceptual hashes (n, 64) alone."""
+    pairs, radius = find_pairs(picture_hashes, PICTURE_SHARES)
+    near = bits_apart(*picture_hashes[pairs]) < NEAR * radius[pairs].min(0)
+    return linked_groups(pairs[:, near], len(picture_hashes))
+
+
 def _chains_to_hold_out(links: np.ndarray, targets: Targets, progress: Progress) -> np.ndarray:
     """`links` (2, p), less those of a chain that is nearly all of the table or of a class."""
     chain, y = linked_groups(links, len(targets)), targets.y
