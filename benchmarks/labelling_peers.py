@@ -33,7 +33,7 @@ def picked_by(strategy: str, X: np.ndarray, truth: pd.DataFrame, budget: int) ->
     for mask, name in zip(known.T, truth, strict=True):
         codes, values = pd.factorize(truth[name])
         model = SklearnClassifier(
-            LogisticRegression(C=30), classes=np.arange(len(values)), random_state=0
+            LogisticRegression(alpha=1 / 30), classes=np.arange(len(values)), random_state=0
         )
         while mask.sum() < budget:
             size = min(BATCH, budget - int(mask.sum()))
@@ -59,7 +59,7 @@ def balanced_logistic_f1(
         results = []
         for drawn, name in product(draws, truth):
             y = truth[name].to_numpy(str)
-            model = LogisticRegression(C=C, class_weight="balanced").fit(X[drawn], y[drawn])
+            model = LogisticRegression(alpha=1 / C, class_weight="balanced").fit(X[drawn], y[drawn])
             splits = (y[~drawn], X[~drawn]), (test[name].to_numpy(str), X_test)
             results.append([f1_score(a, model.predict(b), average="macro") for a, b in splits])
         return tuple(np.mean(results, axis=0))
