@@ -1,5 +1,6 @@
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 from fastapi.testclient import TestClient
@@ -52,6 +53,28 @@ def test_pictures_come_while_the_finder_trains_and_the_model_gets_it(squares, mo
         assert "no area" in post("answer", image=RARE, objects=[{"box": [5, 5, 1, 1]}])["detail"]
         settled(client)
     assert attrilens.load(squares.path.with_suffix(".attrilens")).contents.finder is not None
+
+
+def test_search_forgets_a_box_that_was_moved_or_deleted(squares, monkeypatch, settled):
+    monkeypatch.setattr(training, "fit_finder", squares.fit)
+    with TestClient(app_of(squares), "http://127.0.0.1:8765") as client:
+        work = client.app.state.workspace.teaching.work
+
+        def searched():
+            client.get("/api/boxes/progress")
+            settled(client)
+            work.model()
+            hits = client.get("/api/search", params={"q": "class=red"}).json()["hits"]
+            assert len(hits) == client.get("/api/pictures").json()["among"]
+            return sorted(tuple(hit["box"]) for hit in hits if hit["name"] == RARE)
+
+        for name in "00.png", RARE:
+            work.boxes.answer(work.boxes.ask(name), squares_in(name))
+        assert len(searched()) == 3
+        first, _, third = (scene := work.boxes.ask(RARE)).objects
+        moved = replace(first, box=(first.box[0] + 2, *first.box[1:]))
+        work.boxes.answer(scene, [moved, third])
+        assert searched() == sorted([moved.box, third.box])
 
 
 def test_without_find_there_are_no_boxes_and_links_out_of_the_folder_are_left_out(squares):

@@ -1,6 +1,7 @@
 """The pictures that the app's views range over, and their scores under the current model."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,9 +42,11 @@ class Gallery:
     """A pool of features with the `COLUMNS` of each row. It is empty until it is given them.
 
     If the rows are objects that a model found, `scenes` has the `COLUMNS` of their whole pictures.
+    A pool only grows, so `retired` gives its rows that no longer count, such as a deleted box.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, retired: Callable[[], list[int]] = list) -> None:
+        self._find_retired, self._retired = retired, list[int]()
         self.pool: Embedding | None = None
         self.scenes: pd.DataFrame | None = None
         self._rows = pd.DataFrame(columns=COLUMNS)
@@ -66,8 +69,9 @@ class Gallery:
         """The rows whose features are there, or the `scenes` that they were found in."""
         if self.scenes is not None:
             return self.scenes
+        self._follow_retired()
         pool, rows = self.pool, self._rows
-        return rows if pool is None else rows[pool.ok[: len(rows)]]
+        return rows if pool is None else rows[self._usable(pool)[: len(rows)]]
 
     def at(self, rows: np.ndarray) -> pd.DataFrame:
         """Those of some rows of the pool that may be shown, under their places among `rows`."""
@@ -75,6 +79,7 @@ class Gallery:
 
     def oddest(self, familiar: Familiar) -> pd.DataFrame:
         """The rows that are ready, with their ``oddness``, the oddest first."""
+        self._follow_retired()
         with self._lock:
             start, parts = 0, [np.empty((0, len(Reason)))]
             if self._oddness and self._oddness[0] is familiar:
@@ -88,10 +93,11 @@ class Gallery:
     def count(self) -> int:
         if self.scenes is not None:
             return len(self.scenes)
-        return 0 if self.pool is None else int(self.pool.ok.sum())
+        return 0 if self.pool is None else int(self._usable(self.pool).sum())
 
     def scored(self, model: ModelContents) -> Scored:
         """Score what `model`'s training has not scored yet."""
+        self._follow_retired()
         with self._lock:
             start, schema, parts = 0, searchable(model), tuple[TrainedScores, ...]()
             known, count = np.empty((0, len(schema.columns) + 1)), 0
@@ -123,10 +129,21 @@ class Gallery:
         """How far the pool has come, all its ready rows, and the features of those from `start`."""
         if (pool := self.pool) is None:
             return 0, self._rows[:0], ()
-        stop = pool.done
-        new = pool.ok.copy()
+        stop, usable = pool.done, self._usable(pool)
+        new = usable.copy()
         new[:start] = new[stop:] = False
-        return stop, self._rows[:stop][pool.ok[:stop]], pool.rows.select(new).blocks
+        return stop, self._rows[:stop][usable[:stop]], pool.rows.select(new).blocks
+
+    def _usable(self, pool: Embedding) -> np.ndarray:
+        usable = pool.ok.copy()
+        usable[self._retired] = False
+        return usable
+
+    def _follow_retired(self) -> None:
+        retired = self._find_retired()
+        with self._lock:
+            if retired != self._retired:
+                self._retired, self._last, self._oddness = retired, None, None
 
 
 def _boxed(rows: pd.DataFrame) -> np.ndarray:

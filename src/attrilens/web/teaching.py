@@ -57,7 +57,7 @@ class Teaching:
     def __init__(self, work: Labelling, messages: Messages, words: bool) -> None:
         assert work.features.pool is not None
         self.work, self.messages, self.words = work, messages, words
-        self.pool, self.gallery = work.features.pool, Gallery()
+        self.pool, self.gallery = work.features.pool, Gallery(self._retired_slots)
         self._root = work.images or work.table.parent
         self.pictures, self.saver = Pictures(self._root), AutoSaver(work, messages)
         self._tiles: list[tuple[str | None, str, object]] = []
@@ -85,6 +85,13 @@ class Teaching:
         sample = self.work.learn_words(progress)
         self.saver.changed()
         return sample
+
+    def _retired_slots(self) -> list[int]:
+        """The pool's rows that the table no longer has."""
+        slots = self.work.features.slots
+        in_table = np.zeros(len(self.pool.pictures), bool)
+        in_table[slots] = True
+        return np.flatnonzero(~in_table).tolist()
 
     def _admit(self, pictures: Sequence[Picture]) -> list[str | None]:
         """Give tiles to some pictures, and say why any of them may not be read."""
