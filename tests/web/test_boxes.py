@@ -61,8 +61,9 @@ def test_search_forgets_a_box_that_was_moved_or_deleted(squares, monkeypatch, se
         work = client.app.state.workspace.teaching.work
 
         def searched():
-            client.get("/api/boxes/progress")
-            settled(client)
+            work.answers()  # This has the work notice its new rows.
+            while work.features.pending:
+                settled(client)
             work.model()
             hits = client.get("/api/search", params={"q": "class=red"}).json()["hits"]
             assert len(hits) == client.get("/api/pictures").json()["among"]
