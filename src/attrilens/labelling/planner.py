@@ -31,7 +31,8 @@ from attrilens.sync.synced_table import SyncedTable
 # Pictures times answers that are scored for one page, which keeps a page's time flat.
 MOST_KERNEL_CELLS = 6_000_000
 POOL_SAMPLE = 1500
-HURRIED_SECONDS = 3.0
+# In a crowd, a learner is used for about as long as one page takes to answer.
+HURRIED_SECONDS = 8.0
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,9 @@ _TYPES = {
 }
 # The addresses that stand for all of a machine's, each with one that a browser on it can open.
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+# After each of a page's hundreds of NumPy calls, its thread may wait this long for the GIL while a
+# model trains. Python's own 5 ms would make that seconds.
+SWITCH_SECONDS = 0.0005
 
 
 def create_app(
@@ -155,6 +158,7 @@ def run(make: Callable[[], FastAPI], host: str, port: int, browse: bool = False)
     """Take the port, and only then `make` the app, which may write files. Run it until Ctrl-C."""
     # Each request has a thread of its own; BLAS's threads would only spin against them.
     one_each = threadpool_limits(1, "blas")
+    sys.setswitchinterval(SWITCH_SECONDS)
     with one_each, _listen(host, port) as listener, suppress(KeyboardInterrupt):
         app, (address, port) = make(), listener.getsockname()[:2]
         _announce(host, address, port, app.state.secret, browse)
