@@ -1,7 +1,8 @@
 """Use each feature once, as a new user would, in an empty folder and with an empty cache.
 
 Run it with the Python of a plain install. It finds a dependency that is missing, or whose newest
-version has changed. Whether the answers are right is for the tests to say.
+version has changed. Whether the answers are right is for the tests to say. Training with --thorough
+or --find is left to them too: it is slow, and takes no further library.
 """
 
 import importlib.util
@@ -24,7 +25,6 @@ from PIL import Image
 COMMANDS = """
 schema labels.csv -o guessed.toml
 train dozen.csv --images dozen --words -o words.attrilens
-train few.csv --images images --thorough -o thorough.attrilens
 train few.csv --images images --backbone classic --method paper -o paper.attrilens
 embed labels.csv --images images -o features.npy
 train labels.csv --features features.npy -o features.attrilens
@@ -37,8 +37,9 @@ predict beetles.attrilens photo.tif --format cvat-labels -o cvat-labels.json
 predict beetles.attrilens test.csv --images images --format label-studio -o tasks.json
 predict beetles.attrilens coco.json cvat.xml answers.xlsx --images images -o again.csv
 evaluate beetles.attrilens test.csv --images images --against paper.attrilens --report report.html
-predict thorough.attrilens dozen.csv --images dozen -o theirs.csv
+predict paper.attrilens dozen.csv --images dozen -o theirs.csv
 score theirs.csv dozen.csv
+agreement few.csv dozen.csv
 explain beetles.attrilens photo.tif --where horn -o where.png
 search beetles.attrilens "horn and not furry" images --top 3
 odd beetles.attrilens images --top 3
