@@ -35,7 +35,7 @@ NAMES += [
     "trust",
     "tables",
 ]
-NAMES += ["devices", "gpu", "bounds", "numbers", "finding", "boxing"]
+NAMES += ["devices", "gpu", "bounds", "numbers", "finding", "detr", "boxing", "team"]
 
 
 @click.command(epilog=f"NAMES: {', '.join(NAMES)}. With none, the first {len(SPEED)}: the timings.")
