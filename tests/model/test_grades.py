@@ -110,7 +110,13 @@ def test_labelling_keeps_grades_in_order(tmp_path):
     for _ in range(4):
         work.answer(page := work.ask(), grades[page.rows])
     assert (page.kind, page.values) == ("grades", [*"01234"])
-    assert attrilens.train(work.table, features=X).summary["validation"]["named"][0]["kappa"] > 0.8
+    # The model's own figure rests on one random page, so it is judged on all the open rows.
+    model = attrilens.train(work.table, features=X)
+    assert model.summary["validation"]["named"][0]["kappa"] is not None
+    still_open = pd.read_csv(work.table)["g"].isna().to_numpy()
+    predicted = model.predict(features=X[still_open])["g"].astype(int)
+    kappa = cohen_kappa_score(grades[still_open], predicted, weights="quadratic")
+    assert kappa > 0.8
 
 
 def test_a_value_that_ranks_well_but_is_never_the_likeliest_gets_a_boost():
