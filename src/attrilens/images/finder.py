@@ -10,7 +10,7 @@ import numpy as np
 from attrilens.core.blocks.mapper import Mapper
 from attrilens.core.finding.boxes import centres, sides
 from attrilens.core.finding.detections import Detections
-from attrilens.core.finding.head import DetectionHead, distances_of, points_of, scores_of
+from attrilens.core.finding.head import DetectionHead, boxes_of, points_of, scores_of
 from attrilens.core.finding.scan import Scan, View
 from attrilens.core.finding.suppression import objects_in_view, suppressed
 from attrilens.errors import InputError
@@ -97,7 +97,7 @@ class Finder:
         points = points_of(self.scan.grid)
         remoteness = np.abs(points - point).max(axis=1)
         near = remoteness <= max(CLICK_REACH, remoteness.min())
-        boxes = np.tile(points[near], 2) + distances_of(outputs[near]) * [-1, -1, 1, 1]
+        boxes = boxes_of(outputs[near], points[near])
         scores = scores_of(outputs[near].astype(float))
         off_centre = (((centres(boxes) - point) / sides(boxes)) ** 2).sum(axis=1)
         votes = (scores.max(axis=1) + 0.01) / (off_centre + 0.01)

@@ -38,6 +38,11 @@ def distances_of(outputs: np.ndarray) -> np.ndarray:
     return np.asarray(PATCH * np.exp(outputs[:, DISTANCES].clip(*LOG_DISTANCES)))
 
 
+def boxes_of(outputs: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The boxes (k, 4) that a head's `outputs` give at some `points` (k, 2) of a view."""
+    return np.asarray(np.tile(points, 2) + distances_of(outputs) * [-1, -1, 1, 1])
+
+
 def dilation_of(layer: int) -> int:
     return int(2**layer)
 

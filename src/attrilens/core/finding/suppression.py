@@ -6,7 +6,7 @@ import numpy as np
 
 from attrilens.core.finding.boxes import areas, centres, iou
 from attrilens.core.finding.detections import Detections
-from attrilens.core.finding.head import distances_of, points_of, scores_of
+from attrilens.core.finding.head import boxes_of, points_of, scores_of
 from attrilens.core.finding.scan import View
 
 WEAKEST = 0.01
@@ -25,7 +25,7 @@ def objects_in_view(outputs: np.ndarray, grid: tuple[int, int], view: View) -> D
     points, classes = np.nonzero(scores >= WEAKEST)
     best = np.argsort(-scores[points, classes], kind="stable")[:MOST_CANDIDATES]
     points, classes = points[best], classes[best]
-    corners = np.tile(points_of(grid)[points], 2) + distances_of(outputs[points]) * [-1, -1, 1, 1]
+    corners = boxes_of(outputs[points], points_of(grid)[points])
     candidates = Detections(
         pictures=np.zeros(len(points), int),
         boxes=view.to_picture(view.clipped(corners)),
