@@ -9,9 +9,8 @@ from functools import partial
 import numpy as np
 
 from attrilens.export.tensors import Operand, Tensor, arange, vector
+from attrilens.images.decode import REDUCING_GAP
 
-REDUCING_GAP = 3
-"""As `images.decode` asks, blocks are averaged first, while that leaves so many times the size."""
 WEIGHT_ONE = 2**22
 """The unit of Pillow's fixed-point weights."""
 

@@ -25,6 +25,8 @@ from attrilens.images.sources import read_source
 
 MAX_PIXELS = 160_000_000
 LEVEL_SAMPLE = 100
+REDUCING_GAP = 3
+"""A resize first averages blocks of pixels, while that leaves so many times the size."""
 # Leaves out the formats that Pillow reads by running another program, such as EPS.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "JPEG2000", "AVIF")
 
@@ -196,7 +198,7 @@ def _draft(data: bytes, reduction: int) -> tuple[int, int] | None:
 
 
 def _resized(part: Image.Image, size: Size, profile: bytes | None) -> Image.Image:
-    return to_srgb(part.resize(size, Image.Resampling.BICUBIC, reducing_gap=3), profile)
+    return to_srgb(part.resize(size, Image.Resampling.BICUBIC, reducing_gap=REDUCING_GAP), profile)
 
 
 @contextmanager

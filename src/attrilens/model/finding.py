@@ -18,6 +18,7 @@ from attrilens.images.finder import Finder
 from attrilens.images.finding import find_in
 from attrilens.images.picture import Picture
 from attrilens.images.sources import refuse_mostly_missing
+from attrilens.io.tables.boxes import BOX_NAMES
 from attrilens.model.batch import Folder, from_pictures, note_problems
 from attrilens.model.inputs import load_pictures
 from attrilens.model.job import Job
@@ -31,7 +32,7 @@ from attrilens.model.predictions import (
 )
 from attrilens.storage.contents import ModelContents
 
-BOX_COLUMNS = ["xmin", "ymin", "xmax", "ymax"]
+BOX_COLUMNS = list(BOX_NAMES)
 NO_OBJECTS = "no objects"
 
 
