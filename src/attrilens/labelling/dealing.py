@@ -9,7 +9,7 @@ from attrilens.dataset.definition import Definition
 from attrilens.errors import InputError
 from attrilens.labelling.loans import Loan
 from attrilens.labelling.pages import Page, find_asked, page_of
-from attrilens.labelling.planner import Choice, Planner
+from attrilens.labelling.planner import Choice, Planner, is_asked_unprompted
 from attrilens.labelling.repeats import due_repeats
 from attrilens.sync.synced_table import SyncedTable
 
@@ -91,7 +91,7 @@ class Dealer:
             drawn = sampling.draw(is_open & sampling.drawable, wanted.size - len(repeats))
             rng = np.random.default_rng(self._record.revision)
             return Choice(rng.permutation(np.r_[drawn, repeats]), random=True)
-        if not is_open.any() or (wanted.attribute is None and not _can_be_asked(definition)):
+        if not is_open.any() or (wanted.attribute is None and not is_asked_unprompted(definition)):
             return None
         return planner.choose(definition, wanted.size, wanted.random)
 
@@ -99,11 +99,6 @@ class Dealer:
         sampling, usable = self._planner.sampling(definition), self._planner.usable
         lent = self._holders.get(definition.id, np.zeros(len(usable))) > 0
         return due_repeats(self._record, definition, sampling, usable, lent, self._labeller, size)
-
-
-def _can_be_asked(definition: Definition) -> bool:
-    """The class is only asked about unprompted once it has two values."""
-    return len(definition.value_ids) > (definition.kind == "class")
 
 
 def _checked(rows: Sequence[int], count: int) -> np.ndarray:

@@ -130,8 +130,7 @@ class Planner:
         askable = [
             definition
             for definition in self._record.asked
-            if len(definition.value_ids) > (definition.kind == "class")
-            and self.open_rows(definition).any()
+            if is_asked_unprompted(definition) and self.open_rows(definition).any()
         ]
         # Each gets its first two pages in a row, so that a person soon sees guesses.
         counts = {each.id: self._asked_count(each) for each in askable}
@@ -397,6 +396,11 @@ class Planner:
         if self._record.sure and definition.kind != "number":
             promise = promise_of(model, self._record.sure, answers.random + answers.drawable)
         return status_of(answers, model, self._is_measured(definition), promise)
+
+
+def is_asked_unprompted(definition: Definition) -> bool:
+    """An attribute needs a value for that, and the class needs two."""
+    return len(definition.value_ids) > (definition.kind == "class")
 
 
 def _window(rows: np.ndarray, learner: Learner, answers: int) -> np.ndarray:
