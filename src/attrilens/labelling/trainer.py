@@ -97,7 +97,7 @@ class Trainer:
                 Settings(),
                 Job(silent),
                 words=words,
-                on_measured=lambda _, fit, __: fits.append(fit),
+                on_measured=fits.append,
             )
             evidence = self._evidence(model, fits[-1], whole.take(rows.usable), rows)
             self._model, self._state = self._saved(model), state

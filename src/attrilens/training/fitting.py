@@ -61,12 +61,11 @@ def fit_model(
     selection: Selection | None = None,
     words: Words | None = None,
     probe: AttentionProbe | None = None,
-    on_measured: Callable[[Predictor, Classified, np.ndarray], None] | None = None,
+    on_measured: Callable[[Classified], None] | None = None,
 ) -> ModelContents:
     """Fit a whole model. With `per_class`, the rows' attributes are their classes' signatures.
 
-    `on_measured` is given each predictor that is measured, its held-out fit and the dataset's rows
-    of that. The last call is the model's.
+    `on_measured` is given each held-out fit that is measured. The last is the model's.
     """
     if words and labelled_rows(dataset.Y, dataset.y)[batch.ok].sum() < 2:
         dataset = replace(
@@ -119,7 +118,7 @@ def fit_model(
         ruled = _with_rules(predictor, schema, targets, settings)
         rows = np.flatnonzero(batch.ok)[by.attributes.rows]
         if on_measured:
-            on_measured(ruled, by, rows)
+            on_measured(by)
         return calibrated_and_measured(
             ruled, by.attributes, by.class_scores, dataset, rows, class_names
         )
