@@ -46,17 +46,13 @@ def write(output: Path, force: bool, blocks: Iterable[bytes]) -> None:
 def refuse_others_work(output: Path, force: bool) -> None:
     if force or not output.is_file() or not output.stat().st_size:
         return
-    if not is_ours(output):
-        raise InputError(
-            f"{output} is there already, and is not an unchanged output of attrilens. Use another "
-            "name, or add --force to replace it."
-        )
-
-
-def is_ours(path: Path) -> bool:
     with suppress(OSError):
-        return _record(path).read_bytes() == _checksum(path)
-    return False
+        if _record(output).read_bytes() == _checksum(output):
+            return
+    raise InputError(
+        f"{output} is there already, and is not an unchanged output of attrilens. Use another "
+        "name, or add --force to replace it."
+    )
 
 
 def _record(output: Path) -> Path:
