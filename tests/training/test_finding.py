@@ -14,6 +14,7 @@ from attrilens.core.progress import Notes, silent
 from attrilens.dataset.scenes import scenes_of
 from attrilens.errors import InputError
 from attrilens.images.cache import cache_folder
+from attrilens.io.tables.joining import joined
 from attrilens.model.job import Job
 from attrilens.sync.current import open_current
 from attrilens.sync.view import Sources
@@ -43,6 +44,18 @@ def test_a_blank_row_marks_an_empty_picture_unless_it_has_a_label(table):
     assert len(scenes_in(table).pictures) == 14
     table.loc[empty.index[0], "class"] = "stag"
     names = [picture.source.name for picture in scenes_in(table).pictures]
+    assert [name in names for name in empty.image] == [False, True]
+
+
+def test_a_labelled_row_without_a_box_marks_nothing_in_joined_tables_either(table):
+    empty = table[table.xmin.isna()]
+    table.loc[empty.index[0], "class"] = "stag"
+    is_early = table.image <= empty.image.iloc[0]
+    parts = [
+        open_current(part, Sources(trays(), None), silent).dataset()
+        for part in (table[is_early], table[~is_early])
+    ]
+    names = [picture.source.name for picture in scenes_of(joined(parts)).pictures]
     assert [name in names for name in empty.image] == [False, True]
 
 

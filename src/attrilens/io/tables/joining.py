@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from attrilens.core.folds import merge_groups
+from attrilens.core.targets import labelled_rows
 from attrilens.dataset.dataset import Dataset
 from attrilens.dataset.kinds import CHOICE, TAGS, YES_NO
 from attrilens.dataset.schema import Attribute, Schema
@@ -137,7 +138,8 @@ def _groups(parts: Sequence[Dataset], starts: np.ndarray) -> np.ndarray:
 
 
 def _unmarked(part: Dataset) -> np.ndarray:
-    return np.zeros(len(part.y), bool) if part.unmarked is None else part.unmarked
+    """In a table without stamps, a row with a label marks no empty picture."""
+    return labelled_rows(part.Y, part.y) if part.unmarked is None else part.unmarked
 
 
 def _sampling_weight(part: Dataset) -> np.ndarray:
